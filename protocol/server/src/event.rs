@@ -1,0 +1,66 @@
+//! What the server tells its embedder.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use warpcall_wire::Permission;
+use warpcall_world::LaneMask;
+
+/// Something that the embedder should know. The server itself never ends its process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Event {
+    /// A device asked to end the program.
+    Exit { status: i32 },
+    /// A port was taken out of service for good. The others go on.
+    Quarantined { port: u32, reason: Quarantine },
+    /// At shutdown, a client had not finished its call.
+    Abandoned { port: u32, opcode: &'static str },
+    /// A device named a path outside the granted folders, and was told that it failed.
+    PathRefused { path: PathBuf },
+    /// A device used an opcode whose permission was not granted, and was told that it failed.
+    OpcodeRefused { opcode: &'static str, permission: Permission },
+    /// A ring handler panicked or broke its declaration. Its request was answered with ERROR.
+    HandlerFault { opcode: &'static str, problem: String },
+}
+
+/// Paths are quoted and escaped, since a device chose them.
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Exit { status } => write!(f, "the device exited with status {status}"),
+            Self::Quarantined { port, reason } => write!(f, "port {port} is quarantined: {reason}"),
+            Self::Abandoned { port, opcode } => {
+                write!(f, "the client of port {port} never finished its {opcode}")
+            }
+            Self::PathRefused { path } => {
+                write!(f, "refused the path {path:?}, which leads outside the granted folders")
+            }
+            Self::OpcodeRefused { opcode, permission } => {
+                write!(f, "refused {opcode}, which needs the permission {permission:?}")
+            }
+            Self::HandlerFault { opcode, problem } => {
+                write!(f, "the handler of {opcode} {problem}")
+            }
+        }
+    }
+}
+
+/// Why a port cannot go on. The wire has no way to refuse a call: giving the port back in
+/// mid-exchange would make the rest of the payload parse as new calls.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Quarantine {
+    #[error("opcode {0:#x} is unknown")]
+    UnknownOpcode(u32),
+    #[error("the header names {0}, which this layout cannot serve")]
+    BadLanes(LaneMask),
+    #[error("the client stored {0} in its mailbox, out of turn or out of range")]
+    IllegalFlip(u32),
+    #[error("a stream of {claimed} bytes is over the limit of {limit}")]
+    StreamTooLong { claimed: u64, limit: usize },
+    #[error("the handler of {opcode} {problem}")]
+    HandlerFault { opcode: &'static str, problem: String },
+}

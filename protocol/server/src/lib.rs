@@ -1,0 +1,55 @@
+//! A host server for request rings and lockstep ports.
+//!
+//! *Drivers* poll the shared memory and run a handler, an `async fn`, for each request. A handler
+//! that waits, for its client or for a blocking job, delays nothing else. Everything that a device
+//! wrote is copied once and validated before it is used.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use warpcall_server::{Call, Quarantine, Server};
+//! use warpcall_wire::ports::{Field, Message, Number, Packet, PortLayout, PortOpcode, Release, Role, Step};
+//! use warpcall_world::{OsHost, OsThreads, SharedMemory};
+//!
+//! static DOUBLE: PortOpcode = PortOpcode::new("DOUBLE", Number::Fixed(0x9000), &[
+//!     Step::Client(Message::Packet(&[Field::new("x", 0, Role::Value)])),
+//!     Step::Server(Message::Packet(&[Field::new("twice", 0, Role::Value)])),
+//! ]);
+//!
+//! async fn double(mut call: Call) -> Result<(), Quarantine> {
+//!     let packets = call.recv().await?;
+//!     call.send(packets.iter().map(|packet| Packet::of(packet.word(0).wrapping_mul(2)))).await
+//! }
+//!
+//! let layout = PortLayout::new(Release::Llvm23, 64, 32)?;
+//! let server = Server::builder(Arc::new(OsHost::new(".")?), Arc::new(OsThreads))
+//!     .ports(layout, Arc::new(SharedMemory::zeroed(layout.region_bytes())))
+//!     .port_opcode(&DOUBLE, double)
+//!     .start()?;
+//! server.shutdown();
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod budget;
+mod builder;
+mod context;
+mod driver;
+mod event;
+mod handles;
+mod limits;
+mod pool;
+mod ports;
+mod ring;
+mod running;
+mod stream;
+mod tasks;
+
+pub use builder::{Builder, SetupError};
+pub use context::Context;
+pub use event::{Event, Quarantine};
+pub use limits::Limits;
+pub use ports::Call;
+pub use ring::{Failure, Request};
+pub use running::{ManualServer, Server};
+pub use stream::{At, Stream, Transfer};

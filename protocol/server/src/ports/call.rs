@@ -1,0 +1,189 @@
+//! A port call as its handler sees it: held to its declaration, one message at a time.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Poll;
+
+use warpcall_wire::ports::{Exchange, Message, Packet, PortOpcode, ServerPort, Side, stream};
+use warpcall_world::{LaneMask, Memory};
+
+use crate::{Context, Quarantine};
+
+/// How far a call has come. Its handler moves it on, and the endpoint judges where it ended.
+pub(super) struct Progress {
+    pub(super) opcode: &'static PortOpcode,
+    pub(super) exchange: Exchange,
+    /// The last packet was the client's, and has not been acknowledged.
+    pub(super) received: bool,
+    /// Kept so that a handler which ignores an error cannot go on out of step.
+    pub(super) broken: Option<Quarantine>,
+}
+
+impl Progress {
+    pub(super) fn fault(&self, did: &str) -> Quarantine {
+        let declared = match self.exchange.next_message() {
+            None => "the end".to_owned(),
+            Some((side, Message::Packet(_))) => format!("a packet from the {side}"),
+            Some((side, Message::Stream(..))) => format!("a stream from the {side}"),
+        };
+        let problem = format!("{did} where its declaration has {declared}");
+        Quarantine::HandlerFault { opcode: self.opcode.name, problem }
+    }
+}
+
+/// One call on one port. Vectors hold an element for each of [`lanes`](Self::lanes), lowest first.
+///
+/// Any message that the opcode's declaration does not have at that point is an error, which the
+/// handler should pass on.
+pub struct Call {
+    pub(super) context: Context,
+    pub(super) region: Arc<dyn Memory>,
+    pub(super) port: Rc<RefCell<ServerPort>>,
+    pub(super) progress: Rc<RefCell<Progress>>,
+    pub(super) lanes: LaneMask,
+}
+
+impl Call {
+    /// The way to the host.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The lanes that take part. There is at least one.
+    pub fn lanes(&self) -> LaneMask {
+        self.lanes
+    }
+
+    /// Who sends what next, or `None` at the end.
+    pub fn next_message(&self) -> Option<(Side, Message)> {
+        self.progress.borrow().exchange.next_message()
+    }
+
+    fn fail(&self, reason: Quarantine) -> Quarantine {
+        self.progress.borrow_mut().broken.get_or_insert(reason).clone()
+    }
+
+    fn require(&self, kept: bool, did: &str) -> Result<(), Quarantine> {
+        if kept && self.progress.borrow().broken.is_none() {
+            return Ok(());
+        }
+        let fault = self.progress.borrow().fault(did);
+        Err(self.fail(fault))
+    }
+
+    fn require_one_each(&self, count: usize) -> Result<(), Quarantine> {
+        let lanes = self.lanes.count() as usize;
+        if count == lanes {
+            return Ok(());
+        }
+        self.require(false, &format!("answers {count} of {lanes} lanes"))
+    }
+
+    fn advance(&self, packets: &[Packet]) {
+        self.progress.borrow_mut().exchange.advance(packets);
+    }
+
+    /// The endpoint resumes the handler when the client flips, so no waker is needed.
+    async fn await_turn(&self) {
+        poll_fn(|_| if self.port.borrow().owns() { Poll::Ready(()) } else { Poll::Pending }).await;
+    }
+
+    fn flip(&self) {
+        self.port.borrow_mut().flip(&*self.region);
+        self.progress.borrow_mut().received = false;
+    }
+
+    async fn take(&self, lanes: LaneMask) -> Vec<Packet> {
+        if self.progress.borrow().received {
+            // Two packets in one direction have an acknowledgement between them.
+            self.flip();
+        }
+        self.await_turn().await;
+        self.progress.borrow_mut().received = true;
+        self.port.borrow().read(&*self.region, lanes)
+    }
+
+    async fn give(&self, lanes: LaneMask, packets: &[Packet]) {
+        self.await_turn().await;
+        self.port.borrow().write(&*self.region, lanes, packets);
+        self.flip();
+    }
+
+    /// Receives a packet from each lane.
+    pub async fn recv(&mut self) -> Result<Vec<Packet>, Quarantine> {
+        let declared = matches!(self.next_message(), Some((Side::Client, Message::Packet(_))));
+        self.require(declared, "receives a packet")?;
+        let packets = self.take(self.lanes).await;
+        self.advance(&packets);
+        Ok(packets)
+    }
+
+    /// Sends a packet to each lane.
+    pub async fn send(
+        &mut self,
+        packets: impl IntoIterator<Item = Packet>,
+    ) -> Result<(), Quarantine> {
+        let declared = matches!(self.next_message(), Some((Side::Server, Message::Packet(_))));
+        self.require(declared, "sends a packet")?;
+        let packets: Vec<_> = packets.into_iter().collect();
+        self.require_one_each(packets.len())?;
+        self.give(self.lanes, &packets).await;
+        self.advance(&packets);
+        Ok(())
+    }
+
+    /// Sends the same packet to every lane.
+    pub async fn send_all(&mut self, packet: Packet) -> Result<(), Quarantine> {
+        self.send(self.lanes.lanes().map(|_| packet)).await
+    }
+
+    /// Receives a byte stream from each lane. Memory is taken as bytes arrive, not as claimed.
+    pub async fn recv_stream(&mut self) -> Result<Vec<Vec<u8>>, Quarantine> {
+        let declared = matches!(self.next_message(), Some((Side::Client, Message::Stream(..))));
+        self.require(declared, "receives a stream")?;
+        let mut packets = self.take(self.lanes).await;
+        let lengths: Vec<u64> = packets.iter().map(|packet| packet.word(0)).collect();
+        let claimed = lengths.iter().fold(0, |sum: u64, &length| sum.saturating_add(length));
+        let limit = self.context.limits().stream_bytes_max;
+        if claimed > limit as u64 {
+            return Err(self.fail(Quarantine::StreamTooLong { claimed, limit }));
+        }
+        let mut streams = vec![Vec::new(); lengths.len()];
+        let mut unfinished = self.lanes;
+        for index in 0.. {
+            for (lane, packet) in unfinished.lanes().zip(&packets) {
+                let rank = self.lanes.rank(lane) as usize;
+                streams[rank].extend_from_slice(stream::payload(packet, index, lengths[rank]));
+            }
+            let goes_on =
+                |&lane: &u32| index + 1 < stream::packets(lengths[self.lanes.rank(lane) as usize]);
+            unfinished = unfinished.lanes().filter(goes_on).collect();
+            if unfinished.is_empty() {
+                break;
+            }
+            packets = self.take(unfinished).await;
+        }
+        self.advance(&[]);
+        Ok(streams)
+    }
+
+    /// Sends a byte stream to each lane.
+    pub async fn send_stream(&mut self, streams: &[impl AsRef<[u8]>]) -> Result<(), Quarantine> {
+        let declared = matches!(self.next_message(), Some((Side::Server, Message::Stream(..))));
+        self.require(declared, "sends a stream")?;
+        self.require_one_each(streams.len())?;
+        for index in 0.. {
+            let (lanes, packets): (Vec<u32>, Vec<Packet>) = (self.lanes.lanes().zip(streams))
+                .filter_map(|(lane, bytes)| Some((lane, stream::packet(bytes.as_ref(), index)?)))
+                .unzip();
+            if packets.is_empty() {
+                break;
+            }
+            self.give(lanes.into_iter().collect(), &packets).await;
+        }
+        self.advance(&[]);
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! Watches a range of ports, and runs a handler for each call on them.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use warpcall_wire::ports::{Exchange, PortLayout, PortOpcode, ServerPort, Side, Turn};
+use warpcall_world::{LaneMask, Memory};
+
+use super::call::{Call, Progress};
+use super::handlers::refuse;
+use crate::driver::Endpoint;
+use crate::tasks::{Ended, Task, Tasks};
+use crate::{Context, Event, Quarantine};
+
+type Outcome = Result<(), Quarantine>;
+
+#[derive(Clone)]
+pub(crate) struct PortHandler {
+    pub(crate) opcode: &'static PortOpcode,
+    start: Arc<dyn Fn(Call) -> Task<Outcome> + Send + Sync>,
+}
+
+impl PortHandler {
+    pub(crate) fn new<F: Future<Output = Outcome> + 'static>(
+        opcode: &'static PortOpcode,
+        handler: impl Fn(Call) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self { opcode, start: Arc::new(move |call| Box::pin(handler(call))) }
+    }
+}
+
+enum State {
+    Free,
+    Serving(Rc<RefCell<Progress>>),
+    Quarantined,
+}
+
+/// Everything here is indexed from the first port of the range.
+pub(crate) struct PortEndpoint {
+    context: Context,
+    layout: PortLayout,
+    region: Arc<dyn Memory>,
+    first_port: u32,
+    handlers: BTreeMap<u32, PortHandler>,
+    ports: Vec<Rc<RefCell<ServerPort>>>,
+    states: Vec<State>,
+    /// The clients' mailboxes as last seen, side by side for scanning.
+    inboxes: Vec<u32>,
+    tasks: Tasks<Outcome>,
+}
+
+impl PortEndpoint {
+    pub(crate) fn new(
+        context: Context,
+        layout: PortLayout,
+        region: Arc<dyn Memory>,
+        ports: Range<u32>,
+        handlers: BTreeMap<u32, PortHandler>,
+    ) -> Self {
+        Self {
+            tasks: Tasks::new(context.doorbell().clone(), ports.len()),
+            inboxes: vec![0; ports.len()],
+            states: ports.clone().map(|_| State::Free).collect(),
+            first_port: ports.start,
+            ports: ports.map(|port| Rc::new(RefCell::new(ServerPort::new(layout, port)))).collect(),
+            context,
+            layout,
+            region,
+            handlers,
+        }
+    }
+
+    fn begin(&mut self, index: usize) {
+        let header = self.ports[index].borrow().header(&*self.region);
+        let lanes = header.lanes;
+        if lanes.is_empty() || lanes.0 & !LaneMask::first(self.layout.lanes()).0 != 0 {
+            return self.quarantine(index, Quarantine::BadLanes(lanes));
+        }
+        let Some(PortHandler { opcode, start }) = self.handlers.get(&header.opcode).cloned() else {
+            return self.quarantine(index, Quarantine::UnknownOpcode(header.opcode));
+        };
+        let exchange = Exchange::new(opcode);
+        let progress =
+            Rc::new(RefCell::new(Progress { opcode, exchange, received: false, broken: None }));
+        self.states[index] = State::Serving(progress.clone());
+        let (context, region) = (self.context.clone(), self.region.clone());
+        let permitted = context.permits(opcode.name, opcode.permission);
+        let call = Call { context, region, port: self.ports[index].clone(), progress, lanes };
+        let task = async move { if permitted { start(call).await } else { refuse(call).await } };
+        self.tasks.insert(index, Box::pin(task));
+        self.resume(index);
+    }
+
+    fn end(&mut self, index: usize, ended: Ended<Outcome>) {
+        let State::Serving(progress) = std::mem::replace(&mut self.states[index], State::Free)
+        else {
+            return;
+        };
+        let mut progress = progress.borrow_mut();
+        let opcode = progress.opcode.name;
+        let outcome =
+            ended.unwrap_or_else(|problem| Err(Quarantine::HandlerFault { opcode, problem }));
+        let unfinished = progress.exchange.next_message().map(|_| progress.fault("ends"));
+        if let Some(reason) = progress.broken.take().or(outcome.err()).or(unfinished) {
+            self.quarantine(index, reason);
+        } else if progress.received {
+            self.ports[index].borrow_mut().flip(&*self.region);
+        } else if self.ports[index].borrow().owns() {
+            // The handler lingered after its last send, and the port has been reopened since.
+            self.begin(index);
+        }
+    }
+
+    fn quarantine(&mut self, index: usize, reason: Quarantine) {
+        self.tasks.cancel(index);
+        self.states[index] = State::Quarantined;
+        self.context.raise(Event::Quarantined { port: self.first_port + index as u32, reason });
+    }
+}
+
+impl Endpoint for PortEndpoint {
+    fn poll(&mut self, admit: bool) -> bool {
+        let (mut changed, mut found_work) = (Vec::new(), false);
+        let first_inbox = self.layout.outbox(Side::Client, self.first_port);
+        self.region.scan(first_inbox, &self.inboxes, &mut changed);
+        for index in changed {
+            let turn = self.ports[index].borrow_mut().poll(&*self.region);
+            self.inboxes[index] = self.ports[index].borrow().inbox();
+            match (&self.states[index], turn) {
+                (State::Quarantined, _) | (_, Turn::Unchanged) => continue,
+                (State::Free, _) if !admit => continue,
+                (_, Turn::Illegal(value)) => self.quarantine(index, Quarantine::IllegalFlip(value)),
+                (State::Free, Turn::Received) => self.begin(index),
+                (State::Serving(_), Turn::Received) => self.resume(index),
+            }
+            found_work = true;
+        }
+        found_work
+    }
+
+    fn resume(&mut self, index: usize) {
+        if let Some(ended) = self.tasks.resume(index) {
+            self.end(index, ended);
+        }
+    }
+
+    fn abandon(&mut self) {
+        for (index, state) in self.states.iter_mut().enumerate() {
+            if let State::Serving(progress) = std::mem::replace(state, State::Quarantined) {
+                self.tasks.cancel(index);
+                let (port, opcode) =
+                    (self.first_port + index as u32, progress.borrow().opcode.name);
+                self.context.raise(Event::Abandoned { port, opcode });
+            }
+        }
+    }
+}

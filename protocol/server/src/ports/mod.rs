@@ -1,0 +1,10 @@
+//! Serving lockstep ports.
+
+mod call;
+mod endpoint;
+mod handlers;
+mod stdio;
+
+pub use call::Call;
+pub(crate) use endpoint::{PortEndpoint, PortHandler};
+pub(crate) use handlers::add_standard;

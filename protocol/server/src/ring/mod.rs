@@ -1,0 +1,10 @@
+//! Serving the request ring.
+
+mod endpoint;
+mod handlers;
+mod read;
+mod request;
+
+pub(crate) use endpoint::{RingEndpoint, RingHandler};
+pub(crate) use handlers::add_standard;
+pub use request::{Failure, Request};

@@ -1,0 +1,95 @@
+//! The executor that runs one driver's handlers.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, Wake, Waker};
+
+use warpcall_world::{Lock, Parker, Threads, panic_message};
+
+pub(crate) type Task<T> = Pin<Box<dyn Future<Output = T>>>;
+
+/// How a task ended: with its output, or with what it did wrong.
+pub(crate) type Ended<T> = Result<T, String>;
+
+/// What other threads leave for a driver.
+#[derive(Default)]
+pub(crate) struct Mail {
+    pub(crate) woken: Vec<usize>,
+    pub(crate) stop: bool,
+}
+
+/// How other threads reach a driver.
+pub(crate) struct Doorbell {
+    mail: Lock<Mail>,
+    parker: Arc<dyn Parker>,
+}
+
+impl Doorbell {
+    pub(crate) fn new(threads: &dyn Threads) -> Self {
+        Self { mail: Lock::new(threads, Mail::default()), parker: threads.parker() }
+    }
+
+    pub(crate) fn ring(&self, leave: impl FnOnce(&mut Mail)) {
+        self.mail.with(leave);
+        self.parker.unpark();
+    }
+
+    pub(crate) fn collect(&self) -> Mail {
+        self.mail.with(|mail| Mail { woken: std::mem::take(&mut mail.woken), stop: mail.stop })
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.mail.with(|mail| mail.stop)
+    }
+
+    pub(crate) fn idle(&self, empty_polls: u32) {
+        self.parker.idle(empty_polls);
+    }
+}
+
+struct TaskWaker {
+    doorbell: Arc<Doorbell>,
+    index: usize,
+}
+
+impl Wake for TaskWaker {
+    fn wake(self: Arc<Self>) {
+        self.doorbell.ring(|mail| mail.woken.push(self.index));
+    }
+}
+
+/// At most one task for each slot or port.
+pub(crate) struct Tasks<T> {
+    doorbell: Arc<Doorbell>,
+    running: Vec<Option<(Task<T>, Waker)>>,
+}
+
+impl<T> Tasks<T> {
+    pub(crate) fn new(doorbell: Arc<Doorbell>, count: usize) -> Self {
+        Self { doorbell, running: (0..count).map(|_| None).collect() }
+    }
+
+    /// Adds a task, which first runs at the next [`resume`](Self::resume).
+    pub(crate) fn insert(&mut self, index: usize, task: Task<T>) {
+        let waker = Arc::new(TaskWaker { doorbell: self.doorbell.clone(), index });
+        self.running[index] = Some((task, waker.into()));
+    }
+
+    pub(crate) fn cancel(&mut self, index: usize) {
+        self.running[index] = None;
+    }
+
+    /// Runs a task until it waits or ends. A stale wake-up finds none, and does no harm.
+    pub(crate) fn resume(&mut self, index: usize) -> Option<Ended<T>> {
+        let (task, waker) = self.running[index].as_mut()?;
+        let poll = AssertUnwindSafe(|| task.as_mut().poll(&mut task::Context::from_waker(waker)));
+        let ended = match catch_unwind(poll) {
+            Ok(Poll::Pending) => return None,
+            Ok(Poll::Ready(output)) => Ok(output),
+            Err(panic) => Err(format!("panicked: {}", panic_message(&*panic))),
+        };
+        self.cancel(index);
+        Some(ended)
+    }
+}

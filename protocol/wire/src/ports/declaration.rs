@@ -1,0 +1,241 @@
+//! How a port opcode is declared.
+
+use std::fmt;
+
+use super::{Packet, Release};
+use crate::Permission;
+
+/// One end of a protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The device.
+    Client,
+    /// The host.
+    Server,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::Client { "client" } else { "server" })
+    }
+}
+
+/// An opcode's number, which may depend on the release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Number {
+    /// libc's opcode *n*: plain in 19, and under libc's prefix from 20.
+    Libc(u16),
+    /// libc's test opcode *n*, counted as in 19. Release 22 dropped the first and moved the rest.
+    Test(u8),
+    /// The same in every release. Release 19 has room for 16 bits.
+    Fixed(u32),
+}
+
+impl Number {
+    /// The number on `release`'s wire, if it has one.
+    pub fn in_release(self, release: Release) -> Option<u32> {
+        const LIBC_PREFIX: u32 = (b'c' as u32) << 24;
+        const TESTS: u32 = 0x8000;
+        match self {
+            Self::Libc(n) if release >= Release::Llvm20 => Some(LIBC_PREFIX + u32::from(n)),
+            Self::Libc(n) => Some(n.into()),
+            Self::Test(n) if release >= Release::Llvm22 => {
+                Some(LIBC_PREFIX + TESTS + u32::from(n.checked_sub(1)?))
+            }
+            Self::Test(n) => Some(TESTS + u32::from(n)),
+            Self::Fixed(n) => (u64::from(n) >> (8 * release.opcode_bytes()) == 0).then_some(n),
+        }
+    }
+}
+
+/// What a field or a stream holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// Any 64-bit number.
+    Value,
+    /// A C `int`: only the low 32 bits count.
+    Int,
+    /// A byte count.
+    Length,
+    /// 0 for success and -1 for failure.
+    Status,
+    /// A handle from an earlier call, or a standard stream's tag.
+    Handle,
+    /// A handle that this call makes, or 0 for failure.
+    NewHandle,
+    /// A NUL-terminated string that runs from its word towards the packet's end.
+    Text,
+    /// A stream that holds a path and its NUL.
+    Path,
+    /// A stream of any bytes.
+    Bytes,
+}
+
+/// One word of a packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Field {
+    /// Its name in cases, transcripts and conditions.
+    pub name: &'static str,
+    /// Which of the eight words it is.
+    pub word: usize,
+    /// What it holds.
+    pub role: Role,
+}
+
+impl Field {
+    /// A field called `name` in word `word`.
+    pub const fn new(name: &'static str, word: usize, role: Role) -> Self {
+        Self { name, word, role }
+    }
+}
+
+/// What one side sends to the other, for each lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Message {
+    /// One packet, of which only these fields mean anything.
+    Packet(&'static [Field]),
+    /// A byte stream with this name and role.
+    Stream(&'static str, Role),
+}
+
+/// One element of an exchange's grammar.
+///
+/// A condition names a field of an earlier packet. It is *set* if that field, when last sent, was
+/// non-zero in any lane, so that all lanes take the same path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Step {
+    /// The client sends a message.
+    Client(Message),
+    /// The server sends a message.
+    Server(Message),
+    /// One of two continuations.
+    Choice { on: &'static str, set: &'static [Step], clear: &'static [Step] },
+    /// Runs `first`; then, while the condition is set, `then` and `first` again.
+    Repeat { first: &'static [Step], while_set: &'static str, then: &'static [Step] },
+}
+
+impl Step {
+    pub(super) fn message(&self) -> Option<(Side, Message)> {
+        match *self {
+            Self::Client(message) => Some((Side::Client, message)),
+            Self::Server(message) => Some((Side::Server, message)),
+            _ => None,
+        }
+    }
+}
+
+/// A port opcode. The server holds its handler to the exchange, and the conformance suite plays
+/// the client's half of it, so a new opcode is tested without device code.
+///
+/// ```
+/// use warpcall_wire::ports::{Field, Message, Number, PortOpcode, Role, Step};
+///
+/// static SQUARE: PortOpcode = PortOpcode::new("SQUARE", Number::Fixed(0x9000), &[
+///     Step::Client(Message::Packet(&[Field::new("x", 0, Role::Value)])),
+///     Step::Server(Message::Packet(&[Field::new("square", 0, Role::Value)])),
+/// ]);
+/// assert_eq!(SQUARE.validate(), Ok(()));
+/// ```
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PortOpcode {
+    /// Its name in reports.
+    pub name: &'static str,
+    /// Its number on the wire.
+    pub number: Number,
+    /// What the server must have granted.
+    pub permission: Permission,
+    /// Who sends what, in which order.
+    pub exchange: &'static [Step],
+}
+
+/// An exchange that no pair of ends could follow.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the declaration of {opcode} is wrong: {problem}")]
+pub struct DeclarationError {
+    opcode: &'static str,
+    problem: String,
+}
+
+impl PortOpcode {
+    /// An opcode that needs no permission.
+    pub const fn new(name: &'static str, number: Number, exchange: &'static [Step]) -> Self {
+        Self { name, number, permission: Permission::Basic, exchange }
+    }
+
+    /// Sets the permission that it needs.
+    pub const fn needs(self, permission: Permission) -> Self {
+        Self { permission, ..self }
+    }
+
+    /// Checks that the exchange can be followed.
+    pub fn validate(&self) -> Result<(), DeclarationError> {
+        let outcome = match self.exchange.first() {
+            Some(Step::Client(_) | Step::Repeat { first: [Step::Client(_), ..], .. }) => {
+                validate_steps(self.exchange, &mut Vec::new())
+            }
+            _ => Err("an exchange starts with a message from the client".to_owned()),
+        };
+        outcome.map_err(|problem| DeclarationError { opcode: self.name, problem })
+    }
+}
+
+/// `sent` holds the fields that are certain to have been sent by now.
+fn validate_steps(steps: &[Step], sent: &mut Vec<&'static str>) -> Result<(), String> {
+    let require = |sent: &[&str], name: &str| match sent.contains(&name) {
+        true => Ok(()),
+        false => Err(format!("the condition `{name}` is not a field that is sure to come first")),
+    };
+    for step in steps {
+        match *step {
+            Step::Client(message) | Step::Server(message) => validate_message(message, sent)?,
+            Step::Choice { on, set, clear } => {
+                require(sent, on)?;
+                validate_steps(set, &mut sent.clone())?;
+                validate_steps(clear, &mut sent.clone())?;
+            }
+            Step::Repeat { first, while_set, then } => {
+                let before = sent.len();
+                validate_steps(first, sent)?;
+                // A condition that the loop does not send afresh would never change.
+                require(&sent[before..], while_set)?;
+                validate_steps(then, &mut sent.clone())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn validate_message(message: Message, sent: &mut Vec<&'static str>) -> Result<(), String> {
+    let is_stream_role = |role| matches!(role, Role::Path | Role::Bytes);
+    let fields = match message {
+        Message::Stream(_, role) if is_stream_role(role) => return Ok(()),
+        Message::Stream(name, role) => {
+            return Err(format!("the stream `{name}` cannot be a {role:?}"));
+        }
+        Message::Packet(fields) => fields,
+    };
+    for (index, field) in fields.iter().enumerate() {
+        let overlaps = |other: &Field| {
+            let (low, high) = if other.word < field.word { (other, field) } else { (field, other) };
+            low.word == high.word || low.role == Role::Text
+        };
+        let problem = if field.word >= Packet::WORDS {
+            "lies past the packet's eight words"
+        } else if is_stream_role(field.role) {
+            "has a stream's role"
+        } else if fields[..index].iter().any(overlaps) {
+            "overlaps another"
+        } else {
+            sent.push(field.name);
+            continue;
+        };
+        return Err(format!("the field `{}` {problem}", field.name));
+    }
+    Ok(())
+}

@@ -1,0 +1,21 @@
+//! Lockstep ports.
+//!
+//! A port is a header and one 64-byte slot for each lane, with a mailbox word for each side. While
+//! the two words are equal the client owns the port; otherwise the server does. The owner gives it
+//! away by inverting its own word, which is called a *flip*.
+
+mod client;
+mod declaration;
+mod exchange;
+mod layout;
+pub mod opcodes;
+mod packet;
+mod server;
+pub mod stream;
+
+pub use client::{ClientPort, PortClient};
+pub use declaration::{DeclarationError, Field, Message, Number, PortOpcode, Role, Side, Step};
+pub use exchange::Exchange;
+pub use layout::{Header, Place, PortLayout, Release};
+pub use packet::Packet;
+pub use server::{ServerPort, Turn};

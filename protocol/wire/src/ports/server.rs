@@ -1,0 +1,96 @@
+//! The ports' server end. Nothing here waits: the caller polls for its turn.
+
+use warpcall_world::{LaneMask, Memory, Order, Scope};
+
+use super::{Header, Packet, PortLayout, Side};
+
+/// What a look at the client's mailbox showed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    /// Nothing has changed.
+    Unchanged,
+    /// The client has flipped, and the port is now the server's.
+    Received,
+    /// The client stored this value out of turn, or it is neither 0 nor 1.
+    Illegal(u32),
+}
+
+/// The server's state of one port. Each port has one of these, so the server needs no lock bits.
+#[derive(Debug)]
+pub struct ServerPort {
+    layout: PortLayout,
+    port: u32,
+    inbox: u32,
+    outbox: u32,
+}
+
+impl ServerPort {
+    /// A port of a region that has just been initialised.
+    pub fn new(layout: PortLayout, port: u32) -> Self {
+        Self { layout, port, inbox: 0, outbox: 0 }
+    }
+
+    /// The client's mailbox as last seen.
+    pub fn inbox(&self) -> u32 {
+        self.inbox
+    }
+
+    /// Whether the server may touch the header and the slots.
+    pub fn owns(&self) -> bool {
+        self.inbox != self.outbox
+    }
+
+    /// Looks at the client's mailbox.
+    pub fn poll(&mut self, region: &dyn Memory) -> Turn {
+        // Acquire: the client's flip publishes its writes, and ends its reads.
+        let inbox =
+            region.load(self.layout.outbox(Side::Client, self.port), Order::Acquire, Scope::System);
+        let turn = if inbox == self.inbox {
+            Turn::Unchanged
+        } else if self.owns() || inbox > 1 {
+            Turn::Illegal(inbox)
+        } else {
+            Turn::Received
+        };
+        self.inbox = inbox;
+        turn
+    }
+
+    /// Copies the header out. Its lanes are not validated.
+    pub fn header(&self, region: &dyn Memory) -> Header {
+        debug_assert!(self.owns());
+        let mut bytes = [0; Header::BYTES];
+        region.read(self.layout.header(self.port), &mut bytes);
+        Header::decode(bytes, self.layout.release())
+    }
+
+    /// Copies out the slots of `lanes`, which must be lanes that the layout has.
+    pub fn read(&self, region: &dyn Memory, lanes: LaneMask) -> Vec<Packet> {
+        debug_assert!(self.owns());
+        let mut slots = vec![Packet::ZERO.0; lanes.count() as usize];
+        for run in lanes.runs() {
+            let into = &mut slots[lanes.rank(run.start) as usize..][..run.len()];
+            region.read(self.layout.slot(self.port, run.start), into.as_flattened_mut());
+        }
+        slots.into_iter().map(Packet).collect()
+    }
+
+    /// Fills the slots of `lanes`, with one of `packets` for each.
+    pub fn write(&self, region: &dyn Memory, lanes: LaneMask, packets: &[Packet]) {
+        debug_assert!(self.owns());
+        let slots: Vec<_> = packets.iter().map(|packet| packet.0).collect();
+        for run in lanes.runs() {
+            let from = &slots[lanes.rank(run.start) as usize..][..run.len()];
+            region.write(self.layout.slot(self.port, run.start), from.as_flattened());
+        }
+    }
+
+    /// Gives the port to the client.
+    pub fn flip(&mut self, region: &dyn Memory) {
+        debug_assert!(self.owns());
+        self.outbox ^= 1;
+        let at = self.layout.outbox(Side::Server, self.port);
+        // Release: it publishes the server's writes, and ends its reads.
+        region.store(at, self.outbox, Order::Release, Scope::System);
+    }
+}

@@ -1,0 +1,149 @@
+//! The ring's client end. `warpcall/ring.cuh` makes the same accesses in the same order.
+
+use std::sync::Arc;
+
+use warpcall_world::{Lane, Memory, Order, Scope, Update};
+
+use super::{Compression, Record, RingLayout, RingMemory, Status, header};
+use crate::{LayoutError, require_size};
+
+/// One lane's right to a slot, from [`RingClient::claim`] until [`RingClient::release`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket(pub u32);
+
+/// What every lane shares in order to use a ring.
+pub struct RingClient {
+    layout: RingLayout,
+    memory: RingMemory,
+    laps: Arc<dyn Memory>,
+}
+
+impl RingClient {
+    /// A client of the ring in `memory`. `laps` is [`RingLayout::lap_bytes`] of zeroed device
+    /// memory.
+    pub fn new(
+        layout: RingLayout,
+        memory: RingMemory,
+        laps: Arc<dyn Memory>,
+    ) -> Result<Self, LayoutError> {
+        require_size("ring", &*memory.ring, layout.ring_bytes())?;
+        require_size("table of lap counters", &*laps, layout.lap_bytes())?;
+        Ok(Self { layout, memory, laps })
+    }
+
+    fn field(&self, ticket: Ticket, offset: usize) -> usize {
+        RingLayout::slot_offset(self.layout.slot_of(ticket.0)) + offset
+    }
+
+    fn lap_counter(&self, ticket: Ticket) -> usize {
+        4 * self.layout.slot_of(ticket.0) as usize
+    }
+
+    /// Copies a path or a payload to the up heap.
+    pub async fn stage(&self, lane: &impl Lane, at: usize, bytes: &[u8]) {
+        lane.step(self.memory.up.write(at, bytes)).await;
+    }
+
+    /// Takes a ticket and waits until its slot is this lane's alone.
+    ///
+    /// A free status is not enough for that: tickets a lap apart would both see it, and both write.
+    pub async fn claim(&self, lane: &impl Lane) -> Ticket {
+        // An addition crosses the bus, so lanes that are here together share one.
+        let group = lane.converged(std::ptr::from_ref(self).addr() as u128).await;
+        let mut first = 0;
+        if lane.index() == group.leader() {
+            let add = Update::Add(group.count());
+            // Relaxed: the counter only tells the server where to look. The status publishes.
+            let old = self.memory.ring.update(header::TICKETS, add, Order::Relaxed, Scope::System);
+            first = lane.step(old).await;
+        }
+        let first = lane.shuffle(group, first.into(), group.leader()).await as u32;
+        let ticket = Ticket(first.wrapping_add(group.rank(lane.index())));
+
+        let (counter, turn) = (self.lap_counter(ticket), self.layout.lap_of(ticket.0));
+        // Acquire: the slot's previous holder has finished reading it.
+        while lane.step(self.laps.load(counter, Order::Acquire, Scope::Device)).await != turn {
+            lane.pause().await;
+        }
+        ticket
+    }
+
+    /// Hands `request` to the server. Its `status` is ignored.
+    pub async fn publish(&self, lane: &impl Lane, ticket: Ticket, request: &Record) {
+        let (ring, bytes) = (&self.memory.ring, request.encode());
+        lane.step(ring.write(self.field(ticket, Record::OPCODE), &bytes[..Record::STATUS])).await;
+        lane.step(ring.write(self.field(ticket, Record::OFFSET), &bytes[Record::OFFSET..])).await;
+        // Release, and last: the server reads the record and the up heap once it sees START.
+        let status = self.field(ticket, Record::STATUS);
+        lane.step(ring.store(status, Status::START.0, Order::Release, Scope::System)).await;
+    }
+
+    /// The request's status.
+    pub async fn status(&self, lane: &impl Lane, ticket: Ticket) -> Status {
+        let at = self.field(ticket, Record::STATUS);
+        // Acquire: a final status publishes the answer.
+        Status(lane.step(self.memory.ring.load(at, Order::Acquire, Scope::System)).await)
+    }
+
+    /// How many bytes of a streamed result may be read already.
+    pub async fn progress(&self, lane: &impl Lane, ticket: Ticket) -> u32 {
+        let at = self.field(ticket, Record::PROGRESS);
+        // Acquire: progress publishes the bytes that it covers, and the compression word.
+        lane.step(self.memory.ring.load(at, Order::Acquire, Scope::System)).await
+    }
+
+    /// How the result is encoded. Valid once there is progress or a final status.
+    pub async fn compression(&self, lane: &impl Lane, ticket: Ticket) -> Compression {
+        let mut word = [0; 4];
+        lane.step(self.memory.ring.read(self.field(ticket, Record::COMPRESSION), &mut word)).await;
+        Compression(u32::from_le_bytes(word))
+    }
+
+    /// An entry of the block stream's table at `table`: 0 until that block has been encoded.
+    /// Valid once there is progress.
+    pub async fn block_length(&self, lane: &impl Lane, table: usize, block: usize) -> u32 {
+        // Atomic because the server is still filling the table; relaxed because progress orders it.
+        lane.step(self.memory.down.load(table + 4 * block, Order::Relaxed, Scope::System)).await
+    }
+
+    /// Copies the answer out. Valid once the status is final.
+    pub async fn answer(&self, lane: &impl Lane, ticket: Ticket) -> Record {
+        let mut bytes = [0; Record::BYTES];
+        lane.step(self.memory.ring.read(self.field(ticket, 0), &mut bytes)).await;
+        Record::decode(&bytes)
+    }
+
+    /// Waits for the answer.
+    pub async fn wait(&self, lane: &impl Lane, ticket: Ticket) -> Record {
+        while !self.status(lane, ticket).await.ends_wait() {
+            lane.pause().await;
+        }
+        self.answer(lane, ticket).await
+    }
+
+    /// Copies a result from the down heap.
+    pub async fn fetch(&self, lane: &impl Lane, at: usize, into: &mut [u8]) {
+        lane.step(self.memory.down.read(at, into)).await;
+    }
+
+    /// Frees the slot for the next lap.
+    pub async fn release(&self, lane: &impl Lane, ticket: Ticket) {
+        let status = self.field(ticket, Record::STATUS);
+        // Relaxed: the next holder waits on the lap counter, not on this.
+        lane.step(self.memory.ring.store(status, Status::HANDLED.0, Order::Relaxed, Scope::System))
+            .await;
+        let next = self.layout.lap_of(ticket.0).wrapping_add(self.layout.slots());
+        // Release: this lane's reads of the slot come before the next holder's writes.
+        lane.step(self.laps.store(self.lap_counter(ticket), next, Order::Release, Scope::Device))
+            .await;
+    }
+
+    /// Makes one whole request and returns its answer.
+    pub async fn call(&self, lane: &impl Lane, request: &Record) -> Record {
+        let ticket = self.claim(lane).await;
+        self.publish(lane, ticket, request).await;
+        let answer = self.wait(lane, ticket).await;
+        self.release(lane, ticket).await;
+        answer
+    }
+}

@@ -1,0 +1,181 @@
+//! The ring's server end. Nothing here waits.
+
+use std::ops::Range;
+
+use warpcall_world::{Order, Scope};
+
+use super::{Piece, Record, RingLayout, RingMemory, Status, TABLE_BYTES, header};
+use crate::LayoutError;
+
+#[derive(Clone, Copy, Default)]
+struct SlotState {
+    /// Tickets taken for this slot whose requests have not been seen yet.
+    expected: u32,
+    in_progress: bool,
+}
+
+/// Finds published requests and answers them.
+///
+/// The ticket counter says which slots to watch. Each is watched until it shows START, so a client
+/// that stalls with a ticket holds up nobody else.
+pub struct ServerEnd {
+    layout: RingLayout,
+    memory: RingMemory,
+    tickets_seen: u32,
+    slots: Vec<SlotState>,
+    watched: Vec<u32>,
+}
+
+impl ServerEnd {
+    /// Initialises the ring in `memory`. No client may be running yet.
+    pub fn new(layout: RingLayout, memory: RingMemory) -> Result<Self, LayoutError> {
+        layout.initialise(&*memory.ring)?;
+        let slots = vec![SlotState::default(); layout.slots() as usize];
+        Ok(Self { layout, memory, tickets_seen: layout.first_ticket(), slots, watched: Vec::new() })
+    }
+
+    /// The ring and its heaps.
+    pub fn memory(&self) -> &RingMemory {
+        &self.memory
+    }
+
+    /// Takes every request that has been published since the last call.
+    pub fn poll(&mut self, taken: &mut Vec<ServedSlot>) {
+        self.watch_new_tickets();
+        let ring = &self.memory.ring;
+        self.watched.retain(|&slot| {
+            let (state, at) = (&mut self.slots[slot as usize], RingLayout::slot_offset(slot));
+            // Acquire: START publishes the record and the up heap.
+            if state.in_progress
+                || ring.load(at + Record::STATUS, Order::Acquire, Scope::System) != Status::START.0
+            {
+                return true;
+            }
+            // Relaxed: it publishes nothing.
+            ring.store(at + Record::STATUS, Status::IN_PROGRESS.0, Order::Relaxed, Scope::System);
+            let mut bytes = [0; Record::BYTES];
+            ring.read(at, &mut bytes);
+            let request = Record::decode(&bytes);
+            taken.push(ServedSlot {
+                slot,
+                request,
+                compression: request.compression,
+                delivered: 0,
+            });
+            *state = SlotState { expected: state.expected - 1, in_progress: true };
+            state.expected > 0
+        });
+    }
+
+    /// A counter that leaps, or runs backwards, only makes this watch every slot.
+    fn watch_new_tickets(&mut self) {
+        // Relaxed: each slot's own status says when it may be read.
+        let tickets = self.memory.ring.load(header::TICKETS, Order::Relaxed, Scope::System);
+        let (new, slots) = (tickets.wrapping_sub(self.tickets_seen), self.layout.slots());
+        for step in 0..new.min(slots) {
+            let slot = self.layout.slot_of(self.tickets_seen.wrapping_add(step));
+            let state = &mut self.slots[slot as usize];
+            if state.expected == 0 {
+                self.watched.push(slot);
+            }
+            state.expected = state.expected.saturating_add((new - step).div_ceil(slots));
+        }
+        self.tickets_seen = tickets;
+    }
+
+    /// Gives the slot back with `answer`'s status, `offset`, `count`, `data` and `data2`.
+    pub fn finish(&mut self, served: &ServedSlot, answer: &Record) {
+        let (ring, at) = (&self.memory.ring, RingLayout::slot_offset(served.slot));
+        let (old, new) = (served.request.encode(), answer.encode());
+        // The fields between these may be in use by a client that follows the progress.
+        let outputs = [
+            Record::OFFSET..Record::NAME,
+            Record::DATA..Record::COMPRESSION,
+            Record::DATA2..Record::DATA2 + 8,
+        ];
+        for field in outputs.into_iter().filter(|field| old[field.clone()] != new[field.clone()]) {
+            ring.write(at + field.start, &new[field]);
+        }
+        // Release, and last: it publishes the answer, and the slot is the client's from here on.
+        ring.store(at + Record::STATUS, answer.status.0, Order::Release, Scope::System);
+        self.slots[served.slot as usize].in_progress = false;
+    }
+}
+
+/// A request that the server has taken and not yet answered.
+#[derive(Debug)]
+pub struct ServedSlot {
+    slot: u32,
+    request: Record,
+    compression: u32,
+    delivered: usize,
+}
+
+impl ServedSlot {
+    /// The slot's number.
+    pub fn slot(&self) -> u32 {
+        self.slot
+    }
+
+    /// The one copy of the request that was taken.
+    pub fn request(&self) -> &Record {
+        &self.request
+    }
+
+    /// How many bytes of result have been delivered.
+    pub fn delivered(&self) -> usize {
+        self.delivered
+    }
+
+    /// Appends `bytes` to the result in `room`, a validated range of the down heap. Returns false,
+    /// having written nothing, if they do not fit.
+    #[must_use]
+    pub fn deliver(&mut self, memory: &RingMemory, room: &Range<usize>, bytes: &[u8]) -> bool {
+        let fits = bytes.len() <= room.len().saturating_sub(self.delivered);
+        if fits && !bytes.is_empty() {
+            memory.down.write(room.start + self.delivered, bytes);
+            self.delivered += bytes.len();
+        }
+        fits
+    }
+
+    /// Delivers one piece of a streamed result and publishes the progress. Returns false if the
+    /// piece does not fit, or comes out of order.
+    #[must_use]
+    pub fn publish(&mut self, memory: &RingMemory, room: &Range<usize>, piece: &Piece) -> bool {
+        let delivered = match piece {
+            Piece::ChooseRaw => return self.choose_raw(memory),
+            Piece::EmptyTable => {
+                self.delivered == 0 && self.deliver(memory, room, &[0; TABLE_BYTES])
+            }
+            Piece::Bytes(bytes) => self.deliver(memory, room, bytes),
+            Piece::Block { index, bytes } => {
+                let has_entry = room.start.is_multiple_of(4)
+                    && self.delivered >= TABLE_BYTES
+                    && *index < TABLE_BYTES / 4;
+                let delivered = has_entry && self.deliver(memory, room, bytes);
+                if delivered {
+                    // Atomic because clients read the table as it fills; progress orders it.
+                    let entry = room.start + 4 * index;
+                    memory.down.store(entry, bytes.len() as u32, Order::Relaxed, Scope::System);
+                }
+                delivered
+            }
+        };
+        if delivered {
+            let at = RingLayout::slot_offset(self.slot) + Record::PROGRESS;
+            // Release: it publishes the bytes that it covers, their table entries and the codec.
+            memory.ring.store(at, self.delivered as u32, Order::Release, Scope::System);
+        }
+        delivered
+    }
+
+    /// Zeroes the compression word. Returns false if it is too late for that.
+    pub fn choose_raw(&mut self, memory: &RingMemory) -> bool {
+        if self.delivered == 0 && self.compression != 0 {
+            self.compression = 0;
+            memory.ring.write(RingLayout::slot_offset(self.slot) + Record::COMPRESSION, &[0; 4]);
+        }
+        self.compression == 0
+    }
+}

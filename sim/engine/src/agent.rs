@@ -1,0 +1,126 @@
+//! Who the agents are.
+
+use std::fmt;
+use std::panic::Location;
+
+use crate::Grid;
+use crate::model::{View, Watch};
+
+/// An agent's identity. It is never reused, unlike its [`Slot`].
+pub(crate) type AgentId = u32;
+/// Where a live agent's state is kept.
+pub(crate) type Slot = usize;
+/// A line of the code under test.
+pub(crate) type Site = &'static Location<'static>;
+
+/// An agent, as a report names it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Party {
+    /// A host thread, by name.
+    Thread(String),
+    /// A lane. `warp` counts through the whole launch.
+    Lane { warp: u32, lane: u32 },
+}
+
+impl fmt::Display for Party {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Thread(name) => write!(f, "host thread `{name}`"),
+            Self::Lane { warp, lane } => write!(f, "warp {warp} lane {lane}"),
+        }
+    }
+}
+
+/// Where an agent runs, which decides what its scopes cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Home {
+    Host,
+    /// A thread block, numbered through all launches.
+    Block(u32),
+}
+
+/// What a blocked agent waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// A change to one of the flags that it polled. A host thread can be unparked too.
+    Flags,
+    Unpark,
+    Lock,
+    Join(AgentId),
+    Kernel,
+    Collective(Site),
+    Convergence,
+}
+
+pub(crate) struct Agent {
+    pub(crate) view: View,
+    pub(crate) watch: Watch,
+    pub(crate) wait: Option<Wait>,
+    /// Changes whenever the agent blocks, so that an old [`Sleeper`] wakes nobody.
+    pub(crate) wait_number: u64,
+    /// The warp's index in the engine and the lane's in the warp.
+    pub(crate) lane: Option<(usize, u32)>,
+    /// Teardown has begun to unwind this thread's stack.
+    pub(crate) unwinding: bool,
+}
+
+/// One particular wait of one agent.
+#[derive(Clone, Copy)]
+pub(crate) struct Sleeper {
+    pub(crate) slot: Slot,
+    pub(crate) wait_number: u64,
+}
+
+enum Entry {
+    Thread(String),
+    Launch { grid: Grid, first_block: u32 },
+}
+
+/// Every agent there has been. A launch takes one entry, however many lanes it has.
+#[derive(Default)]
+pub(crate) struct Roster {
+    entries: Vec<(AgentId, Entry)>,
+    next: AgentId,
+}
+
+impl Roster {
+    pub(crate) fn add_thread(&mut self, name: &str) -> AgentId {
+        self.entries.push((self.next, Entry::Thread(name.to_owned())));
+        self.next += 1;
+        self.next - 1
+    }
+
+    /// Returns the identity of the launch's first lane, unless there are too many lanes to number.
+    pub(crate) fn add_launch(&mut self, grid: Grid, first_block: u32) -> Option<AgentId> {
+        // Aligned, so that a warp's lanes share the leaves of a clock.
+        let first = self.next.checked_next_multiple_of(32)?;
+        self.next = first.checked_add(grid.warps.checked_mul(grid.lanes)?)?;
+        self.entries.push((first, Entry::Launch { grid, first_block }));
+        Some(first)
+    }
+
+    fn entry(&self, id: AgentId) -> (u32, &Entry) {
+        let (first, entry) = &self.entries[self.entries.partition_point(|entry| entry.0 <= id) - 1];
+        (id - first, entry)
+    }
+
+    pub(crate) fn party(&self, id: AgentId) -> Party {
+        match self.entry(id) {
+            (_, Entry::Thread(name)) => Party::Thread(name.clone()),
+            (index, Entry::Launch { grid, .. }) => {
+                Party::Lane { warp: index / grid.lanes, lane: index % grid.lanes }
+            }
+        }
+    }
+
+    pub(crate) fn home(&self, id: AgentId) -> Home {
+        match self.entry(id) {
+            (_, Entry::Thread(_)) => Home::Host,
+            (index, Entry::Launch { grid, first_block }) => {
+                Home::Block(first_block + index / grid.lanes / grid.warps_per_block)
+            }
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! The state of the run on this thread: who exists, who runs, who waits.
+
+use std::cell::RefCell;
+use std::panic::resume_unwind;
+
+use crate::agent::{Agent, AgentId, Roster, Site, Sleeper, Slot, Wait};
+use crate::gpu::Gpu;
+use crate::model::{Polled, Region, View, Watch};
+use crate::scheduler::Scheduler;
+use crate::simulation::Body;
+use crate::slab::Slab;
+use crate::threads::HostState;
+use crate::{Finding, FindingKind, Party, stacks};
+
+thread_local! {
+    /// The world's traits need handles that are `Send`, so handles are indices into this.
+    pub(crate) static ENGINE: RefCell<Option<Engine>> = const { RefCell::new(None) };
+}
+
+pub(crate) struct Engine {
+    pub(crate) scheduler: Scheduler,
+    pub(crate) roster: Roster,
+    pub(crate) agents: Slab<Agent>,
+    pub(crate) current: Slot,
+    /// New agents' code, on its way to the run loop. It never runs while the engine is borrowed.
+    pub(crate) spawned: Vec<(Slot, Body)>,
+    pub(crate) regions: Vec<Region>,
+    pub(crate) gpu: Gpu,
+    pub(crate) host: HostState,
+    pub(crate) finding: Option<Finding>,
+    pub(crate) trace_hash: u64,
+    pub(crate) tearing_down: bool,
+    waits: u64,
+}
+
+/// The payload that unwinds a host thread's stack when a run is over.
+struct Teardown;
+
+pub(crate) fn with_engine<R>(act: impl FnOnce(&mut Engine) -> R) -> R {
+    ENGINE.with_borrow_mut(|engine| {
+        act(engine.as_mut().expect("simulated objects work only inside `Simulation::run`"))
+    })
+}
+
+/// The agent that is running, or `None` outside a simulation.
+pub fn current_party() -> Option<Party> {
+    ENGINE.with_borrow(|engine| {
+        let engine = engine.as_ref()?;
+        Some(engine.roster.party(engine.agents.get(engine.current)?.view.id))
+    })
+}
+
+/// Lets another agent run, if the caller is a host thread. A lane does that by returning `Pending`.
+///
+/// Once the run is over this unwinds the thread instead, and does nothing while that is going on:
+/// a destructor must neither yield nor panic.
+pub(crate) fn switch() {
+    if !stacks::is_inside_fiber() {
+        return;
+    }
+    if !with_engine(|engine| engine.tearing_down) {
+        // The panic count belongs to the real thread, and no other agent should see it raised.
+        if std::thread::panicking() {
+            return with_engine(Engine::give_up_if_blocked);
+        }
+        stacks::suspend();
+    }
+    let unwinds = with_engine(|engine| {
+        let over = engine.tearing_down;
+        let begun = std::mem::replace(&mut engine.agent().unwinding, over);
+        over && !(begun && std::thread::panicking())
+    });
+    if unwinds {
+        resume_unwind(Box::new(Teardown));
+    }
+}
+
+impl Engine {
+    pub(crate) fn new(scheduler: Scheduler, resident_blocks: u32) -> Self {
+        Self {
+            scheduler,
+            roster: Roster::default(),
+            agents: Slab::default(),
+            current: Slot::MAX,
+            spawned: Vec::new(),
+            regions: Vec::new(),
+            gpu: Gpu::new(resident_blocks),
+            host: HostState::default(),
+            finding: None,
+            trace_hash: 0,
+            tearing_down: false,
+            waits: 0,
+        }
+    }
+
+    pub(crate) fn agent(&mut self) -> &mut Agent {
+        &mut self.agents[self.current]
+    }
+
+    /// Folds an event into the trace hash. Nothing machine-dependent may come here.
+    pub(crate) fn trace(&mut self, event: u64) {
+        let mixed = (self.trace_hash ^ event).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        self.trace_hash = (mixed ^ mixed >> 29).wrapping_add(1);
+    }
+
+    /// Ends the run, unless something else already has.
+    pub(crate) fn report(&mut self, kind: FindingKind, message: String, parties: &[AgentId]) {
+        if self.finding.is_none() && !self.tearing_down {
+            let parties = parties.iter().map(|&id| self.roster.party(id)).collect();
+            self.finding = Some(Finding { kind, message, parties });
+        }
+    }
+
+    /// Reports that the current agent did something illegal.
+    pub(crate) fn fault(&mut self, did: &str, site: Option<Site>) {
+        let id = self.agent().view.id;
+        let site = site.map(|site| format!(" ({}:{})", site.file(), site.line()));
+        let message = format!("{} {did}{}", self.roster.party(id), site.unwrap_or_default());
+        self.report(FindingKind::Fault, message, &[id]);
+    }
+
+    fn give_up_if_blocked(&mut self) {
+        if self.agent().wait.is_some() {
+            self.fault("panicked, and waits for another agent while unwinding", None);
+            (self.tearing_down, self.agent().unwinding) = (true, true);
+        }
+    }
+
+    pub(crate) fn spawn(&mut self, view: View, lane: Option<(usize, u32)>, body: Body) -> Slot {
+        let watch = Watch::default();
+        let agent = Agent { view, watch, wait: None, wait_number: 0, lane, unwinding: false };
+        let slot = self.agents.insert(agent);
+        self.spawned.push((slot, body));
+        self.scheduler.admit(slot);
+        self.scheduler.ready(slot, lane.is_none(), false);
+        slot
+    }
+
+    /// Keeps the current agent from being picked again until it is woken.
+    pub(crate) fn block(&mut self, wait: Wait) -> Sleeper {
+        self.waits += 1;
+        let sleeper = Sleeper { slot: self.current, wait_number: self.waits };
+        let agent = self.agent();
+        (agent.wait, agent.wait_number) = (Some(wait), sleeper.wait_number);
+        sleeper
+    }
+
+    /// Returns whether that wait was still going on.
+    pub(crate) fn wake(&mut self, sleeper: Sleeper) -> bool {
+        let asleep = is_asleep(&self.agents, sleeper);
+        if asleep {
+            self.wake_slot(sleeper.slot);
+        }
+        asleep
+    }
+
+    pub(crate) fn wake_slot(&mut self, slot: Slot) {
+        let agent = &mut self.agents[slot];
+        if agent.wait.take().is_some() {
+            agent.watch.clear();
+            if let Some((warp, _)) = agent.lane {
+                self.gpu.warps[warp].runnable += 1;
+            }
+            self.scheduler.ready(slot, agent.lane.is_none(), false);
+        }
+    }
+
+    /// Ends a turn of a spin loop. The agent sleeps unless the next turn could go differently.
+    pub(crate) fn pause(&mut self) -> Option<Sleeper> {
+        let watch = &mut self.agents[self.current].watch;
+        if watch.is_outdated(&self.regions) {
+            watch.clear();
+            return None;
+        }
+        let sleeper = self.block(Wait::Flags);
+        for polled in &self.agents[self.current].watch.polled {
+            let sleepers = match *polled {
+                Polled::Flag { region, at, .. } => &mut self.regions[region].flag(at).sleepers,
+                Polled::Scan { region, index, .. } => {
+                    &mut self.regions[region].scanned[index].sleepers
+                }
+            };
+            // A word that never changes would otherwise keep every sleeper that it ever had.
+            if sleepers.len() == sleepers.capacity() {
+                sleepers.retain(|&sleeper| is_asleep(&self.agents, sleeper));
+            }
+            sleepers.push(sleeper);
+        }
+        Some(sleeper)
+    }
+
+    /// Puts the current agent back after a step.
+    pub(crate) fn end_step(&mut self, ended: bool) {
+        let slot = self.current;
+        let Agent { lane, wait, .. } = self.agents[slot];
+        match (ended, lane) {
+            (true, Some((warp, lane))) => self.end_lane(warp, lane),
+            (true, None) => self.end_thread(),
+            (false, _) if wait.is_none() => self.scheduler.ready(slot, lane.is_none(), true),
+            (false, Some((warp, _))) => self.rest_lane(warp),
+            (false, None) => {}
+        }
+        if ended {
+            self.agents.remove(slot);
+        }
+    }
+}
+
+fn is_asleep(agents: &Slab<Agent>, sleeper: Sleeper) -> bool {
+    agents
+        .get(sleeper.slot)
+        .is_some_and(|agent| agent.wait.is_some() && agent.wait_number == sleeper.wait_number)
+}

@@ -1,0 +1,29 @@
+//! What ends a run early.
+
+use crate::Party;
+
+/// The kinds of thing that the simulator itself finds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// Two conflicting accesses are neither ordered nor atomic with each other.
+    Race,
+    /// Nobody can move, or the run reached its step limit.
+    Hang,
+    /// An illegal access or warp operation, or a panic.
+    Fault,
+    /// A replayed schedule does not fit the code.
+    Diverged,
+}
+
+/// The first thing that went wrong in a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What sort of thing it is.
+    pub kind: FindingKind,
+    /// A summary line, then a line for each party.
+    pub message: String,
+    /// The agents involved.
+    pub parties: Vec<Party>,
+}

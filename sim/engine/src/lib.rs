@@ -1,0 +1,47 @@
+//! A deterministic software GPU and its host.
+//!
+//! Host threads and the lanes of a kernel are *agents*. One runs at a time, any shared access can
+//! be followed by a switch, and a seed decides every switch and every stale load. The simulator
+//! implements [`warpcall_world`]'s traits, so the code under test is the code that ships.
+//!
+//! ```
+//! use warpcall_sim::{FindingKind, Grid, Placement, SimMemory, Simulation, launch};
+//! use warpcall_world::{Lane, Memory, Order, Scope};
+//!
+//! // The flag is released to the GPU only, but the reader is the host.
+//! let report = Simulation::seeded(1).run(|| {
+//!     let mailbox = SimMemory::zeroed("mailbox", 8, Placement::Pinned);
+//!     let kernel = launch(Grid::new(1, 1), move |lane| async move {
+//!         lane.step(mailbox.write(4, b"ping")).await;
+//!         lane.step(mailbox.store(0, 1, Order::Release, Scope::Device)).await;
+//!     });
+//!     mailbox.load(0, Order::Acquire, Scope::System);
+//!     kernel.wait();
+//! });
+//! assert_eq!(report.finding.unwrap().kind, FindingKind::Race);
+//! ```
+
+mod agent;
+mod engine;
+mod finding;
+mod gpu;
+mod hang;
+mod host;
+mod memory;
+mod model;
+mod scheduler;
+mod simulation;
+mod slab;
+mod stacks;
+mod threads;
+
+pub use agent::Party;
+pub use engine::current_party;
+pub use finding::{Finding, FindingKind};
+pub use gpu::{Grid, Kernel, SimLane, launch};
+pub use host::SimHost;
+pub use memory::SimMemory;
+pub use model::Placement;
+pub use scheduler::Strategy;
+pub use simulation::{Report, Simulation};
+pub use threads::SimThreads;

@@ -1,0 +1,116 @@
+//! One access, and when two of them race.
+
+use warpcall_world::Scope;
+
+use super::View;
+use crate::agent::{AgentId, Home, Roster, Site};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Read,
+    Write,
+    Load,
+    Store,
+    Update,
+}
+
+impl Kind {
+    pub(crate) fn modifies(self) -> bool {
+        !matches!(self, Self::Read | Self::Load)
+    }
+
+    fn is_atomic(self) -> bool {
+        !matches!(self, Self::Read | Self::Write)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    pub(crate) agent: AgentId,
+    pub(crate) epoch: u32,
+    pub(crate) kind: Kind,
+    /// Means nothing for payload.
+    pub(crate) scope: Scope,
+    pub(crate) site: Site,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Cause {
+    Unordered,
+    ScopeTooNarrow,
+    UpdatesAcrossBus,
+}
+
+pub(crate) struct Race {
+    pub(crate) at: usize,
+    pub(crate) earlier: Access,
+    pub(crate) cause: Cause,
+}
+
+fn covers(scope: Scope, own: Home, other: Home) -> bool {
+    match scope {
+        Scope::Block => own == other,
+        Scope::Device => other != Home::Host,
+        Scope::System => true,
+    }
+}
+
+impl Access {
+    /// Checks this access, made with `view`, against an `earlier` one to the same byte `at`.
+    pub(crate) fn check(
+        &self,
+        view: &View,
+        earlier: &Self,
+        at: usize,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        let conflicts = self.kind.modifies() || earlier.kind.modifies();
+        if !conflicts || view.knows(earlier.agent, earlier.epoch) {
+            return Ok(());
+        }
+        let (own, other) = (view.home, roster.home(earlier.agent));
+        let cause = if !self.kind.is_atomic() || !earlier.kind.is_atomic() {
+            Cause::Unordered
+        } else if !covers(self.scope, own, other) || !covers(earlier.scope, other, own) {
+            Cause::ScopeTooNarrow
+        } else if [self.kind, earlier.kind] == [Kind::Update; 2]
+            && (own == Home::Host) != (other == Home::Host)
+        {
+            Cause::UpdatesAcrossBus
+        } else {
+            return Ok(());
+        };
+        Err(Race { at, earlier: *earlier, cause })
+    }
+
+    /// Who did what, and where in the source.
+    pub(crate) fn describe(&self, roster: &Roster) -> String {
+        let verb = match self.kind {
+            Kind::Read => "reads it",
+            Kind::Write => "writes it",
+            Kind::Load => "loads it",
+            Kind::Store => "stores to it",
+            Kind::Update => "updates it",
+        };
+        let scope = match self.scope {
+            _ if !self.kind.is_atomic() => "",
+            Scope::Block => " atomically at block scope",
+            Scope::Device => " atomically at device scope",
+            Scope::System => " atomically at system scope",
+        };
+        let (file, line) = (self.site.file(), self.site.line());
+        format!("{} {verb}{scope} ({file}:{line})", roster.party(self.agent))
+    }
+}
+
+impl Race {
+    pub(crate) fn explanation(&self) -> &'static str {
+        match self.cause {
+            Cause::Unordered => "no release and acquire order these accesses",
+            Cause::ScopeTooNarrow => {
+                "these accesses are unordered, and a scope leaves one party out"
+            }
+            Cause::UpdatesAcrossBus => "host and device updates are not atomic with each other",
+        }
+    }
+}

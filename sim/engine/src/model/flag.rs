@@ -1,0 +1,144 @@
+//! A word that has been accessed atomically: its recent stores, and who has seen which.
+
+use std::rc::Rc;
+
+use super::view::Message;
+use super::{Access, Kind, Race, View};
+use crate::agent::{Home, Roster, Sleeper};
+
+/// How many stores a load can choose from. Dropping older ones is what makes every store visible
+/// in the end.
+const HISTORY_MAX: usize = 4;
+/// How far back a repeated reader is looked for. A duplicate entry costs only memory.
+const READER_SEARCH_MAX: usize = 64;
+
+struct Reader {
+    /// Coherence counts from the first load, and races from the last.
+    first_epoch: u32,
+    last: Access,
+}
+
+struct Store {
+    value: u32,
+    /// `None` for the value that the word had when it was allocated.
+    by: Option<Access>,
+    message: Option<Rc<Message>>,
+    readers: Vec<Reader>,
+}
+
+impl Store {
+    /// Once this store, or a load of it, happens before an agent, no older one is visible to it.
+    fn hides_older_from(&self, view: &View) -> bool {
+        self.by.is_none_or(|by| view.knows(by.agent, by.epoch))
+            || self.readers.iter().any(|reader| view.knows(reader.last.agent, reader.first_epoch))
+    }
+}
+
+pub(crate) struct Flag {
+    pub(super) at: usize,
+    /// Oldest first, and never empty.
+    history: Vec<Store>,
+    /// Some access had a scope that may leave out another agent which can reach this word.
+    has_narrow_access: bool,
+    /// The last update from each side of the bus, kept beyond the history.
+    updates: [Option<Access>; 2],
+    pub(crate) sleepers: Vec<Sleeper>,
+}
+
+impl Flag {
+    pub(super) fn new(at: usize, value: u32, by: Option<Access>) -> Self {
+        let history = vec![Store { value, by, message: None, readers: Vec::new() }];
+        Self { at, history, has_narrow_access: false, updates: [None; 2], sleepers: Vec::new() }
+    }
+
+    /// A plain write that does not race comes after every earlier access, so they are all gone.
+    pub(super) fn overwrite(&mut self, value: u32, by: Access) {
+        *self = Self {
+            sleepers: std::mem::take(&mut self.sleepers),
+            ..Self::new(self.at, value, Some(by))
+        };
+    }
+
+    fn newest(&self) -> &Store {
+        &self.history[self.history.len() - 1]
+    }
+
+    pub(crate) fn last_writer(&self) -> Option<Access> {
+        self.newest().by
+    }
+
+    pub(super) fn check_all(
+        &self,
+        access: &Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        for store in &self.history {
+            let readers = if access.kind.modifies() { store.readers.as_slice() } else { &[] };
+            for earlier in store.by.iter().chain(readers.iter().map(|reader| &reader.last)) {
+                access.check(view, earlier, self.at, roster)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks an atomic access against the earlier ones. They nearly always have full scope, and
+    /// then only the bus can make them race.
+    pub(super) fn check_atomic(
+        &mut self,
+        access: &Access,
+        is_narrow: bool,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        self.has_narrow_access |= is_narrow;
+        if self.has_narrow_access {
+            self.check_all(access, view, roster)?;
+        }
+        if access.kind == Kind::Update {
+            let side = usize::from(view.home == Home::Host);
+            self.updates[side] = Some(*access);
+            if let Some(other) = &self.updates[1 - side] {
+                access.check(view, other, self.at, roster)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn has_old_stores(&self) -> bool {
+        self.history.len() > 1
+    }
+
+    /// How many stores before the newest `view` may still read.
+    pub(crate) fn staleness_max(&self, view: &View) -> usize {
+        self.history[1..].iter().rev().take_while(|store| !store.hides_older_from(view)).count()
+    }
+
+    /// Reads the store that lies `staleness` before the newest.
+    pub(crate) fn load(&mut self, staleness: usize, access: Access) -> (u32, Option<&Rc<Message>>) {
+        let index = self.history.len() - 1 - staleness;
+        let store = &mut self.history[index];
+        let mut recent = store.readers.iter_mut().rev().take(READER_SEARCH_MAX);
+        match recent
+            .find(|reader| reader.last.agent == access.agent && reader.last.scope == access.scope)
+        {
+            Some(reader) => reader.last = access,
+            None => store.readers.push(Reader { first_epoch: access.epoch, last: access }),
+        }
+        (store.value, store.message.as_ref())
+    }
+
+    /// What an update reads: always the newest store.
+    pub(crate) fn newest_message(&self) -> Option<Rc<Message>> {
+        self.newest().message.clone()
+    }
+
+    pub(super) fn push(&mut self, value: u32, by: Access, message: Option<Rc<Message>>) {
+        let mut readers = Vec::new();
+        if self.history.len() == HISTORY_MAX {
+            readers = self.history.remove(0).readers;
+            readers.clear();
+        }
+        self.history.push(Store { value, by: Some(by), message, readers });
+    }
+}

@@ -1,0 +1,19 @@
+//! The memory model: PTX's scoped release and acquire, run forwards.
+//!
+//! Vector clocks track which accesses *happen before* which. A flag keeps its recent stores, and a
+//! load may return any that coherence still allows. Payload keeps no old values, because a read
+//! that could see one is a race and is reported as such.
+
+mod access;
+mod clock;
+mod flag;
+mod region;
+mod view;
+mod watch;
+
+pub(crate) use access::{Access, Kind, Race};
+pub(crate) use clock::Clock;
+pub use region::Placement;
+pub(crate) use region::Region;
+pub(crate) use view::View;
+pub(crate) use watch::{Polled, Watch};

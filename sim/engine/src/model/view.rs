@@ -1,0 +1,165 @@
+//! What an agent knows, and how releases and acquires pass that on.
+//!
+//! A release and an acquire synchronise only if each one's scope covers the other's agent. So a
+//! release leaves its clock on one channel for each scope that it covers, and an acquire takes
+//! from each channel that its own scope covers.
+
+use std::rc::Rc;
+
+use warpcall_world::Scope;
+
+use super::{Access, Clock, Kind};
+use crate::agent::{AgentId, Home, Site};
+
+/// Beyond this many, the messages that wait for an acquire fence are merged.
+const UNACQUIRED_MAX: usize = 16;
+
+/// What a store passes to the loads that read it.
+#[derive(Clone, Default)]
+pub(crate) struct Message {
+    system: Clock,
+    device: Clock,
+    blocks: Vec<(u32, Clock)>,
+}
+
+impl Message {
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        self.system.join(&other.system);
+        self.device.join(&other.device);
+        for (block, clock) in &other.blocks {
+            match self.blocks.iter_mut().find(|(known, _)| known == block) {
+                Some((_, known)) => known.join(clock),
+                None => self.blocks.push((*block, clock.clone())),
+            }
+        }
+    }
+
+    /// Nobody is left to listen on an ended block's channel.
+    pub(crate) fn forget_ended_blocks(&mut self, ended: &[bool]) {
+        self.blocks.retain(|(block, _)| !ended[*block as usize]);
+    }
+}
+
+pub(crate) struct View {
+    pub(crate) id: AgentId,
+    pub(crate) home: Home,
+    /// Counts this agent's releases: its accesses between two of them share an epoch.
+    epoch: u32,
+    clock: Clock,
+    /// What release fences have left for later stores to carry.
+    fenced: Option<Rc<Message>>,
+    /// What loads have picked up for a later acquire fence.
+    unacquired: Vec<Rc<Message>>,
+}
+
+impl View {
+    pub(crate) fn new(id: AgentId, home: Home, clock: Clock) -> Self {
+        Self { id, home, epoch: 1, clock, fenced: None, unacquired: Vec::new() }
+    }
+
+    /// The scope that an operation really has. A CPU has no narrower one than the system.
+    pub(crate) fn effective(&self, scope: Scope) -> Scope {
+        if self.home == Home::Host { Scope::System } else { scope }
+    }
+
+    pub(crate) fn access(&self, kind: Kind, scope: Scope, site: Site) -> Access {
+        Access { agent: self.id, epoch: self.epoch, kind, scope: self.effective(scope), site }
+    }
+
+    /// Whether what `agent` did in `epoch` happens before this agent's next access.
+    pub(crate) fn knows(&self, agent: AgentId, epoch: u32) -> bool {
+        agent == self.id || self.clock.get(agent) >= epoch
+    }
+
+    /// Adds everything up to now to `clock`, for a lock, a launch or a join.
+    pub(crate) fn publish_into(&mut self, clock: &mut Clock) {
+        clock.join(&self.clock);
+        self.end_epoch_in(clock);
+    }
+
+    /// Adds this agent's own accesses up to now to `clock`.
+    pub(crate) fn end_epoch_in(&mut self, clock: &mut Clock) {
+        clock.raise(self.id, self.epoch);
+        self.epoch += 1;
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    pub(crate) fn learn(&mut self, clock: &Clock) {
+        self.clock.join(clock);
+    }
+
+    /// Takes `clock` for its own. It must already hold what this agent knew.
+    pub(crate) fn adopt(&mut self, clock: &Clock) {
+        self.clock = clock.clone();
+    }
+
+    /// The message of a store: that of its own release, if it has one, and of earlier fences.
+    pub(crate) fn message(&mut self, release: Option<Scope>) -> Option<Rc<Message>> {
+        let Some(scope) = release.map(|scope| self.effective(scope)) else {
+            return self.fenced.clone();
+        };
+        self.clock.raise(self.id, self.epoch);
+        self.epoch += 1;
+        let mut message = self.fenced.as_deref().cloned().unwrap_or_default();
+        if scope == Scope::System {
+            message.system = self.clock.clone();
+        }
+        if let Home::Block(block) = self.home {
+            message.blocks = vec![(block, self.clock.clone())];
+            if scope >= Scope::Device {
+                message.device = self.clock.clone();
+            }
+        }
+        Some(Rc::new(message))
+    }
+
+    pub(crate) fn release_fence(&mut self, scope: Scope) {
+        self.fenced = self.message(Some(scope));
+    }
+
+    /// Takes the message of a store that was read, with or without an acquire.
+    pub(crate) fn receive(&mut self, message: &Rc<Message>, acquire: Option<Scope>) {
+        if let Some(scope) = acquire {
+            self.acquire(message, scope);
+            if self.effective(scope) == Scope::System {
+                return;
+            }
+        }
+        if self.unacquired.iter().any(|known| Rc::ptr_eq(known, message)) {
+            return;
+        }
+        if self.unacquired.len() == UNACQUIRED_MAX {
+            let mut merged = Message::default();
+            self.unacquired.drain(..).for_each(|message| merged.absorb(&message));
+            merged.blocks.retain(|(block, _)| self.home == Home::Block(*block));
+            self.unacquired.push(Rc::new(merged));
+        }
+        self.unacquired.push(message.clone());
+    }
+
+    pub(crate) fn acquire_fence(&mut self, scope: Scope) {
+        let messages = std::mem::take(&mut self.unacquired);
+        messages.iter().for_each(|message| self.acquire(message, scope));
+        if self.effective(scope) != Scope::System {
+            self.unacquired = messages;
+        }
+    }
+
+    fn acquire(&mut self, message: &Message, scope: Scope) {
+        if self.effective(scope) == Scope::System {
+            self.clock.join(&message.system);
+        }
+        let Home::Block(own_block) = self.home else { return };
+        if scope >= Scope::Device {
+            self.clock.join(&message.device);
+        }
+        if let Some((_, clock)) = message.blocks.iter().find(|(block, _)| *block == own_block)
+            && !(scope >= Scope::Device && clock.is_same_tree(&message.device))
+        {
+            self.clock.join(clock);
+        }
+    }
+}

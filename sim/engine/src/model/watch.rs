@@ -1,0 +1,55 @@
+//! What an agent has polled since it last paused. While none of that changes, another turn of its
+//! loop would do the same again, so it need not be run.
+
+use super::Region;
+
+/// From this length up, the list is rid of repeats before it grows.
+const TIDY_FROM: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Polled {
+    Flag { region: usize, at: usize, value: u32 },
+    Scan { region: usize, index: usize, version: u64 },
+}
+
+impl Polled {
+    fn is_outdated(&self, regions: &[Region]) -> bool {
+        match *self {
+            Self::Flag { region, at, value } => regions[region].word(at) != value,
+            Self::Scan { region, index, version } => {
+                regions[region].scanned[index].version != version
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    pub(crate) polled: Vec<Polled>,
+    /// Something changed that is no longer in the list.
+    outdated: bool,
+}
+
+impl Watch {
+    pub(crate) fn note(&mut self, polled: Polled, regions: &[Region]) {
+        if self.outdated {
+            return;
+        }
+        if self.polled.len() >= TIDY_FROM && self.polled.len() == self.polled.capacity() {
+            self.outdated = self.is_outdated(regions);
+            self.polled.sort_unstable();
+            self.polled.dedup();
+            self.polled.reserve(self.polled.len());
+        }
+        self.polled.push(polled);
+    }
+
+    pub(crate) fn is_outdated(&self, regions: &[Region]) -> bool {
+        self.outdated || self.polled.iter().any(|polled| polled.is_outdated(regions))
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.polled.clear();
+        self.outdated = false;
+    }
+}

@@ -1,0 +1,246 @@
+//! Every decision of a run: who goes next, which store a load reads, which lanes converge.
+
+use std::collections::BinaryHeap;
+
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+use crate::agent::Slot;
+
+/// How the next agent is picked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// At random. The seed also sets the host's share of the steps, and how long bursts are.
+    Random,
+    /// Always the agent of highest priority, with the running one demoted at random steps. This is
+    /// PCT (Burckhardt et al., 2010), with change points drawn as the run goes, because its length
+    /// is not known.
+    Priority,
+    /// At random, except that one agent at a time runs only when no other can.
+    Starve,
+}
+
+/// A probability, in 65,536ths.
+#[derive(Clone, Copy)]
+struct Odds(u32);
+
+impl Odds {
+    const fn percent(percent: u32) -> Self {
+        Self((percent << 16) / 100)
+    }
+}
+
+/// The generator's output is fixed by its algorithm, so a seed means the same on every machine.
+struct Dice(Xoshiro256PlusPlus);
+
+impl Dice {
+    fn below(&mut self, count: usize) -> usize {
+        ((u64::from(self.0.next_u32()) * count as u64) >> 32) as usize
+    }
+
+    fn hit(&mut self, odds: Odds) -> bool {
+        self.0.next_u32() >> 16 < odds.0
+    }
+
+    fn one_of<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len())]
+    }
+}
+
+/// Random picking, with or without a victim.
+struct Pools {
+    /// Lanes, then host threads.
+    ready: [Vec<Slot>; 2],
+    /// Without a share of their own, a few host threads would be lost among thousands of lanes.
+    host_share: Option<Odds>,
+    burst: Odds,
+    /// The pool whose last entry is the agent that has just run.
+    just_ran: Option<usize>,
+    new_victim: Odds,
+    victim: Option<Slot>,
+    /// The victim's pool, while it is ready.
+    victim_pool: Option<usize>,
+}
+
+impl Pools {
+    fn add(&mut self, slot: Slot, pool: usize, just_ran: bool, dice: &mut Dice) {
+        if just_ran && dice.hit(self.new_victim) {
+            if let Some((victim, pool)) = self.victim.zip(self.victim_pool.take()) {
+                self.ready[pool].push(victim);
+            }
+            self.victim = Some(slot);
+        }
+        if self.victim == Some(slot) {
+            self.victim_pool = Some(pool);
+        } else {
+            self.ready[pool].push(slot);
+            self.just_ran = just_ran.then_some(pool);
+        }
+    }
+
+    fn pick(&mut self, dice: &mut Dice) -> Option<Slot> {
+        if let Some(pool) = self.just_ran.take().filter(|_| dice.hit(self.burst)) {
+            return self.ready[pool].pop();
+        }
+        let host = match (self.ready.each_ref().map(Vec::len), self.host_share) {
+            ([0, 0], _) => return self.victim_pool.take().and(self.victim),
+            ([lanes, threads], Some(share)) if lanes > 0 && threads > 0 => dice.hit(share),
+            ([lanes, threads], _) => dice.below(lanes + threads) >= lanes,
+        };
+        let pool = &mut self.ready[usize::from(host)];
+        Some(pool.swap_remove(dice.below(pool.len())))
+    }
+}
+
+struct Priorities {
+    ready: BinaryHeap<(i64, Slot)>,
+    of_slot: Vec<i64>,
+    lowest: i64,
+    change: Odds,
+}
+
+impl Priorities {
+    fn demote(&mut self, slot: Slot) {
+        self.lowest -= 1;
+        self.of_slot[slot] = self.lowest;
+    }
+}
+
+struct Seeded {
+    dice: Dice,
+    stale: Odds,
+    patient: Odds,
+}
+
+enum Picker {
+    Pools(Seeded, Pools),
+    Priorities(Seeded, Priorities),
+    Replay { decisions: std::vec::IntoIter<u32>, ready: Vec<Slot> },
+}
+
+pub(crate) struct Scheduler {
+    picker: Picker,
+    pub(crate) recording: Option<Vec<u32>>,
+    /// A replayed decision was missing, or not among the options.
+    pub(crate) diverged: bool,
+}
+
+impl Scheduler {
+    pub(crate) fn seeded(seed: u64, strategy: Option<Strategy>) -> Self {
+        let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
+        let drawn = dice.one_of(&[Strategy::Random, Strategy::Priority, Strategy::Starve]);
+        let stale = Odds::percent(dice.one_of(&[5, 25, 50]));
+        let patient = Odds::percent(dice.one_of(&[50, 90, 100, 100]));
+        let host_share = dice.one_of(&[None, Some(10), Some(50), Some(90)]).map(Odds::percent);
+        let burst = Odds::percent(dice.one_of(&[0, 50, 90]));
+        // From once in 8 steps to once in 512.
+        let change = Odds(1 << (7 + dice.below(7)));
+        let seeded = Seeded { dice, stale, patient };
+        let pools = |new_victim| Pools {
+            ready: Default::default(),
+            host_share,
+            burst,
+            just_ran: None,
+            new_victim,
+            victim: None,
+            victim_pool: None,
+        };
+        let picker = match strategy.unwrap_or(drawn) {
+            Strategy::Random => Picker::Pools(seeded, pools(Odds(0))),
+            Strategy::Starve => Picker::Pools(seeded, pools(change)),
+            Strategy::Priority => {
+                let ready = BinaryHeap::new();
+                Picker::Priorities(
+                    seeded,
+                    Priorities { ready, of_slot: Vec::new(), lowest: 0, change },
+                )
+            }
+        };
+        Self { picker, recording: None, diverged: false }
+    }
+
+    pub(crate) fn replaying(decisions: Vec<u32>) -> Self {
+        let picker = Picker::Replay { decisions: decisions.into_iter(), ready: Vec::new() };
+        Self { picker, recording: None, diverged: false }
+    }
+
+    /// Introduces the agent that now has `slot`.
+    pub(crate) fn admit(&mut self, slot: Slot) {
+        if let Picker::Priorities(seeded, priorities) = &mut self.picker {
+            priorities.of_slot.resize(priorities.of_slot.len().max(slot + 1), 0);
+            priorities.of_slot[slot] = seeded.dice.0.next_u32().into();
+        }
+    }
+
+    /// Offers an agent. Picking it withdraws the offer.
+    pub(crate) fn ready(&mut self, slot: Slot, is_host: bool, just_ran: bool) {
+        match &mut self.picker {
+            Picker::Pools(seeded, pools) => {
+                pools.add(slot, is_host.into(), just_ran, &mut seeded.dice)
+            }
+            Picker::Priorities(seeded, priorities) => {
+                if just_ran && seeded.dice.hit(priorities.change) {
+                    priorities.demote(slot);
+                }
+                priorities.ready.push((priorities.of_slot[slot], slot));
+            }
+            Picker::Replay { ready, .. } => ready.push(slot),
+        }
+    }
+
+    fn record(&mut self, decision: usize) {
+        if let Some(recording) = &mut self.recording {
+            recording.push(decision as u32);
+        }
+    }
+
+    pub(crate) fn pick(&mut self) -> Option<Slot> {
+        let slot = match &mut self.picker {
+            Picker::Pools(seeded, pools) => pools.pick(&mut seeded.dice),
+            Picker::Priorities(_, priorities) => priorities.ready.pop().map(|(_, slot)| slot),
+            Picker::Replay { ready, .. } if ready.is_empty() => None,
+            Picker::Replay { decisions, ready } => {
+                let wanted = decisions.next().map(|slot| slot as Slot);
+                let index = ready.iter().position(|&slot| Some(slot) == wanted);
+                self.diverged |= index.is_none();
+                index.map(|index| ready.swap_remove(index))
+            }
+        }?;
+        self.record(slot);
+        Some(slot)
+    }
+
+    /// Decides among `options`, by `draw` unless this is a replay.
+    fn decide(&mut self, options: usize, draw: impl FnOnce(&mut Seeded) -> usize) -> usize {
+        let decision = match &mut self.picker {
+            Picker::Pools(seeded, _) | Picker::Priorities(seeded, _) => draw(seeded),
+            Picker::Replay { decisions, .. } => {
+                let decision = decisions.next().map(|decision| decision as usize);
+                let decision = decision.filter(|&decision| decision < options);
+                self.diverged |= decision.is_none();
+                decision.unwrap_or(0)
+            }
+        };
+        self.record(decision);
+        decision
+    }
+
+    pub(crate) fn choose(&mut self, options: usize) -> usize {
+        self.decide(options, |seeded| seeded.dice.below(options))
+    }
+
+    /// Whether a load should read an old store, if it may.
+    pub(crate) fn tries_stale_load(&mut self) -> bool {
+        self.decide(2, |seeded| seeded.dice.hit(seeded.stale).into()) == 1
+    }
+
+    /// Whether a lane waits for the rest of its warp to catch up.
+    pub(crate) fn awaits_convergence(&mut self) -> bool {
+        self.decide(2, |seeded| seeded.dice.hit(seeded.patient).into()) == 1
+    }
+
+    pub(crate) fn has_decisions_left(&self) -> bool {
+        matches!(&self.picker, Picker::Replay { decisions, .. } if decisions.len() > 0)
+    }
+}
