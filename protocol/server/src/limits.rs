@@ -22,7 +22,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            path_bytes_max: 4096,
+            path_bytes_max: 4095,
             handles_max: 1 << 20,
             stream_bytes_max: 256 << 20,
             ring_buffer_bytes_max: 256 << 20,

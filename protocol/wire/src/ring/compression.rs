@@ -1,7 +1,5 @@
 //! The compression word of a READ.
 
-use std::fmt;
-
 /// How many blocks a block stream can hold.
 pub const TABLE_ENTRIES: usize = 128;
 /// The length of the table of encoded block lengths that starts a block stream.
@@ -22,15 +20,16 @@ pub enum Codec {
     Zstd,
 }
 
-impl fmt::Display for Codec {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
+impl Codec {
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        match self {
             Self::Raw => "raw",
             Self::Lz4Frame => "lz4-frame",
             Self::Lz4Block => "lz4-block",
             Self::Lz4BlockStream => "lz4-block-stream",
             Self::Zstd => "zstd",
-        })
+        }
     }
 }
 

@@ -1,0 +1,116 @@
+//! `warpcall conformance`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use warpcall_suite::{Device, Report, RunError, Runner, builtin_cases, select};
+
+use crate::console::Console;
+
+pub(crate) const AFTER_HELP: &str = "\
+Examples:
+  warpcall conformance                        every case, in the simulator
+  warpcall conformance ring/read --seeds 5000  one topic, at more seeds
+  warpcall conformance '*/lz4*' --device cuda  a glob, on a GPU
+
+The exit code is 0 if no case failed, 1 for a finding, and 2 for bad usage or a missing device.";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DeviceName {
+    /// The simulator: the seed decides every interleaving and reordering
+    Sim,
+    /// The Rust client on real threads
+    Host,
+    /// A real GPU: the seed sets delays and lane divergence
+    Cuda,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Case names, prefixes or globs [default: every case]
+    #[arg(value_name = "QUERY")]
+    queries: Vec<String>,
+    /// Where the cases run
+    #[arg(long, value_enum, ignore_case = true, default_value = "sim")]
+    device: DeviceName,
+    /// The first seed
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    seed: u64,
+    /// How many seeds each case gets [default: 100 on sim, else 3; 1 for a full-GPU case]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    seeds: Option<NonZeroU64>,
+    /// How many schedules run at once, up to 1024; a GPU runs one [default: the number of cores]
+    #[arg(long, value_name = "N", allow_negative_numbers = true,
+          value_parser = clap::value_parser!(u16).range(1..=Runner::JOBS_MAX as i64))]
+    jobs: Option<u16>,
+    /// Prints the names of the selected cases, and runs nothing
+    #[arg(long, conflicts_with = "json")]
+    list: bool,
+    /// Also writes the results to FILE, as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+impl Arguments {
+    fn runner(&self) -> Runner {
+        let device = match self.device {
+            DeviceName::Sim => Device::Sim,
+            DeviceName::Host => Device::Host,
+            DeviceName::Cuda => Device::Cuda,
+        };
+        let mut runner = Runner::new().device(device).seed(self.seed);
+        if let Some(seeds) = self.seeds {
+            runner = runner.seeds(seeds);
+        }
+        if let Some(jobs) = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())) {
+            runner = runner.jobs(jobs);
+        }
+        runner
+    }
+}
+
+/// Returns whether no case failed.
+pub(crate) fn run(arguments: &Arguments, program: &str) -> anyhow::Result<bool> {
+    let cases = select(builtin_cases(), &arguments.queries)?;
+    if arguments.list {
+        // A reader that has gone away, such as `head`, is no error.
+        _ = cases.iter().try_for_each(|case| writeln!(io::stdout(), "{}", case.name()));
+        return Ok(true);
+    }
+    let json = arguments.json.as_deref();
+    json.map_or(Ok(()), |path| check_writable(path).map_err(|error| cannot_write(path, &error)))?;
+
+    let console = Console::new(&cases, program);
+    let outcome = arguments.runner().run_with_progress(&cases, |progress| console.show(progress));
+    console.finish(outcome.as_ref().ok());
+    let report = outcome.map_err(|error| match error {
+        RunError::Gpu(_) => anyhow!("{error}. Leave out --device to run in the simulator."),
+        _ => anyhow!("{error}."),
+    })?;
+    json.map_or(Ok(()), |path| {
+        write_json(path, &report).map_err(|error| cannot_write(path, &error))
+    })?;
+    Ok(report.passed())
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> anyhow::Error {
+    anyhow!("cannot write the report to {path:?}: {error}.")
+}
+
+/// Fails before a long run instead of after it, and leaves an earlier report as it is.
+fn check_writable(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        // Opening and closing a pipe would end its reader's input.
+        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+        Ok(_) => fs::OpenOptions::new().append(true).open(path).map(drop),
+        Err(_) if path.is_symlink() => Ok(()),
+        Err(_) => fs::File::create_new(path).and_then(|_| fs::remove_file(path)),
+    }
+}
+
+fn write_json(path: &Path, report: &Report) -> io::Result<()> {
+    fs::write(path, serde_json::to_string_pretty(report)? + "\n")
+}

@@ -1,0 +1,136 @@
+//! Describing a case: its warps, their requests, and what should come of them.
+
+mod plan;
+mod ports;
+mod ring;
+mod scenario;
+mod value;
+
+use std::fmt;
+use std::sync::Arc;
+
+use warpcall_server::Builder;
+use warpcall_wire::ports::Side;
+use warpcall_world::Memory;
+
+pub use plan::Region;
+pub(crate) use plan::{
+    FILLER, Heaps, LanePlan, Plan, Probe, Protocol, Readout, RingReadout, StepPlan, WarpPlan,
+};
+pub use ports::{PortCall, PortWarp, Ports, Talk};
+pub use ring::{Answer, Pending, Request, Ring, RingWarp};
+pub use scenario::Scenario;
+pub(crate) use scenario::{Entry, Scene};
+pub use value::Value;
+pub(crate) use value::{Fields, show_fields};
+
+type Interceptor = dyn Fn(Side, Region, Arc<dyn Memory>) -> Arc<dyn Memory> + Send + Sync;
+
+/// One conformance case. It is cheap to make and to clone: its scripts are built when it runs.
+#[derive(Clone)]
+pub struct Case {
+    name: String,
+    basis: &'static str,
+    large: bool,
+    build: Arc<dyn Fn() -> Result<Plan, String> + Send + Sync>,
+    configure: Vec<Arc<dyn Fn(Builder) -> Builder + Send + Sync>>,
+    interceptors: Vec<Arc<Interceptor>>,
+}
+
+impl Case {
+    fn new(
+        name: String,
+        basis: &'static str,
+        build: impl Fn() -> Result<Plan, String> + Send + Sync + 'static,
+    ) -> Self {
+        let (configure, interceptors) = (Vec::new(), Vec::new());
+        Self { name, basis, large: false, build: Arc::new(build), configure, interceptors }
+    }
+
+    /// A case on the request ring, named `suite/topic/name`. `basis` says where its expectations
+    /// come from, which must not be the server under test.
+    pub fn ring(
+        name: impl Into<String>,
+        basis: &'static str,
+        describe: impl Fn(&mut Scenario<Ring>) + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name.into(), basis, move || Scenario::described_by(&describe).into_ring_plan())
+    }
+
+    /// The same on lockstep ports.
+    pub fn ports(
+        name: impl Into<String>,
+        basis: &'static str,
+        describe: impl Fn(&mut Scenario<Ports>) + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name.into(), basis, move || Scenario::described_by(&describe).into_port_plan())
+    }
+
+    /// Marks a case that takes seconds, so that it gets one seed unless a count is asked for.
+    pub fn large(self) -> Self {
+        Self { large: true, ..self }
+    }
+
+    /// Changes the server before it starts, to add or replace opcodes, say.
+    pub fn with_server(
+        mut self,
+        configure: impl Fn(Builder) -> Builder + Send + Sync + 'static,
+    ) -> Self {
+        self.configure.push(Arc::new(configure));
+        self
+    }
+
+    /// Puts a wrapper between one side and its memory, to plant a defect. On `cuda` the client is
+    /// the kernel, and only the server can be wrapped.
+    pub fn with_interceptor(
+        mut self,
+        wrap: impl Fn(Side, Region, Arc<dyn Memory>) -> Arc<dyn Memory> + Send + Sync + 'static,
+    ) -> Self {
+        self.interceptors.push(Arc::new(wrap));
+        self
+    }
+
+    /// The case's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn basis(&self) -> &'static str {
+        self.basis
+    }
+
+    pub(crate) fn is_large(&self) -> bool {
+        self.large
+    }
+
+    pub(crate) fn plan(&self) -> Result<Plan, String> {
+        // A name goes into a file's path and a command to paste, so it must be plain in both.
+        let is_plain = |part: &str| {
+            !part.is_empty()
+                && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        if !self.name.split('/').all(is_plain) {
+            return Err("a name is letters, digits and `_`, in parts divided by `/`".to_owned());
+        }
+        (self.build)()
+    }
+
+    pub(crate) fn configure(&self, server: Builder) -> Builder {
+        self.configure.iter().fold(server, |server, configure| configure(server))
+    }
+
+    pub(crate) fn intercept(
+        &self,
+        side: Side,
+        region: Region,
+        memory: Arc<dyn Memory>,
+    ) -> Arc<dyn Memory> {
+        self.interceptors.iter().fold(memory, |memory, wrap| wrap(side, region, memory))
+    }
+}
+
+impl fmt::Debug for Case {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Case").field(&self.name).finish()
+    }
+}

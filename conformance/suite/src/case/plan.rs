@@ -1,0 +1,226 @@
+//! A case, compiled: the same for every seed and every device.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use warpcall_wire::ports::{PortLayout, Role};
+use warpcall_wire::ring::{Record, RingLayout, RingOpcode};
+use warpcall_world::LaneMask;
+
+use super::{Fields, Scene};
+use crate::script::{Cell, Frame, Instruction, Op, Script};
+
+/// What shared memory holds before a case, so that neither end can rely on zeros.
+pub(crate) const FILLER: u8 = 0xA5;
+
+/// One of a case's allocations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Region {
+    /// The ring's header and slots.
+    Ring,
+    /// The ring's up heap.
+    Up,
+    /// The ring's down heap.
+    Down,
+    /// The region of ports.
+    Ports,
+    /// The client's lap counters or lock bits, in device memory.
+    ClientState,
+}
+
+pub(crate) struct Heaps {
+    /// What the up heap holds once every script has staged its bytes.
+    pub(crate) up: Vec<u8>,
+    pub(crate) down_bytes: usize,
+}
+
+pub(crate) enum Protocol {
+    Ring { layout: RingLayout, heaps: Heaps, opcodes: BTreeMap<u32, &'static RingOpcode> },
+    Ports(PortLayout),
+}
+
+impl Protocol {
+    /// Each allocation and its size.
+    pub(crate) fn regions(&self) -> Vec<(Region, usize)> {
+        match self {
+            Self::Ring { layout, heaps, .. } => vec![
+                (Region::Ring, layout.ring_bytes()),
+                (Region::Up, heaps.up.len()),
+                (Region::Down, heaps.down_bytes),
+                (Region::ClientState, layout.lap_bytes()),
+            ],
+            Self::Ports(layout) => {
+                vec![
+                    (Region::Ports, layout.region_bytes()),
+                    (Region::ClientState, layout.lock_bytes()),
+                ]
+            }
+        }
+    }
+
+    /// Names what lies at an offset, for a report.
+    pub(crate) fn describe(&self, region: Region, at: usize) -> String {
+        match (region, self) {
+            (Region::Up, _) => format!("byte {at} of the up heap"),
+            (Region::Down, _) => format!("byte {at} of the down heap"),
+            (Region::ClientState, Self::Ring { .. }) => {
+                format!("the lap counter of slot {}", at / 4)
+            }
+            (Region::ClientState, Self::Ports(_)) => {
+                format!("the lock bits from port {}", at / 4 * 32)
+            }
+            (_, Self::Ring { .. }) => RingLayout::describe(at),
+            (_, Self::Ports(layout)) => layout.place(at).to_string(),
+        }
+    }
+}
+
+/// One ring request, and where its client leaves the answer.
+pub(crate) struct RingReadout {
+    pub(crate) frame: Frame,
+    pub(crate) samples_max: u32,
+    pub(crate) opcode: Option<&'static RingOpcode>,
+    pub(crate) submitted: Record,
+    /// Empty if the request has no valid range in the down heap.
+    pub(crate) room: Range<usize>,
+    pub(crate) progress_values_min: usize,
+}
+
+/// Where a port client leaves one field of the server's.
+pub(crate) struct Probe {
+    pub(crate) role: Role,
+    pub(crate) at: usize,
+    /// How many bytes a `Text` field can have.
+    pub(crate) room: usize,
+}
+
+pub(crate) enum Readout {
+    Ring(RingReadout),
+    /// One for each expected field.
+    Ports(Vec<Probe>),
+}
+
+pub(crate) struct LanePlan {
+    pub(crate) lane: u32,
+    pub(crate) sent: Fields,
+    pub(crate) expected: Fields,
+    pub(crate) readout: Readout,
+}
+
+pub(crate) struct StepPlan {
+    pub(crate) title: String,
+    pub(crate) lanes: LaneMask,
+    /// Empty for a step that has no result.
+    pub(crate) results: Vec<LanePlan>,
+}
+
+pub(crate) struct WarpPlan {
+    pub(crate) script: Script,
+    pub(crate) steps: Vec<StepPlan>,
+    /// Where each named handle is kept.
+    handles: BTreeMap<&'static str, Cell>,
+    /// The first mistake in the case's description.
+    pub(super) mistake: Option<String>,
+}
+
+impl WarpPlan {
+    pub(super) fn new() -> Self {
+        Self { script: Script::new(), steps: Vec::new(), handles: BTreeMap::new(), mistake: None }
+    }
+
+    pub(super) fn note_mistake(&mut self, mistake: String) {
+        self.mistake.get_or_insert(format!("step {}: {mistake}", self.steps.len() + 1));
+    }
+
+    /// Adds a step whose code, which `emit` writes, only `lanes` run.
+    pub(super) fn step(
+        &mut self,
+        title: String,
+        lanes: LaneMask,
+        emit: impl FnOnce(&mut Self) -> Vec<LanePlan>,
+    ) {
+        if lanes.is_empty() {
+            return self.note_mistake(format!("{title} has no lanes"));
+        }
+        let skip = self.script.skip_unless_in(lanes);
+        let results = emit(self);
+        self.script.land(skip);
+        self.steps.push(StepPlan { title, lanes, results });
+        self.script.mark(self.steps.len());
+    }
+
+    pub(super) fn bind_handle(&mut self, name: &'static str) -> Cell {
+        *self.handles.entry(name).or_insert_with(|| self.script.array(LaneMask::first(64), 8))
+    }
+
+    pub(super) fn handle(&mut self, name: &'static str) -> Cell {
+        if !self.handles.contains_key(name) {
+            self.note_mistake(format!(
+                "the handle `{name}` is used before any answer has bound it"
+            ));
+        }
+        self.bind_handle(name)
+    }
+
+    /// Runs `emit`'s code in the lanes that name each handle.
+    pub(super) fn for_each_handle(
+        &mut self,
+        uses: impl IntoIterator<Item = (u32, &'static str)>,
+        mut emit: impl FnMut(&mut Self, &'static str),
+    ) {
+        let mut lanes_of = BTreeMap::<_, LaneMask>::new();
+        for (lane, name) in uses {
+            lanes_of.entry(name).or_default().0 |= 1 << lane;
+        }
+        for (name, lanes) in lanes_of {
+            let skip = self.script.skip_unless_in(lanes);
+            emit(self, name);
+            self.script.land(skip);
+        }
+    }
+
+    pub(super) fn sync(&mut self, lanes: LaneMask) {
+        self.step("sync".to_owned(), lanes, |warp| {
+            warp.script.emit(Instruction::new(Op::Sync).immediate(lanes.0));
+            Vec::new()
+        });
+    }
+
+    pub(super) fn share(&mut self, name: &'static str, lanes: LaneMask) {
+        self.step(format!("take #{name} from lane {}", lanes.leader()), lanes, |warp| {
+            let cell = warp.handle(name);
+            warp.script.emit_on(Op::Load, cell);
+            warp.script
+                .emit(Instruction::new(Op::Shuffle).operand(lanes.leader()).immediate(lanes.0));
+            warp.script.emit_on(Op::Store, cell);
+            Vec::new()
+        });
+    }
+
+    /// How many lanes, from lane 0, include all that do something.
+    pub(crate) fn width(&self) -> u32 {
+        64 - self.steps.iter().fold(1, |lanes, step| lanes | step.lanes.0).leading_zeros()
+    }
+}
+
+pub(crate) struct Plan {
+    pub(crate) protocol: Protocol,
+    pub(crate) warps: Vec<WarpPlan>,
+    /// How many lanes of each warp are launched.
+    pub(crate) lanes: u32,
+    pub(crate) scene: Scene,
+}
+
+impl Plan {
+    /// Small blocks, so that a small GPU still takes several at once.
+    pub(crate) const WARPS_PER_BLOCK: u32 = 4;
+
+    /// How wide the device's warps must be.
+    pub(crate) fn lanes_needed(&self) -> u32 {
+        match self.protocol {
+            Protocol::Ring { .. } => self.lanes,
+            Protocol::Ports(layout) => layout.lanes(),
+        }
+    }
+}

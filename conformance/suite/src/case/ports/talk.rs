@@ -1,0 +1,33 @@
+//! One lane's side of a port call.
+
+use crate::case::{Fields, Value};
+
+/// What one lane sends in a call, and what it should receive, by the names in the opcode's
+/// declaration. A name that the exchange uses several times is given as often, in order.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Talk {
+    pub(super) sent: Fields,
+    pub(super) expected: Fields,
+}
+
+impl Talk {
+    /// A call with no fields.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives the value of one of the client's fields or streams.
+    pub fn send(mut self, name: &'static str, value: impl Into<Value>) -> Self {
+        self.sent.reserve_exact(1);
+        self.sent.push((name, value.into()));
+        self
+    }
+
+    /// Gives the value that one of the server's should have.
+    pub fn expect(mut self, name: &'static str, value: impl Into<Value>) -> Self {
+        self.expected.reserve_exact(1);
+        self.expected.push((name, value.into()));
+        self
+    }
+}

@@ -1,0 +1,22 @@
+//! The built-in cases, named `suite/topic/name`. An opcode's topic is its name in lower case.
+//!
+//! No expectation here comes from running the server. Each case names its basis.
+
+mod data;
+mod ports;
+mod ring;
+
+use warpcall_world::LaneMask;
+
+use crate::Case;
+
+const ALL: LaneMask = LaneMask::first(32);
+/// Every warp that 132 multiprocessors can hold at once, as on an H100 or an H200.
+const FULL_GPU_WARPS: u32 = 132 * 64;
+
+/// Every built-in case, in order of name.
+pub fn builtin_cases() -> Vec<Case> {
+    let mut cases = [ports::cases(), ring::cases()].concat();
+    cases.sort_by(|a, b| a.name().cmp(b.name()));
+    cases
+}

@@ -1,0 +1,147 @@
+//! A compressed reply is framed as specified and decodes. The server encodes with lz4_flex and
+//! libzstd, so this decodes with liblz4 and ruzstd.
+
+use std::io::Read;
+
+use warpcall_wire::ring::{Codec, Compression, TABLE_BYTES, TABLE_ENTRIES};
+
+use crate::script::get_u32;
+
+const LZ4_MAGIC: [u8; 4] = [0x04, 0x22, 0x4D, 0x18];
+const LZ4_HAS_DICTIONARY: u8 = 1;
+
+/// Decodes `reply`, which should hold `count` bytes. The error completes "the server's reply ...".
+pub(super) fn decode(
+    compression: Compression,
+    codec: Codec,
+    reply: &[u8],
+    count: usize,
+) -> Result<Vec<u8>, String> {
+    let decoded = match codec {
+        Codec::Raw => reply.to_vec(),
+        Codec::Lz4Frame => lz4_frame(reply, count)?,
+        Codec::Lz4Block => lz4_block(reply, count)?,
+        Codec::Lz4BlockStream => block_stream(reply, compression.block_bytes(), count)?,
+        Codec::Zstd => zstd_frame(reply, count)?,
+    };
+    if decoded.len() != count {
+        return Err(format!("does not decode to the {count} bytes that its count says"));
+    }
+    Ok(decoded)
+}
+
+/// One byte more than `count` is enough to tell that there are too many.
+fn read_bounded(decoder: impl Read, count: usize) -> Result<Vec<u8>, String> {
+    let mut decoded = Vec::new();
+    match decoder.take(count as u64 + 1).read_to_end(&mut decoded) {
+        Ok(_) => Ok(decoded),
+        Err(error) => Err(format!("does not decode: {error}")),
+    }
+}
+
+fn require_end(rest: &[u8]) -> Result<(), String> {
+    if rest.is_empty() { Ok(()) } else { Err(format!("has {} bytes left over", rest.len())) }
+}
+
+fn lz4_frame(reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
+    if !matches!(reply.split_first_chunk(), Some((&LZ4_MAGIC, [flags, ..])) if flags & LZ4_HAS_DICTIONARY == 0)
+    {
+        return Err("does not start as an LZ4 frame without a dictionary".to_owned());
+    }
+    let mut decoder = lz4::Decoder::new(reply).map_err(|error| error.to_string())?;
+    let decoded = read_bounded(&mut decoder, count)?;
+    let (rest, ended) = decoder.finish();
+    ended.map_err(|_| "has no end mark".to_owned())?;
+    require_end(rest).map(|()| decoded)
+}
+
+fn zstd_frame(mut reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
+    let decoder = ruzstd::decoding::StreamingDecoder::new(&mut reply);
+    let decoded =
+        read_bounded(decoder.map_err(|error| format!("is no zstd frame: {error}"))?, count)?;
+    require_end(reply).map(|()| decoded)
+}
+
+fn lz4_block(block: &[u8], count: usize) -> Result<Vec<u8>, String> {
+    if block.is_empty() && count == 0 {
+        // This is how upstream's server encodes an empty read.
+        return Ok(Vec::new());
+    }
+    let size = i32::try_from(count).map_err(|error| error.to_string())?;
+    let decoded =
+        lz4::block::decompress(block, Some(size)).ok().filter(|decoded| decoded.len() == count);
+    decoded.ok_or_else(|| format!("has something other than one LZ4 block of {count} bytes"))
+}
+
+fn block_stream(reply: &[u8], block_bytes: usize, count: usize) -> Result<Vec<u8>, String> {
+    let (table, mut blocks) =
+        reply.split_at_checked(TABLE_BYTES).ok_or("is shorter than a block table")?;
+    let mut decoded = Vec::new();
+    for entry in 0..TABLE_ENTRIES {
+        let (length, covers) =
+            (get_u32(table, 4 * entry) as usize, block_bytes.min(count - decoded.len()));
+        let block = blocks.split_off(..length).filter(|_| (length == 0) == (covers == 0));
+        let block = block.ok_or_else(|| {
+            format!("has {length} in table entry {entry}, for {covers} bytes of input")
+        })?;
+        decoded.extend(
+            lz4_block(block, covers).map_err(|problem| format!("{problem}, as block {entry}"))?,
+        );
+    }
+    require_end(blocks).map(|()| decoded)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    const TEXT: &[u8] = b"abcabcabcabcabcabcabcabcabcabcabcabcabcabc";
+
+    fn problem(compression: Compression, reply: &[u8]) -> Option<String> {
+        let decoded = decode(compression, compression.codec().unwrap(), reply, TEXT.len());
+        decoded.map(|bytes| assert_eq!(bytes, TEXT)).err()
+    }
+
+    fn block(bytes: &[u8]) -> Vec<u8> {
+        lz4::block::compress(bytes, None, false).unwrap()
+    }
+
+    #[test]
+    fn a_frame_must_be_whole_and_alone() {
+        let mut lz4 = lz4::EncoderBuilder::new().build(Vec::new()).unwrap();
+        lz4.write_all(TEXT).unwrap();
+        let zstd =
+            ruzstd::encoding::compress_to_vec(TEXT, ruzstd::encoding::CompressionLevel::Fastest);
+        for (compression, frame) in
+            [(Compression::LZ4_FRAME, lz4.finish().0), (Compression::ZSTD, zstd)]
+        {
+            assert_eq!(problem(compression, &frame), None);
+            assert!(problem(compression, &frame[..frame.len() - 5]).is_some());
+            assert!(problem(compression, &frame[1..]).is_some());
+            assert!(problem(compression, &[&frame[..], &[0]].concat()).is_some());
+        }
+    }
+
+    #[test]
+    fn pieces_joined_as_upstream_joins_them_are_not_a_block() {
+        assert_eq!(problem(Compression::LZ4_BLOCK, &block(TEXT)), None);
+        let joined = [block(&TEXT[..20]), block(&TEXT[20..])].concat();
+        assert!(problem(Compression::LZ4_BLOCK, &joined).is_some());
+    }
+
+    #[test]
+    fn a_block_stream_has_full_blocks_and_a_zeroed_rest_of_table() {
+        let stream = |cut: usize, stray_entry: u8| {
+            let blocks = [block(&TEXT[..cut]), block(&TEXT[cut..])];
+            let mut table = [0; TABLE_BYTES];
+            (table[0], table[4], table[508]) =
+                (blocks[0].len() as u8, blocks[1].len() as u8, stray_entry);
+            problem(Compression::lz4_block_stream(32), &[&table[..], &blocks.concat()].concat())
+        };
+        assert_eq!(stream(32, 0), None);
+        assert!(stream(31, 0).unwrap().ends_with("as block 0"));
+        assert!(stream(32, 9).unwrap().contains("table entry 127"));
+    }
+}

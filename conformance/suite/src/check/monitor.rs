@@ -1,0 +1,283 @@
+//! Showing each shared access to the checkers, just before it happens.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use warpcall_wire::ports::Side;
+use warpcall_wire::ring::{Data, Record, RingLayout, RingOpcode, Status, heap_range};
+use warpcall_world::{Memory, Order, Scope, Update};
+
+use super::{answered, ownership, progress, ranges, status};
+use crate::case::{Plan, Protocol, Region};
+use crate::finding::Violation;
+use crate::script::get_u32;
+
+/// A checker's look at shared memory, which must not count as an access by either side.
+pub(crate) trait Peek: Send + Sync {
+    fn word(&self, region: Region, at: usize) -> u32;
+
+    fn words<const N: usize>(&self, region: Region, at: usize) -> [u32; N]
+    where
+        Self: Sized,
+    {
+        std::array::from_fn(|index| self.word(region, at + 4 * index))
+    }
+}
+
+impl Peek for Box<dyn Peek> {
+    fn word(&self, region: Region, at: usize) -> u32 {
+        (**self).word(region, at)
+    }
+}
+
+pub(super) enum Action<'a> {
+    Read(usize),
+    /// A payload write, or an atomic store.
+    Write(&'a [u8]),
+}
+
+pub(super) struct Access<'a> {
+    pub(super) side: Side,
+    pub(super) region: Region,
+    pub(super) at: usize,
+    pub(super) action: Action<'a>,
+}
+
+impl Access<'_> {
+    pub(super) fn range(&self) -> Range<usize> {
+        match self.action {
+            Action::Read(length) => self.at..self.at + length,
+            Action::Write(bytes) => self.at..self.at + bytes.len(),
+        }
+    }
+
+    pub(super) fn is_write(&self) -> bool {
+        matches!(self.action, Action::Write(_))
+    }
+
+    /// The value that this writes to the word at `at`, if it writes all of it.
+    pub(super) fn word_written(&self, at: usize) -> Option<u32> {
+        let Action::Write(bytes) = self.action else { return None };
+        let offset = at.checked_sub(self.at).filter(|offset| offset + 4 <= bytes.len())?;
+        Some(get_u32(bytes, offset))
+    }
+
+    /// The side, and in the simulator the very agent.
+    pub(super) fn party(&self) -> String {
+        match warpcall_sim::current_party() {
+            Some(party) => format!("the {} ({party})", self.side),
+            None => format!("the {}", self.side),
+        }
+    }
+}
+
+/// A ring request between IN_PROGRESS and its final status.
+pub(super) struct Served {
+    pub(super) slot: u32,
+    pub(super) room: Range<usize>,
+    pub(super) is_streamed: bool,
+    pub(super) progress: Vec<u32>,
+}
+
+/// What the monitor counted, for the checks at the end.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(super) answers: usize,
+    /// The progress values of each streamed result, by where its room starts.
+    pub(super) progress: BTreeMap<usize, Vec<u32>>,
+}
+
+#[derive(Default)]
+struct State {
+    armed: bool,
+    writes: u64,
+    served: BTreeMap<u32, Served>,
+    /// The slots in `served` that have a room, by where it starts.
+    rooms: BTreeMap<usize, u32>,
+    tally: Tally,
+    violation: Option<Violation>,
+}
+
+pub(crate) struct Monitor {
+    plan: Arc<Plan>,
+    peek: Box<dyn Peek>,
+    /// Never held across an access, so the simulator cannot switch while it is.
+    state: Mutex<State>,
+}
+
+impl Monitor {
+    pub(crate) fn new(plan: Arc<Plan>, peek: impl Peek + 'static) -> Arc<Self> {
+        Arc::new(Self { plan, peek: Box::new(peek), state: Mutex::default() })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Routes one side's accesses to `memory` past the checkers.
+    pub(crate) fn tap(
+        self: &Arc<Self>,
+        side: Side,
+        region: Region,
+        memory: Arc<dyn Memory>,
+    ) -> Arc<dyn Memory> {
+        Arc::new(Tap { monitor: self.clone(), side, region, memory })
+    }
+
+    /// Starts checking, once the server has initialised the memory.
+    pub(crate) fn arm(&self) {
+        self.state().armed = true;
+    }
+
+    /// How many writes there have been: a sign of life.
+    pub(crate) fn writes(&self) -> u64 {
+        self.state().writes
+    }
+
+    pub(crate) fn violation(&self) -> Option<Violation> {
+        self.state().violation.clone()
+    }
+
+    pub(crate) fn take_tally(&self) -> Tally {
+        std::mem::take(&mut self.state().tally)
+    }
+
+    fn observe(&self, access: &Access) {
+        let mut state = self.state();
+        state.writes += u64::from(access.is_write());
+        if !state.armed || state.violation.is_some() {
+            return;
+        }
+        let outcome = match &self.plan.protocol {
+            Protocol::Ports(layout) => ownership::check(*layout, access, &self.peek),
+            Protocol::Ring { .. } if !access.is_write() => Ok(()),
+            Protocol::Ring { opcodes, heaps, .. } => {
+                state.observe_ring(access, &self.peek, opcodes, heaps.down_bytes)
+            }
+        };
+        state.violation = outcome.err();
+    }
+}
+
+pub(super) fn peek_record(peek: &impl Peek, slot: u32) -> Record {
+    let words: [u32; Record::BYTES / 4] = peek.words(Region::Ring, RingLayout::slot_offset(slot));
+    Record::decode(&std::array::from_fn(|byte| words[byte / 4].to_le_bytes()[byte % 4]))
+}
+
+impl State {
+    fn observe_ring(
+        &mut self,
+        access: &Access,
+        peek: &impl Peek,
+        opcodes: &BTreeMap<u32, &RingOpcode>,
+        down_bytes: usize,
+    ) -> Result<(), Violation> {
+        let Some((slot, _)) =
+            RingLayout::slot_at(access.at).filter(|_| access.region == Region::Ring)
+        else {
+            let slot = self.rooms.range(..=access.at).next_back().map(|(_, slot)| slot);
+            let served = slot.and_then(|slot| self.served.get(slot));
+            ranges::check_heap_write(access, served)?;
+            return served
+                .filter(|_| access.region == Region::Down)
+                .map_or(Ok(()), |served| progress::check_result_write(access, served, peek));
+        };
+        let new_status =
+            access.word_written(RingLayout::slot_offset(slot) + Record::STATUS).map(Status);
+        if access.side == Side::Server {
+            answered::check_status(access, slot, new_status, self.served.contains_key(&slot))?;
+            ranges::check_record_write(access, slot, self.served.contains_key(&slot))?;
+            if let Some(served) = self.served.get_mut(&slot) {
+                progress::check_record_write(access, served, peek)?;
+            }
+        }
+        let Some(new_status) = new_status else { return Ok(()) };
+        status::check_store(access, slot, new_status, peek)?;
+
+        if new_status == Status::IN_PROGRESS {
+            let request = peek_record(peek, slot);
+            let opcode = opcodes.get(&request.opcode);
+            let room = opcode.and_then(|opcode| opcode.room(request.count));
+            let room = room
+                .and_then(|length| heap_range(request.data[0].into(), length, down_bytes))
+                .unwrap_or(0..0);
+            self.rooms.extend((!room.is_empty()).then_some((room.start, slot)));
+            let is_streamed = opcode.is_some_and(|opcode| opcode.data == Data::StreamedResult);
+            self.served.insert(slot, Served { slot, room, is_streamed, progress: Vec::new() });
+        } else if let Some(served) = self.served.remove(&slot) {
+            self.tally.answers += 1;
+            if !served.room.is_empty() {
+                self.rooms.remove(&served.room.start);
+                self.tally
+                    .progress
+                    .extend(served.is_streamed.then_some((served.room.start, served.progress)));
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Tap {
+    monitor: Arc<Monitor>,
+    side: Side,
+    region: Region,
+    memory: Arc<dyn Memory>,
+}
+
+impl Tap {
+    fn show(&self, at: usize, action: Action) {
+        let access = Access { side: self.side, region: self.region, at, action };
+        // One that is out of bounds is the memory's to report.
+        if at < self.memory.size()
+            && access.range().end <= self.memory.size()
+            && !access.range().is_empty()
+        {
+            self.monitor.observe(&access);
+        }
+    }
+}
+
+impl Memory for Tap {
+    fn size(&self) -> usize {
+        self.memory.size()
+    }
+
+    fn load(&self, at: usize, order: Order, scope: Scope) -> u32 {
+        self.memory.load(at, order, scope)
+    }
+
+    fn store(&self, at: usize, value: u32, order: Order, scope: Scope) {
+        self.show(at, Action::Write(&value.to_le_bytes()));
+        self.memory.store(at, value, order, scope);
+    }
+
+    fn update(&self, at: usize, update: Update, order: Order, scope: Scope) -> u32 {
+        if at.is_multiple_of(4) && at < self.memory.size().saturating_sub(3) {
+            let old = self.monitor.peek.word(self.region, at);
+            // Upstream's client polls by adding 0.
+            if update.apply(old) != old {
+                self.show(at, Action::Write(&update.apply(old).to_le_bytes()));
+            }
+        }
+        self.memory.update(at, update, order, scope)
+    }
+
+    fn fence(&self, order: Order, scope: Scope) {
+        self.memory.fence(order, scope);
+    }
+
+    fn read(&self, at: usize, into: &mut [u8]) {
+        self.show(at, Action::Read(into.len()));
+        self.memory.read(at, into);
+    }
+
+    fn write(&self, at: usize, bytes: &[u8]) {
+        self.show(at, Action::Write(bytes));
+        self.memory.write(at, bytes);
+    }
+
+    fn scan(&self, at: usize, known: &[u32], changed: &mut Vec<usize>) {
+        self.memory.scan(at, known, changed);
+    }
+}

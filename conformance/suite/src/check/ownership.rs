@@ -1,0 +1,66 @@
+//! Only a port's owner touches it.
+//!
+//! The mailboxes say who that is. The other side's word cannot change while a side owns the port,
+//! so looking at both is exact even beside a real GPU.
+
+use warpcall_wire::ports::{Packet, Place, PortLayout, Side};
+use warpcall_world::LaneMask;
+
+use super::monitor::{Access, Peek};
+use crate::case::Region;
+use crate::finding::{Rule, Violation};
+
+pub(super) fn check(
+    layout: PortLayout,
+    access: &Access,
+    peek: &impl Peek,
+) -> Result<(), Violation> {
+    let mut at = access.at;
+    while at < access.range().end {
+        let place = layout.place(at);
+        check_place(layout, access, place, peek)?;
+        at = match place {
+            Place::Slot { port, lane } => layout.slot(port, lane) + Packet::BYTES,
+            _ => (at + 1).next_multiple_of(4),
+        };
+    }
+    Ok(())
+}
+
+fn check_place(
+    layout: PortLayout,
+    access: &Access,
+    place: Place,
+    peek: &impl Peek,
+) -> Result<(), Violation> {
+    let did = || {
+        format!("{} {} {place}", access.party(), if access.is_write() { "wrote" } else { "read" })
+    };
+    let (Place::Outbox { port, .. } | Place::Header { port } | Place::Slot { port, .. }) = place
+    else {
+        return Rule::Range.require(!access.is_write(), did);
+    };
+    let outbox = |side| peek.word(Region::Ports, layout.outbox(side, port));
+    let owner =
+        if outbox(Side::Client) == outbox(Side::Server) { Side::Client } else { Side::Server };
+    Rule::Ownership
+        .require(owner == access.side, || format!("{} while the {owner} owned the port", did()))?;
+    match place {
+        _ if !access.is_write() => Ok(()),
+        Place::Outbox { side, .. } => {
+            let flips = access.word_written(layout.outbox(side, port)) == Some(outbox(side) ^ 1);
+            Rule::Ownership.require(side == access.side && flips, || {
+                format!("{}, and not as its own flip", did())
+            })
+        }
+        Place::Slot { lane, .. } => {
+            let [low, high] = peek.words(Region::Ports, layout.header(port));
+            let lanes = LaneMask(u64::from(high) << 32 | u64::from(low));
+            Rule::Range.require(lanes.contains(lane), || {
+                format!("{}, but the client's call is for {lanes}", did())
+            })
+        }
+        _ => Rule::Range
+            .require(access.side == Side::Client, || format!("{}, which is the client's", did())),
+    }
+}

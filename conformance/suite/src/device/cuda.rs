@@ -1,0 +1,170 @@
+//! A case on a GPU: one kernel runs its scripts through the device headers, in pinned memory,
+//! while the server runs on host threads.
+
+use std::time::Instant;
+use std::{mem, thread};
+
+use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
+use cudarc::nvrtc::Ptx;
+use warpcall_cuda::{Gpu, GpuError, GpuPorts, GpuRing};
+use warpcall_world::OsThreads;
+
+use super::rig::{Left, Regions, Rig};
+use super::{Ending, Job, watchdog};
+use crate::case::{Plan, Protocol, Region};
+use crate::check::Monitor;
+use crate::finding::Rule;
+use crate::{RunError, kernel};
+
+pub(crate) struct Hardware {
+    pub(super) name: String,
+    gpu: Gpu,
+    kernel: CudaFunction,
+}
+
+enum Link {
+    Ring(GpuRing),
+    Ports(GpuPorts),
+}
+
+impl Link {
+    fn allocate(gpu: &Gpu, protocol: &Protocol) -> Result<Self, GpuError> {
+        match protocol {
+            Protocol::Ring { layout, heaps, .. } => {
+                GpuRing::new(gpu, *layout, heaps.up.len(), heaps.down_bytes).map(Self::Ring)
+            }
+            Protocol::Ports(layout) => GpuPorts::new(gpu, *layout).map(Self::Ports),
+        }
+    }
+
+    fn regions(&self) -> Regions {
+        Regions(match self {
+            Self::Ring(ring) => {
+                let memory = ring.memory();
+                [(Region::Ring, memory.ring), (Region::Up, memory.up), (Region::Down, memory.down)]
+                    .into()
+            }
+            Self::Ports(ports) => [(Region::Ports, ports.region())].into(),
+        })
+    }
+
+    fn stop(&self) {
+        match self {
+            Self::Ring(ring) => ring.stop(),
+            Self::Ports(ports) => ports.stop(),
+        }
+    }
+}
+
+/// Every warp's script, end to end in device memory.
+struct Scripts {
+    /// The kernel's `Warp`s: where each one's code and memory start.
+    starts: CudaSlice<u64>,
+    code: CudaSlice<u64>,
+    memory: CudaSlice<u8>,
+}
+
+impl Scripts {
+    fn upload(gpu: &Gpu, plan: &Plan) -> Result<Self, GpuError> {
+        let (mut starts, mut code, mut memory) = (Vec::new(), Vec::new(), Vec::new());
+        for warp in &plan.warps {
+            starts.extend([code.len() as u64, memory.len() as u64]);
+            code.extend(warp.script.code.iter().map(|instruction| instruction.encode()));
+            memory.extend_from_slice(&warp.script.memory);
+        }
+        let stream = gpu.stream();
+        let (starts, code) = (stream.clone_htod(&starts)?, stream.clone_htod(code.as_flattened())?);
+        let memory = stream.clone_htod(&memory)?;
+        stream.synchronize()?;
+        Ok(Self { starts, code, memory })
+    }
+
+    fn download(&self, gpu: &Gpu, plan: &Plan) -> Result<Vec<Vec<u8>>, GpuError> {
+        let memory = gpu.stream().clone_dtoh(&self.memory)?;
+        gpu.stream().synchronize()?;
+        let mut rest = memory.as_slice();
+        Ok(plan
+            .warps
+            .iter()
+            .filter_map(|warp| Some(rest.split_off(..warp.script.memory.len())?.to_vec()))
+            .collect())
+    }
+}
+
+impl Hardware {
+    pub(super) fn open() -> Result<Self, GpuError> {
+        let gpu = Gpu::open(0)?;
+        let module = gpu.stream().context().load_module(Ptx::from_src(kernel::PTX))?;
+        Ok(Self { name: gpu.name()?, kernel: module.load_function("run_scripts")?, gpu })
+    }
+
+    #[allow(unsafe_code)]
+    fn launch(&self, job: &Job, link: &Link, scripts: &mut Scripts) -> Result<(), GpuError> {
+        let (ring, ports) = match link {
+            Link::Ring(ring) => (ring.client(), Default::default()),
+            Link::Ports(ports) => (Default::default(), ports.client()),
+        };
+        let warps = job.plan.warps.len() as u32;
+        let shape = LaunchConfig {
+            grid_dim: (warps.div_ceil(Plan::WARPS_PER_BLOCK), 1, 1),
+            block_dim: (32 * Plan::WARPS_PER_BLOCK, 1, 1),
+            shared_mem_bytes: 0,
+        };
+        let mut launch = self.gpu.stream().launch_builder(&self.kernel);
+        launch
+            .arg(&ring)
+            .arg(&ports)
+            .arg(&scripts.starts)
+            .arg(&scripts.code)
+            .arg(&mut scripts.memory);
+        launch.arg(&warps).arg(&job.plan.lanes).arg(&job.seed);
+        // SAFETY: these are `run_scripts`' parameters, in order. Compiled scripts stay inside these
+        // allocations whatever the server answers, and `run` frees none while the kernel lives.
+        unsafe { launch.launch(shape) }?;
+        Ok(())
+    }
+
+    /// Waits for a kernel that has been told to stop. One that has faulted has ended too.
+    fn has_stopped(&self, job: &Job) -> bool {
+        let asked = Instant::now();
+        while let Ok(false) = self.gpu.is_idle() {
+            if asked.elapsed() > job.patience.max(std::time::Duration::from_secs(10)) {
+                return false;
+            }
+            thread::yield_now();
+        }
+        true
+    }
+
+    pub(super) fn run(&self, job: &Job) -> Result<Ending, RunError> {
+        let ((rig, host), plan) = (Rig::new(job)?, &*job.plan);
+        let link = Link::allocate(&self.gpu, &plan.protocol)?;
+        let mut scripts = Scripts::upload(&self.gpu, plan)?;
+        let regions = link.regions();
+        regions.fill();
+        let monitor = Monitor::new(job.plan.clone(), regions.clone());
+        let server = rig.serve((host, OsThreads), &regions, &monitor)?;
+
+        self.launch(job, &link, &mut scripts)?;
+        let waited = watchdog::await_clients(job, &monitor, || self.gpu.is_idle());
+        link.stop();
+        if !self.has_stopped(job) {
+            // Freeing any of it would wait for the kernel.
+            mem::forget((link, scripts, self.kernel.clone()));
+            return Err(RunError::KernelStuck(job.case.name().to_owned()));
+        }
+        let shutdown = watchdog::shut_down(job, server)?;
+
+        let left = match waited {
+            Err(error) => {
+                Err(Rule::NoFaults.broken(format!("the client's kernel faulted: {error}")))
+            }
+            Ok(reason) => {
+                let warp_memory = scripts.download(&self.gpu, plan)?;
+                let finished = watchdog::check_finished(plan, &warp_memory, reason).and(shutdown);
+                finished.map(|()| Left { warp_memory, regions: regions.contents() })
+            }
+        };
+        rig.conclude(&monitor, left)
+    }
+}

@@ -1,0 +1,61 @@
+//! A case's temporary files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use crate::case::Entry;
+
+const GRANTED: &str = "granted";
+
+/// The granted folder, inside another that is not granted, so that an escape has somewhere to go
+/// and is seen.
+pub(super) struct Folder(TempDir);
+
+impl Folder {
+    pub(super) fn create(entries: &BTreeMap<String, Entry>) -> io::Result<Self> {
+        let folder = Self(TempDir::with_prefix("warpcall-")?);
+        fs::create_dir(folder.granted())?;
+        // A folder sorts before its contents.
+        for (path, entry) in entries {
+            let path = folder.granted().join(path);
+            match entry {
+                Entry::Bytes(bytes) | Entry::Lines(bytes) => fs::write(path, bytes),
+                Entry::Folder => fs::create_dir(path),
+                Entry::Link(target) => std::os::unix::fs::symlink(target, path),
+            }?;
+        }
+        Ok(folder)
+    }
+
+    pub(super) fn granted(&self) -> PathBuf {
+        self.0.path().join(GRANTED)
+    }
+
+    /// Everything in both folders, by its path from the granted one.
+    pub(super) fn contents(&self) -> io::Result<BTreeMap<String, Entry>> {
+        let mut entries = BTreeMap::new();
+        list(self.0.path(), "../", &mut entries)?;
+        Ok(entries)
+    }
+}
+
+fn list(folder: &Path, prefix: &str, entries: &mut BTreeMap<String, Entry>) -> io::Result<()> {
+    for child in fs::read_dir(folder)? {
+        let child = child?;
+        let (name, kind) = (format!("{prefix}{}", child.file_name().display()), child.file_type()?);
+        if name.strip_prefix("../") == Some(GRANTED) {
+            list(&child.path(), "", entries)?;
+        } else if kind.is_dir() {
+            list(&child.path(), &format!("{name}/"), entries)?;
+            entries.insert(name, Entry::Folder);
+        } else if kind.is_symlink() {
+            entries.insert(name, Entry::Link(fs::read_link(child.path())?.display().to_string()));
+        } else {
+            entries.insert(name, Entry::Bytes(fs::read(child.path())?));
+        }
+    }
+    Ok(())
+}

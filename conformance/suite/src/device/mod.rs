@@ -1,0 +1,95 @@
+//! The places where a case can run. Each puts clients and the real server on one memory, and
+//! hands back what they left.
+
+mod cuda;
+mod folder;
+mod host;
+mod rig;
+mod sim;
+mod watchdog;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::case::Plan;
+use crate::check::Observed;
+use crate::finding::Violation;
+use crate::{Case, RunError};
+
+/// Where cases run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Device {
+    /// The simulator, where the seed decides every interleaving and reordering.
+    Sim,
+    /// The Rust client on real threads. The seed decides nothing.
+    Host,
+    /// The script kernel on a GPU, where the seed sets delays and divergence.
+    Cuda,
+}
+
+impl Device {
+    /// How many seeds an ordinary case gets unless a count is asked for.
+    pub fn default_seeds(self) -> u64 {
+        match self {
+            Self::Sim => 100,
+            Self::Host | Self::Cuda => 3,
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One case at one seed.
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub(crate) case: Case,
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) seed: u64,
+    pub(crate) patience: Duration,
+}
+
+/// What a run left behind, or what cut it short.
+pub(crate) type Ending = Result<Observed, Violation>;
+
+pub(crate) enum Backend {
+    Sim,
+    Host,
+    Cuda(cuda::Hardware),
+}
+
+impl Backend {
+    pub(crate) fn open(device: Device) -> Result<Self, RunError> {
+        Ok(match device {
+            Device::Sim => Self::Sim,
+            Device::Host => Self::Host,
+            Device::Cuda => Self::Cuda(cuda::Hardware::open()?),
+        })
+    }
+
+    pub(crate) fn card(&self) -> Option<String> {
+        if let Self::Cuda(hardware) = self { Some(hardware.name.clone()) } else { None }
+    }
+
+    pub(crate) fn cannot_run(&self, plan: &Plan) -> Option<String> {
+        (matches!(self, Self::Cuda(_)) && plan.lanes_needed() > 32)
+            .then(|| "it needs 64 lanes, and a CUDA warp has 32".to_owned())
+    }
+
+    /// Also returns the trace's hash, if the device has one.
+    pub(crate) fn run(&self, job: &Job) -> Result<(Ending, Option<u64>), RunError> {
+        match self {
+            Self::Sim => sim::run(job).map(|(ending, hash)| (ending, Some(hash))),
+            Self::Host => Ok((host::run(job)?, None)),
+            Self::Cuda(hardware) => Ok((hardware.run(job)?, None)),
+        }
+    }
+}

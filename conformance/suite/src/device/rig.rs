@@ -1,0 +1,169 @@
+//! What every device sets up in the same way: the host, the checkers, the server and the client.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use warpcall_server::{Event, Server};
+use warpcall_wire::ports::{PortClient, Side};
+use warpcall_wire::ring::{RingClient, RingMemory};
+use warpcall_world::{CapturedStreams, Host, Memory, Order, OsHost, Output, Scope, Threads};
+
+use super::folder::Folder;
+use super::{Ending, Job};
+use crate::RunError;
+use crate::case::{FILLER, Protocol, Region};
+use crate::check::{Monitor, Observed, Peek};
+use crate::finding::Violation;
+use crate::script::interpreter::Client;
+
+/// Enough for requests to overtake each other, and for a port's driver to depend on its number.
+const WORKERS: usize = 2;
+const PORT_DRIVERS: u32 = 2;
+
+/// A case's allocations. On a GPU the client's own state is not among them.
+#[derive(Clone)]
+pub(super) struct Regions(pub(super) BTreeMap<Region, Arc<dyn Memory>>);
+
+impl Peek for Regions {
+    fn word(&self, region: Region, at: usize) -> u32 {
+        // Relaxed: a checker must not add an ordering that the server lacks.
+        self.0[&region].load(at, Order::Relaxed, Scope::System)
+    }
+}
+
+impl Regions {
+    fn shared(&self) -> impl Iterator<Item = (Region, &Arc<dyn Memory>)> {
+        self.0
+            .iter()
+            .map(|(&region, memory)| (region, memory))
+            .filter(|(region, _)| *region != Region::ClientState)
+    }
+
+    pub(super) fn fill(&self) {
+        self.shared().for_each(|(_, memory)| memory.write(0, &vec![FILLER; memory.size()]));
+    }
+
+    /// Call it only once both sides have ended.
+    pub(super) fn contents(&self) -> BTreeMap<Region, Vec<u8>> {
+        let copy = |(region, memory): (Region, &Arc<dyn Memory>)| {
+            let mut bytes = vec![0; memory.size()];
+            memory.read(0, &mut bytes);
+            (region, bytes)
+        };
+        self.shared().map(copy).collect()
+    }
+}
+
+fn ring_memory(mut memory: impl FnMut(Region) -> Arc<dyn Memory>) -> RingMemory {
+    RingMemory { ring: memory(Region::Ring), up: memory(Region::Up), down: memory(Region::Down) }
+}
+
+pub(super) struct Rig {
+    pub(super) job: Job,
+    folder: Folder,
+    streams: Arc<CapturedStreams>,
+    events: Arc<Mutex<Vec<Event>>>,
+}
+
+impl Rig {
+    pub(super) fn new(job: &Job) -> io::Result<(Self, OsHost)> {
+        let folder = Folder::create(&job.plan.scene.before)?;
+        let streams = Arc::new(CapturedStreams::with_input(job.plan.scene.stdin.clone()));
+        let host = OsHost::new(folder.granted())?.with_streams(streams.clone());
+        Ok((Self { job: job.clone(), folder, streams, events: Arc::default() }, host))
+    }
+
+    fn bad_case(&self, error: impl ToString) -> RunError {
+        RunError::BadCase { case: self.job.case.name().to_owned(), mistake: error.to_string() }
+    }
+
+    /// Starts the server, and then the checkers.
+    pub(super) fn serve(
+        &self,
+        (host, threads): (impl Host + 'static, impl Threads + 'static),
+        regions: &Regions,
+        monitor: &Arc<Monitor>,
+    ) -> Result<Server, RunError> {
+        let memory = |region| {
+            let tapped = monitor.tap(Side::Server, region, regions.0[&region].clone());
+            self.job.case.intercept(Side::Server, region, tapped)
+        };
+        let events = self.events.clone();
+        let builder = Server::builder(Arc::new(host), Arc::new(threads))
+            .workers(WORKERS)
+            .port_drivers(PORT_DRIVERS)
+            .on_event(move |event| {
+                events.lock().unwrap_or_else(PoisonError::into_inner).push(event)
+            });
+        let builder = match self.job.plan.protocol {
+            Protocol::Ring { layout, .. } => builder.ring(layout, ring_memory(memory)),
+            Protocol::Ports(layout) => builder.ports(layout, memory(Region::Ports)),
+        };
+        let server =
+            self.job.case.configure(builder).start().map_err(|error| self.bad_case(error))?;
+        monitor.arm();
+        Ok(server)
+    }
+
+    /// The Rust client. Only in the simulator can a `monitor` watch it without ordering it.
+    pub(super) fn client(
+        &self,
+        regions: &Regions,
+        monitor: Option<&Arc<Monitor>>,
+    ) -> Result<Client, RunError> {
+        let memory = |region| {
+            let mut memory = regions.0[&region].clone();
+            if let Some(monitor) = monitor.filter(|_| region != Region::ClientState) {
+                memory = monitor.tap(Side::Client, region, memory);
+            }
+            self.job.case.intercept(Side::Client, region, memory)
+        };
+        let state = memory(Region::ClientState);
+        match self.job.plan.protocol {
+            Protocol::Ring { layout, .. } => {
+                RingClient::new(layout, ring_memory(memory), state).map(Client::Ring)
+            }
+            Protocol::Ports(layout) => {
+                PortClient::new(layout, memory(Region::Ports), state).map(Client::Ports)
+            }
+        }
+        .map_err(|error| self.bad_case(error))
+    }
+
+    /// What the monitor saw comes first, since whatever ended the run may have followed from it.
+    pub(super) fn conclude(
+        &self,
+        monitor: &Monitor,
+        left: Result<Left, Violation>,
+    ) -> Result<Ending, RunError> {
+        let events =
+            std::mem::take(&mut *self.events.lock().unwrap_or_else(PoisonError::into_inner));
+        let Left { warp_memory, regions } = match monitor.violation().map_or(left, Err) {
+            Ok(left) => left,
+            Err(mut violation) => {
+                // A quarantine is often the reason for a hang.
+                let raised =
+                    events.iter().take(4).map(|event| format!("\nthe server said: {event}"));
+                violation.message.extend(raised);
+                return Ok(Err(violation));
+            }
+        };
+        let outputs = [Output::Stdout, Output::Stderr].map(|output| self.streams.written(output));
+        let files = self.folder.contents()?;
+        Ok(Ok(Observed {
+            warp_memory,
+            regions,
+            tally: monitor.take_tally(),
+            files,
+            outputs,
+            events,
+        }))
+    }
+}
+
+/// The memory of a run in which both sides ended.
+pub(super) struct Left {
+    pub(super) warp_memory: Vec<Vec<u8>>,
+    pub(super) regions: BTreeMap<Region, Vec<u8>>,
+}

@@ -1,0 +1,84 @@
+//! Noticing a hang on real threads and real hardware, where only time can tell.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use warpcall_server::Server;
+use warpcall_world::LaneMask;
+
+use super::Job;
+use crate::RunError;
+use crate::case::Plan;
+use crate::check::Monitor;
+use crate::finding::{Rule, Violation};
+use crate::script::Script;
+
+/// A case may take this many times its patience, however busy the server is.
+const PATIENCES_IN_ALL: u32 = 12;
+const LOOK_INTERVAL: Duration = Duration::from_micros(200);
+const LISTED_GROUPS_MAX: usize = 6;
+
+/// Waits for `has_ended`. Gives the reason for giving up instead, if there is one.
+pub(super) fn await_clients<E>(
+    job: &Job,
+    monitor: &Monitor,
+    mut has_ended: impl FnMut() -> Result<bool, E>,
+) -> Result<Option<String>, E> {
+    let started = Instant::now();
+    let (mut writes, mut last_write) = (monitor.writes(), started);
+    while !has_ended()? {
+        if writes != monitor.writes() {
+            (writes, last_write) = (monitor.writes(), Instant::now());
+        }
+        if last_write.elapsed() > job.patience {
+            return Ok(Some(format!("the server has written nothing for {:?}", job.patience)));
+        }
+        if started.elapsed() / PATIENCES_IN_ALL > job.patience || monitor.violation().is_some() {
+            return Ok(Some(format!("the case was stopped after {:.1?}", started.elapsed())));
+        }
+        thread::sleep(LOOK_INTERVAL);
+    }
+    Ok(None)
+}
+
+/// Says which lanes were in which step when the clients were stopped, if any had not finished.
+pub(super) fn check_finished(
+    plan: &Plan,
+    warp_memory: &[Vec<u8>],
+    reason: Option<String>,
+) -> Result<(), Violation> {
+    let mut stuck = Vec::new();
+    for (index, (warp, memory)) in plan.warps.iter().zip(warp_memory).enumerate() {
+        for (done, step) in warp.steps.iter().enumerate() {
+            let lanes: LaneMask = step
+                .lanes
+                .lanes()
+                .filter(|&lane| Script::steps_done(memory, lane) == done)
+                .collect();
+            stuck.extend((!lanes.is_empty()).then_some((index, lanes, done + 1, &step.title)));
+        }
+    }
+    Rule::Termination.require(stuck.is_empty() && reason.is_none(), || {
+        let mut message = reason.unwrap_or_else(|| "the kernel ended early".to_owned());
+        for (warp, lanes, number, title) in stuck.iter().take(LISTED_GROUPS_MAX) {
+            message += &format!("\nclient: warp {warp} {lanes}, still in step {number}: {title}");
+        }
+        if stuck.len() > LISTED_GROUPS_MAX {
+            message += &format!("\nand {} more groups of lanes", stuck.len() - LISTED_GROUPS_MAX);
+        }
+        message
+    })
+}
+
+/// Shuts the server down. One whose handler never returns is left behind, so that the run goes on.
+pub(super) fn shut_down(job: &Job, server: Server) -> Result<Result<(), Violation>, RunError> {
+    let (done, is_done) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        server.shutdown();
+        done.send(())
+    })?;
+    Ok(Rule::Termination.require(is_done.recv_timeout(job.patience).is_ok(), || {
+        format!("the server has not shut down after {:?}", job.patience)
+    }))
+}

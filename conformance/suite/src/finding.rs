@@ -1,0 +1,133 @@
+//! Why a case failed.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// What sort of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum FindingKind {
+    /// Two accesses conflict, and nothing orders them.
+    Race,
+    /// The case did not end.
+    Hang,
+    /// An illegal access, a panic or a device error.
+    Fault,
+    /// A checker saw one side break the protocol.
+    Protocol,
+    /// The protocol was kept, but a result is wrong.
+    Mismatch,
+}
+
+/// The rule that was broken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Rule {
+    /// Conflicting accesses are ordered, or atomic with each other.
+    Ordering,
+    /// Every request and every kernel ends.
+    Termination,
+    /// Nobody faults.
+    NoFaults,
+    /// A status changes only as the protocol allows, and by the side that owns it.
+    Status,
+    /// Progress never falls, comes often enough, and covers only final bytes.
+    Progress,
+    /// A compressed reply is framed as specified and decodes to the file's bytes.
+    Framing,
+    /// Only a port's owner touches it.
+    Ownership,
+    /// Nothing outside a result's range is written.
+    Range,
+    /// Every request is answered exactly once.
+    AnsweredOnce,
+    /// Results equal what the case expects.
+    Expectation,
+    /// The transcript equals the golden file.
+    Golden,
+}
+
+impl Rule {
+    /// The kind of finding that breaking it is.
+    pub fn kind(self) -> FindingKind {
+        match self {
+            Self::Ordering => FindingKind::Race,
+            Self::Termination => FindingKind::Hang,
+            Self::NoFaults => FindingKind::Fault,
+            Self::Expectation | Self::Golden => FindingKind::Mismatch,
+            _ => FindingKind::Protocol,
+        }
+    }
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ordering => "conflicting accesses are ordered, or atomic with each other",
+            Self::Termination => "every request and every kernel ends",
+            Self::NoFaults => "nobody faults",
+            Self::Status => {
+                "a status changes only as the protocol allows, by the side that owns it"
+            }
+            Self::Progress => {
+                "progress never falls, comes often enough, and covers only final bytes"
+            }
+            Self::Framing => {
+                "a compressed reply is framed as specified and decodes to the file's bytes"
+            }
+            Self::Ownership => "only a port's owner touches it",
+            Self::Range => "nothing outside a result's range is written",
+            Self::AnsweredOnce => "every request is answered exactly once",
+            Self::Expectation => "results equal what the case expects",
+            Self::Golden => "the transcript equals the golden file",
+        })
+    }
+}
+
+/// A broken rule, before it is known how to reproduce it.
+#[derive(Clone, Debug)]
+pub(crate) struct Violation {
+    pub(crate) rule: Rule,
+    /// Says what happened, and names the parties.
+    pub(crate) message: String,
+}
+
+impl Rule {
+    pub(crate) fn broken(self, message: impl Into<String>) -> Violation {
+        Violation { rule: self, message: message.into() }
+    }
+
+    /// `Ok` if `holds`.
+    pub(crate) fn require(
+        self,
+        holds: bool,
+        message: impl FnOnce() -> String,
+    ) -> Result<(), Violation> {
+        if holds { Ok(()) } else { Err(self.broken(message())) }
+    }
+}
+
+/// The first thing that went wrong in a case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What sort of thing it is.
+    pub kind: FindingKind,
+    /// The rule that was broken.
+    pub rule: Rule,
+    /// What happened, and who took part. It may have several lines.
+    pub message: String,
+    /// The seed at which it happened.
+    pub seed: u64,
+    /// A command that runs that seed again.
+    pub replay: String,
+}

@@ -1,0 +1,79 @@
+//! Golden files: insta snapshots of transcripts, at `<case name>.snap`.
+//!
+//! insta writes them, from a test. It is not used here, because it works only inside a checkout.
+
+use std::path::PathBuf;
+
+use include_dir::{Dir, include_dir};
+
+use crate::finding::{Rule, Violation};
+use crate::transcript::FORMAT;
+
+static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/golden");
+
+/// Where a run finds its golden files.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Goldens {
+    /// Those of the built-in cases, which this library carries.
+    #[default]
+    BuiltIn,
+    /// A folder of them.
+    Folder(PathBuf),
+    /// Nowhere: cases are held to the checkers and to their own expectations alone.
+    None,
+}
+
+impl Goldens {
+    /// The transcript that `case` should give, or `None` if there are no golden files.
+    pub(crate) fn load(&self, case: &str) -> Option<Result<String, Violation>> {
+        let name = format!("{case}.snap");
+        let snapshot = match self {
+            Self::None => return None,
+            Self::Folder(folder) => {
+                std::fs::read_to_string(folder.join(&name)).map_err(|error| error.to_string())
+            }
+            Self::BuiltIn => {
+                let text = BUILT_IN.get_file(&name).and_then(|file| file.contents_utf8());
+                text.map(str::to_owned)
+                    .ok_or_else(|| "there is none; `cargo xtask bless` makes it".to_owned())
+            }
+        };
+        let transcript = snapshot.and_then(|snapshot| transcript_of(&snapshot));
+        Some(transcript.map_err(|problem| {
+            Rule::Golden.broken(format!("cannot use the golden file {name:?}: {problem}"))
+        }))
+    }
+}
+
+/// A transcript's lines never depend on their endings or on the empty lines between them.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim_end).filter(|line| !line.is_empty())
+}
+
+fn transcript_of(snapshot: &str) -> Result<String, String> {
+    let mut body = lines(snapshot).skip_while(|line| !line.starts_with("format:")).peekable();
+    match body.peek().and_then(|line| line["format:".len()..].trim().parse().ok()) {
+        Some(FORMAT) => Ok(body.flat_map(|line| [line, "\n"]).collect()),
+        Some(other) => {
+            Err(format!("it has format {other}, and this version reads format {FORMAT}"))
+        }
+        None => Err("it has no `format:` line with a number".to_owned()),
+    }
+}
+
+pub(crate) fn compare(golden: &str, transcript: &str) -> Result<(), Violation> {
+    Rule::Golden.require(lines(golden).eq(lines(transcript)), || {
+        // A file's own control characters must not reach a terminal.
+        let shown = |text| {
+            lines(text)
+                .map(|line| line.replace(char::is_control, "\u{FFFD}") + "\n")
+                .collect::<String>()
+        };
+        let (golden, transcript) = (shown(golden), shown(transcript));
+        let diff = similar::TextDiff::from_lines(&golden, &transcript);
+        let diff =
+            diff.unified_diff().context_radius(2).header("golden file", "this run").to_string();
+        format!("the server's transcript differs from the golden file\n{}", diff.trim_end())
+    })
+}

@@ -1,0 +1,70 @@
+//! Choosing cases by name.
+
+use globset::GlobBuilder;
+
+use crate::Case;
+
+const QUERY_BYTES_MAX: usize = 200;
+
+/// A query that selects nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum QueryError {
+    #[error("no case matches {query:?}.{}", nearest.as_ref().map(|name| format!(" Did you mean {name:?}?")).unwrap_or_default())]
+    NoMatch { query: String, nearest: Option<String> },
+    #[error("{query:?} is not a valid glob: {problem}.")]
+    BadGlob { query: String, problem: String },
+    #[error("a query may have at most {QUERY_BYTES_MAX} bytes.")]
+    TooLong,
+}
+
+/// The cases that any of `queries` selects, in their own order; all of them if there is no query.
+///
+/// A query is a case's whole name, or else a prefix or a glob, in which `*` also matches `/`.
+/// Letter case and surrounding spaces do not count.
+pub fn select(cases: Vec<Case>, queries: &[impl AsRef<str>]) -> Result<Vec<Case>, QueryError> {
+    let names: Vec<String> = cases.iter().map(|case| case.name().to_lowercase()).collect();
+    let mut selected = vec![queries.is_empty(); cases.len()];
+    for typed in queries.iter().map(AsRef::as_ref) {
+        let query = typed.trim().to_lowercase();
+        if query.len() > QUERY_BYTES_MAX {
+            return Err(QueryError::TooLong);
+        }
+        let glob = GlobBuilder::new(&query).build().map_err(|error| QueryError::BadGlob {
+            query: typed.to_owned(),
+            problem: error.kind().to_string(),
+        })?;
+        let (glob, is_whole_name) = (glob.compile_matcher(), names.contains(&query));
+        let matches =
+            |name: &String| glob.is_match(name) || (!is_whole_name && name.starts_with(&query));
+        if !names.iter().any(matches) {
+            return Err(QueryError::NoMatch {
+                query: typed.to_owned(),
+                nearest: nearest(&query, &names),
+            });
+        }
+        selected.iter_mut().zip(&names).for_each(|(selected, name)| *selected |= matches(name));
+    }
+    Ok(cases
+        .into_iter()
+        .zip(selected)
+        .filter_map(|(case, selected)| selected.then_some(case))
+        .collect())
+}
+
+/// The case, topic or suite that is most like `query`, which may leave out the leading parts.
+fn nearest(query: &str, names: &[String]) -> Option<String> {
+    let query = query.trim_matches(['/', '*']);
+    let prefixes = names
+        .iter()
+        .flat_map(|name| name.match_indices('/').map(|(end, _)| &name[..end]).chain([&**name]));
+    let distance = |candidate: &&str| {
+        let tails = candidate
+            .match_indices('/')
+            .map(|(start, _)| &candidate[start + 1..])
+            .chain([*candidate]);
+        tails.map(|tail| strsim::osa_distance(query, tail)).min()
+    };
+    prefixes.min_by_key(distance).map(str::to_owned)
+}

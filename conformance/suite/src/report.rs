@@ -1,0 +1,73 @@
+//! What a run came to. Serialised, this is the `--json` format.
+
+use serde::{Serialize, Serializer};
+
+use crate::{Device, Finding};
+
+/// How a case went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Status {
+    /// Every seed passed.
+    Pass,
+    /// There is a finding.
+    Fail,
+    /// The device cannot run it. This never counts as a pass.
+    Skip,
+}
+
+/// One case's result.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CaseReport {
+    /// The case's name.
+    pub name: String,
+    /// How it went.
+    pub status: Status,
+    /// How many seeds ran, up to and including one that failed.
+    pub schedules: u64,
+    /// In the simulator, a hash of every schedule's trace, or of the failing one's.
+    #[serde(serialize_with = "as_hex")]
+    pub trace_hash: Option<u64>,
+    /// What went wrong at the lowest seed that failed.
+    pub finding: Option<Finding>,
+    /// Why it was skipped.
+    pub skip_reason: Option<String>,
+}
+
+/// JSON readers lose the low bits of a 64-bit number.
+fn as_hex<S: Serializer>(hash: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
+    hash.map(|hash| format!("{hash:016x}")).serialize(serializer)
+}
+
+/// The result of a run.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON form: [`Report::FORMAT`].
+    pub format: u32,
+    /// Where the cases ran.
+    pub device: Device,
+    /// The GPU's name, on `cuda`.
+    pub card: Option<String>,
+    /// The first seed.
+    pub seed: u64,
+    /// The cases, in the order they were given.
+    pub cases: Vec<CaseReport>,
+}
+
+impl Report {
+    /// The version of the JSON form that this library writes.
+    pub const FORMAT: u32 = 1;
+
+    /// How many cases have `status`.
+    pub fn count(&self, status: Status) -> usize {
+        self.cases.iter().filter(|case| case.status == status).count()
+    }
+
+    /// Whether no case failed.
+    pub fn passed(&self) -> bool {
+        self.count(Status::Fail) == 0
+    }
+}

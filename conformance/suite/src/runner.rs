@@ -1,0 +1,352 @@
+//! Running cases at many seeds, on several threads, with a result that does not depend on how many.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+use std::{io, thread};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::case::Plan;
+use crate::device::{Backend, Job};
+use crate::finding::Violation;
+use crate::{
+    Case, CaseReport, Device, Finding, Goldens, Report, Status, check, golden, transcript,
+};
+
+/// Why a run could not be carried out. A case that fails is not one of these.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum RunError {
+    #[error("cannot run on the GPU: {0}")]
+    Gpu(#[from] warpcall_cuda::GpuError),
+    #[error("the case {case:?} is not well described: {mistake}")]
+    BadCase { case: String, mistake: String },
+    #[error("the last seed would be past {}", u64::MAX)]
+    SeedOverflow,
+    #[error("cannot set up a case's temporary folder or threads: {0}")]
+    Io(#[from] io::Error),
+    #[error("the kernel of {0} did not end when it was stopped, so the GPU cannot be used")]
+    KernelStuck(String),
+    #[error("{case} has no transcript, because it fails: {message}")]
+    NoTranscript { case: String, message: String },
+}
+
+/// News from a run, for a progress display.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Progress<'a> {
+    /// The device is ready, and at most this many schedules will run.
+    Started { schedules: u64 },
+    /// One seed of a case has run.
+    Ran { case: &'a str },
+    /// A case has its result. Cases finish in any order.
+    Finished(&'a CaseReport),
+}
+
+/// The settings of a run.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Runner {
+    device: Device,
+    seed: u64,
+    seeds: Option<NonZeroU64>,
+    jobs: NonZeroUsize,
+    goldens: Goldens,
+    patience: Duration,
+}
+
+/// What all seeds of a case share.
+struct Prepared {
+    plan: Arc<Plan>,
+    golden: Option<Result<String, Violation>>,
+}
+
+type Shared = Arc<OnceLock<Result<Prepared, String>>>;
+
+/// One case's seeds, counted from 0.
+struct Ledger {
+    /// Seeds from here on are not run: the count at first, then just past the lowest failure.
+    end: u64,
+    issued: u64,
+    running: u64,
+    /// A sum, so that the order in which seeds finish does not matter.
+    hash: Option<u64>,
+    failure: Option<(Violation, Option<u64>)>,
+    skip_reason: Option<String>,
+    /// Dropped when the case is over, since a large plan takes much memory.
+    prepared: Option<Shared>,
+}
+
+struct Board {
+    ledgers: Vec<Ledger>,
+    current: usize,
+    reports: Vec<Option<CaseReport>>,
+    error: Option<RunError>,
+}
+
+enum Outcome {
+    Ran { result: Result<String, Violation>, trace_hash: Option<u64> },
+    Skipped(String),
+}
+
+fn lock(board: &Mutex<Board>) -> MutexGuard<'_, Board> {
+    board.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Board {
+    /// Seeds go out in order, so every seed below a failing one is sure to run.
+    fn issue(&mut self) -> Option<(usize, u64, Shared)> {
+        while self.error.is_none() {
+            let ledger = self.ledgers.get_mut(self.current)?;
+            if ledger.issued < ledger.end {
+                (ledger.issued, ledger.running) = (ledger.issued + 1, ledger.running + 1);
+                return Some((
+                    self.current,
+                    ledger.issued - 1,
+                    ledger.prepared.get_or_insert_default().clone(),
+                ));
+            }
+            self.current += 1;
+        }
+        None
+    }
+}
+
+impl Ledger {
+    /// Returns whether that was the case's last seed to finish.
+    fn record(&mut self, index: u64, outcome: Outcome) -> bool {
+        match outcome {
+            Outcome::Skipped(reason) => (self.end, self.skip_reason) = (0, Some(reason)),
+            Outcome::Ran { result: Ok(_), trace_hash } => {
+                let placed = trace_hash.map(|hash| xxh3_64_with_seed(&hash.to_le_bytes(), index));
+                self.hash = placed.map(|hash| hash.wrapping_add(self.hash.unwrap_or(0)));
+            }
+            Outcome::Ran { result: Err(violation), trace_hash } if index < self.end => {
+                let hash = trace_hash.map(|hash| xxh3_64_with_seed(&hash.to_le_bytes(), 0));
+                (self.end, self.failure) = (index + 1, Some((violation, hash)));
+            }
+            Outcome::Ran { .. } => {}
+        }
+        self.running -= 1;
+        self.running == 0 && self.issued >= self.end
+    }
+}
+
+impl Default for Runner {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Runner {
+    /// The most threads that a run uses for its jobs.
+    pub const JOBS_MAX: usize = 1024;
+
+    /// A run in the simulator, from seed 0, on every core, against the built-in golden files.
+    pub fn new() -> Self {
+        let jobs = thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        let patience = Duration::from_secs(10);
+        Self {
+            device: Device::Sim,
+            seed: 0,
+            seeds: None,
+            jobs,
+            goldens: Goldens::BuiltIn,
+            patience,
+        }
+    }
+
+    /// Sets the device.
+    pub fn device(self, device: Device) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Sets the first seed.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets how many seeds every case gets, instead of [`Device::default_seeds`] and one for a
+    /// large case.
+    pub fn seeds(self, seeds: NonZeroU64) -> Self {
+        Self { seeds: Some(seeds), ..self }
+    }
+
+    /// Sets how many schedules run at once. A GPU runs one at a time regardless.
+    pub fn jobs(self, jobs: NonZeroUsize) -> Self {
+        Self { jobs, ..self }
+    }
+
+    /// Sets where the golden files are.
+    pub fn goldens(self, goldens: Goldens) -> Self {
+        Self { goldens, ..self }
+    }
+
+    /// Sets how long a server on real threads may write nothing before that counts as a hang: 10
+    /// seconds by default. A case gets 12 times as long in all.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    fn seed_count(&self, case: &Case) -> u64 {
+        self.seeds
+            .map_or(if case.is_large() { 1 } else { self.device.default_seeds() }, NonZeroU64::get)
+    }
+
+    /// Runs `cases`.
+    pub fn run(&self, cases: &[Case]) -> Result<Report, RunError> {
+        self.run_with_progress(cases, |_| ())
+    }
+
+    /// Runs `cases`, and tells `progress` how it is going.
+    pub fn run_with_progress(
+        &self,
+        cases: &[Case],
+        progress: impl Fn(Progress) + Sync,
+    ) -> Result<Report, RunError> {
+        let counts = cases.iter().map(|case| self.seed_count(case));
+        self.seed
+            .checked_add(counts.clone().max().unwrap_or(1) - 1)
+            .ok_or(RunError::SeedOverflow)?;
+        let backend = Backend::open(self.device)?;
+        let schedules = counts.clone().fold(0, u64::saturating_add);
+        progress(Progress::Started { schedules });
+
+        let ledger = |end| Ledger {
+            end,
+            issued: 0,
+            running: 0,
+            hash: None,
+            failure: None,
+            skip_reason: None,
+            prepared: None,
+        };
+        let (ledgers, reports) = (counts.map(ledger).collect(), vec![None; cases.len()]);
+        let board = Mutex::new(Board { ledgers, current: 0, reports, error: None });
+        // Freeing one case's pinned memory would wait for every other case's kernel.
+        let jobs =
+            if self.device == Device::Cuda { 1 } else { self.jobs.get().min(Self::JOBS_MAX) };
+        thread::scope(|scope| {
+            let work = || self.work(cases, &backend, &board, &progress);
+            for _ in 1..(jobs as u64).min(schedules) {
+                // With fewer threads than were asked for, the result is still the same.
+                _ = thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+
+        let board = board.into_inner().unwrap_or_else(PoisonError::into_inner);
+        board.error.map_or(Ok(()), Err)?;
+        let cases = board.reports.into_iter().flatten().collect();
+        Ok(Report {
+            format: Report::FORMAT,
+            device: self.device,
+            card: backend.card(),
+            seed: self.seed,
+            cases,
+        })
+    }
+
+    /// The transcript of `case` at the first seed, provided that it passes every check but the
+    /// comparison with its golden file. This is what a golden file is made from.
+    pub fn transcript(&self, case: &Case) -> Result<String, RunError> {
+        let runner = self.clone().goldens(Goldens::None);
+        let message = match runner.run_one(
+            case,
+            self.seed,
+            &Backend::open(self.device)?,
+            &OnceLock::new(),
+        )? {
+            Outcome::Ran { result: Ok(transcript), .. } => return Ok(transcript),
+            Outcome::Ran { result: Err(violation), .. } => violation.message,
+            Outcome::Skipped(reason) => reason,
+        };
+        Err(RunError::NoTranscript { case: case.name().to_owned(), message })
+    }
+
+    fn work(
+        &self,
+        cases: &[Case],
+        backend: &Backend,
+        board: &Mutex<Board>,
+        progress: &impl Fn(Progress),
+    ) {
+        loop {
+            let Some((position, index, prepared)) = lock(board).issue() else { return };
+            let case = &cases[position];
+            let outcome = self.run_one(case, self.seed + index, backend, &prepared);
+            progress(Progress::Ran { case: case.name() });
+            let mut board = lock(board);
+            match outcome.map(|outcome| board.ledgers[position].record(index, outcome)) {
+                Ok(true) => {
+                    let report = self.report(case, &mut board.ledgers[position]);
+                    progress(Progress::Finished(board.reports[position].insert(report)));
+                }
+                Ok(false) => {}
+                Err(error) => _ = board.error.get_or_insert(error),
+            }
+        }
+    }
+
+    fn run_one(
+        &self,
+        case: &Case,
+        seed: u64,
+        backend: &Backend,
+        prepared: &OnceLock<Result<Prepared, String>>,
+    ) -> Result<Outcome, RunError> {
+        let prepared = prepared.get_or_init(|| {
+            Ok(Prepared { plan: Arc::new(case.plan()?), golden: self.goldens.load(case.name()) })
+        });
+        let Prepared { plan, golden } = prepared.as_ref().map_err(|mistake| RunError::BadCase {
+            case: case.name().to_owned(),
+            mistake: mistake.clone(),
+        })?;
+        if let Some(reason) = backend.cannot_run(plan) {
+            return Ok(Outcome::Skipped(reason));
+        }
+        let (observed, trace_hash) = backend.run(&Job {
+            case: case.clone(),
+            plan: plan.clone(),
+            seed,
+            patience: self.patience,
+        })?;
+        let result = observed.and_then(|observed| {
+            let transcript =
+                check::judge(plan, &observed, transcript::header(case.name(), case.basis()))?;
+            if let Some(golden) = golden {
+                golden::compare(golden.as_ref().map_err(Violation::clone)?, &transcript)?;
+            }
+            Ok(transcript)
+        });
+        Ok(Outcome::Ran { result, trace_hash })
+    }
+
+    fn report(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {
+        ledger.prepared = None;
+        let (name, skip_reason) = (case.name().to_owned(), ledger.skip_reason.take());
+        let status = if skip_reason.is_some() { Status::Skip } else { Status::Pass };
+        let report = CaseReport {
+            name,
+            status,
+            schedules: ledger.end,
+            trace_hash: ledger.hash,
+            finding: None,
+            skip_reason,
+        };
+        let Some((Violation { rule, message }, trace_hash)) = ledger.failure.take() else {
+            return report;
+        };
+        let seed = self.seed + (ledger.end - 1);
+        let replay = format!(
+            "warpcall conformance {} --device {} --seed {seed} --seeds 1",
+            case.name(),
+            self.device
+        );
+        let finding = Some(Finding { kind: rule.kind(), rule, message, seed, replay });
+        CaseReport { status: Status::Fail, trace_hash, finding, ..report }
+    }
+}

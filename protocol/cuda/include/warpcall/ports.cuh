@@ -1,0 +1,222 @@
+// The lockstep ports' client. It makes the same accesses as warpcall_wire::ports::PortClient.
+//
+// Only a group's lowest lane touches the mailboxes and the lock. Warp barriers extend what it
+// acquires to the other lanes, and gather their accesses before what it releases. A group that
+// waits when the host stops the ports ends.
+#pragma once
+
+#include "common.cuh"
+
+namespace warpcall::ports {
+
+struct Packet {
+  u64 words[8];
+};
+
+struct Header {
+  u64 lanes;
+  union {
+    u16 narrow_opcode;  // LLVM 19
+    u32 opcode;
+  };
+};
+static_assert(sizeof(Packet) == 64 && sizeof(Header) == 16, "these sizes are on the wire");
+
+// A kernel argument: warpcall_cuda::GpuPorts::client() makes it.
+struct Client {
+  const u32* inboxes;
+  u32* outboxes;
+  Header* headers;
+  Packet* slots;
+  u32* locks;
+  const u32* stop;
+  u32 port_count;
+  // 32, or 1 if only lane 0 of each warp makes calls.
+  u32 lanes;
+  // The LLVM release whose layout and opcode numbers are in use.
+  u32 release;
+
+  // The wire's number for libc's opcode n.
+  __device__ u32 libc_opcode(u32 n) const { return release >= 20 ? 0x63000000u + n : n; }
+};
+
+// One lane's share of an open port. All lanes of the group make the same calls, and end with
+// close(): a port that is not closed stays locked.
+class Port {
+ public:
+  Port() = default;
+
+  // Opens a port together with whichever lanes are here with the same client and opcode.
+  __device__ static Port open(const Client& client, u32 opcode) {
+    const u32 here = __match_any_sync(__activemask(), reinterpret_cast<u64>(client.outboxes));
+    return open_as(client, __match_any_sync(here, opcode), opcode);
+  }
+
+  // Opens a port for exactly the lanes of `group`, all of which must call this.
+  __device__ static Port open_as(const Client& client, u32 group, u32 opcode) {
+    Port port;
+    port.client_ = &client;
+    port.group_ = group;
+    const bool locked = port.leads() && port.lock_any();
+    if (locked) {
+      Header& header = client.headers[port.index_];
+      header.lanes = group;
+      if (client.release >= 20) {
+        header.opcode = opcode;
+      } else {
+        header.narrow_opcode = static_cast<u16>(opcode);
+      }
+    }
+    port.end_unless_any(locked);
+    port.index_ = __shfl_sync(group, port.index_, leader_of(group));
+    __syncwarp(group);
+    return port;
+  }
+
+  __device__ u32 group() const { return group_; }
+
+  // Sends this lane's packet. It does not wait for the server to take it.
+  __device__ void send(const Packet& packet) {
+    await_turn();
+    slot() = packet;
+    flip();
+  }
+
+  __device__ Packet recv() {
+    await_packet();
+    return slot();
+  }
+
+  __device__ void send_stream(const void* bytes, u64 length) {
+    u64 done = 0;
+    for (u32 skip = LENGTH_BYTES;; skip = 0) {
+      await_turn();
+      if (skip != 0) slot().words[0] = length;
+      const u64 part = min(length - done, u64{sizeof(Packet) - skip});
+      detail::copy(slot_bytes() + skip, static_cast<const u8*>(bytes) + done, part);
+      done += part;
+      flip();
+      // A lane that has finished stays in step until the longest stream has.
+      if (!__any_sync(group_, done < length)) return;
+    }
+  }
+
+  // Returns how many bytes were sent to this lane. Those beyond `capacity` are dropped.
+  __device__ u64 recv_stream(void* into, u64 capacity) {
+    u64 length = 0;
+    u64 done = 0;
+    for (u32 skip = LENGTH_BYTES;; skip = 0) {
+      await_packet();
+      if (skip != 0) length = slot().words[0];
+      const u64 part = min(length - done, u64{sizeof(Packet) - skip});
+      if (done < capacity) {
+        detail::copy(static_cast<u8*>(into) + done, slot_bytes() + skip, min(part, capacity - done));
+      }
+      done += part;
+      if (!__any_sync(group_, done < length)) return length;
+    }
+  }
+
+  // Gives up the port. It neither flips nor waits for the server.
+  __device__ void close() {
+    // Every lane must have left its slot before another group can have the port.
+    __syncwarp(group_);
+    if (leads()) unlock();
+  }
+
+ private:
+  static constexpr u32 LENGTH_BYTES = 8;
+
+  __device__ bool leads() const { return lane_id() == leader_of(group_); }
+  __device__ Packet& slot() const { return client_->slots[index_ * client_->lanes + lane_id()]; }
+  __device__ u8* slot_bytes() const { return reinterpret_cast<u8*>(&slot()); }
+  __device__ u32* lock_word() const { return client_->locks + index_ / 32; }
+  __device__ u32 lock_bit() const { return 1u << index_ % 32; }
+
+  // The lowest lane learns of a stop alone, and the others must not go on without it.
+  __device__ void end_unless_any(bool goes_on) const {
+    if (!__any_sync(group_, goes_on)) end_thread();
+  }
+
+  __device__ bool lock_any() {
+    // Each warp starts at a port of its own, so that a full GPU does not queue at port 0.
+    const u32 first = warp_id() % client_->port_count;
+    for (Backoff backoff(client_->stop);;) {
+      for (u32 step = 0; step < client_->port_count; step++) {
+        index_ = (first + step) % client_->port_count;
+        if (try_lock()) return true;
+        if (!backoff.keeps_going()) return false;
+      }
+      if (!backoff.pause()) return false;
+    }
+  }
+
+  __device__ bool try_lock() {
+    // Looking first keeps waiting warps from fighting over locks that are of no use to them.
+    // Relaxed: the lock is taken, and the port checked again, below.
+    if ((detail::load_relaxed_device(lock_word()) & lock_bit()) != 0 || !is_clients()) return false;
+    // Acquire: the previous holder's accesses, and its last flip, come first.
+    if ((detail::or_acquire_device(lock_word(), lock_bit()) & lock_bit()) != 0) return false;
+    if (is_clients()) return true;
+    unlock();
+    return false;
+  }
+
+  // An unlocked port is still the server's after a call that ended on a send.
+  __device__ bool is_clients() {
+    // Relaxed: only lock holders write it, so the lock orders it.
+    outbox_ = detail::load_relaxed_system(client_->outboxes + index_);
+    return inbox() == outbox_;
+  }
+
+  __device__ u32 inbox() const {
+    // Acquire: the server's flip publishes its writes, and ends its reads.
+    return detail::load_acquire_system(client_->inboxes + index_);
+  }
+
+  __device__ void unlock() const {
+    // Release: this group's accesses come before the next holder's.
+    detail::and_release_device(lock_word(), ~lock_bit());
+  }
+
+  __device__ void await_turn() {
+    if (owns_) return;
+    bool goes_on = leads();
+    if (goes_on) {
+      // A server that answers for ever must not keep the group from seeing a stop either.
+      Backoff backoff(client_->stop);
+      goes_on = ++turns_ % 1024 != 0 || detail::load_relaxed_system(client_->stop) == 0;
+      while (goes_on && inbox() != outbox_) goes_on = backoff.pause();
+    }
+    end_unless_any(goes_on);
+    __syncwarp(group_);
+    owns_ = true;
+  }
+
+  __device__ void flip() {
+    // Without the barrier, the lowest lane could flip while another is still at its slot.
+    __syncwarp(group_);
+    outbox_ ^= 1;
+    // Release: it publishes the group's writes, and ends its reads.
+    if (leads()) detail::store_release_system(client_->outboxes + index_, outbox_);
+    owns_ = received_ = false;
+  }
+
+  __device__ void await_packet() {
+    // Two packets in one direction have an acknowledgement between them.
+    if (received_) flip();
+    await_turn();
+    received_ = true;
+  }
+
+  const Client* client_ = nullptr;
+  u32 group_ = 0;
+  u32 index_ = 0;
+  // These two mean something in the group's lowest lane only.
+  u32 outbox_ = 0;
+  u32 turns_ = 0;
+  bool owns_ = true;
+  bool received_ = false;
+};
+
+}  // namespace warpcall::ports

@@ -1,0 +1,154 @@
+// The request ring's client. It makes the same accesses as warpcall_wire::ring::RingClient.
+//
+// Any thread may make requests on its own. A thread that waits when the host stops the ring ends.
+#pragma once
+
+#include "common.cuh"
+
+namespace warpcall::ring {
+
+enum Status : u32 { NONE = 0, START = 1, IN_PROGRESS = 3, COMPLETE = 4, ERROR = 5, HANDLED = 255 };
+
+enum Opcode : u32 {
+  READ = 1,
+  WRITE = 2,
+  CREATE = 3,
+  DELETE = 4,
+  TRUNCATE = 5,
+  CLOSE = 8,
+  OPEN = 9,
+  NOP = 250,
+  PINGPONG = 251,
+};
+
+constexpr u32 TABLE_ENTRIES = 128;
+constexpr u32 TABLE_BYTES = 4 * TABLE_ENTRIES;
+
+__device__ inline bool ends_wait(u32 status) { return static_cast<i32>(status) >= i32{COMPLETE}; }
+
+// Whether a reply with this compression word starts with a table of block lengths.
+__device__ inline bool has_table(u32 compression) { return compression >> 24 == 3; }
+
+struct Record {
+  u32 opcode;
+  u32 status;
+  i64 offset;
+  i64 count;
+  i32 name[2];
+  i32 data[2];
+  u32 compression;
+  u32 progress;
+  i32 data2[2];
+  u32 padding[2];
+};
+static_assert(sizeof(Record) == 64, "a record is 64 bytes on the wire");
+
+// One thread's right to a slot, from claim() until release().
+struct Ticket {
+  u32 number;
+};
+
+// A kernel argument: warpcall_cuda::GpuRing::client() makes it.
+struct Client {
+  u32* tickets;
+  Record* slots;
+  u8* up;
+  const u8* down;
+  u32* laps;
+  const u32* stop;
+  u32 slot_count;
+  u32 first_ticket;
+
+  // Copies a path or a payload to the up heap.
+  __device__ void stage(u32 at, const void* bytes, u32 length) const {
+    detail::copy(up + at, bytes, length);
+  }
+
+  // Takes a ticket and waits until its slot is this thread's alone. A free status is not enough
+  // for that: tickets a lap apart would both see it, and both write.
+  __device__ Ticket claim() const {
+    // An addition crosses the bus, so lanes that are here together share one.
+    const u32 group = __match_any_sync(__activemask(), reinterpret_cast<u64>(tickets));
+    u32 first = 0;
+    // Relaxed: the counter only tells the server where to look. The status publishes.
+    if (lane_id() == leader_of(group)) first = detail::add_relaxed_system(tickets, __popc(group));
+    first = __shfl_sync(group, first, leader_of(group));
+    const Ticket ticket{first + __popc(group & ((1u << lane_id()) - 1))};
+
+    // Acquire: the slot's previous holder has finished reading it.
+    for (Backoff backoff(stop); detail::load_acquire_device(lap_counter(ticket)) != lap(ticket);) {
+      if (!backoff.pause()) end_thread();
+    }
+    return ticket;
+  }
+
+  // Hands a request to the server. Its status and padding are ignored.
+  __device__ void publish(Ticket ticket, const Record& request) const {
+    Record& slot = record(ticket);
+    slot.opcode = request.opcode;
+    detail::copy(&slot.offset, &request.offset, 48);
+    slot.padding[0] = slot.padding[1] = 0;
+    // Release, and last: the server reads the record and the up heap once it sees START.
+    detail::store_release_system(&slot.status, START);
+  }
+
+  __device__ u32 status(Ticket ticket) const {
+    // Acquire: a final status publishes the answer.
+    return detail::load_acquire_system(&record(ticket).status);
+  }
+
+  // How many bytes of a streamed result may be read already.
+  __device__ u32 progress(Ticket ticket) const {
+    // Acquire: progress publishes the bytes that it covers, and the compression word.
+    return detail::load_acquire_system(&record(ticket).progress);
+  }
+
+  // How the result is encoded. Valid once there is progress or a final status.
+  __device__ u32 compression(Ticket ticket) const { return record(ticket).compression; }
+
+  // An entry of the block stream's table at `table`: 0 until that block has been encoded. Valid
+  // once there is progress.
+  __device__ u32 block_length(u32 table, u32 block) const {
+    // Atomic because the server is still filling the table; relaxed because progress orders it.
+    return detail::load_relaxed_system(reinterpret_cast<const u32*>(down + table) + block);
+  }
+
+  // Valid once the status is final.
+  __device__ Record answer(Ticket ticket) const { return record(ticket); }
+
+  __device__ Record wait(Ticket ticket) const {
+    for (Backoff backoff(stop); !ends_wait(status(ticket));) {
+      if (!backoff.pause()) end_thread();
+    }
+    return answer(ticket);
+  }
+
+  // Copies a result from the down heap.
+  __device__ void fetch(u32 at, void* into, u32 length) const {
+    detail::copy(into, down + at, length);
+  }
+
+  // Frees the slot for the next lap.
+  __device__ void release(Ticket ticket) const {
+    // Relaxed: the next holder waits on the lap counter, not on this.
+    detail::store_relaxed_system(&record(ticket).status, HANDLED);
+    // Release: this thread's reads of the slot come before the next holder's writes.
+    detail::store_release_device(lap_counter(ticket), lap(ticket) + slot_count);
+  }
+
+  // Makes one whole request and returns its answer.
+  __device__ Record call(const Record& request) const {
+    const Ticket ticket = claim();
+    publish(ticket, request);
+    const Record result = wait(ticket);
+    release(ticket);
+    return result;
+  }
+
+ private:
+  __device__ Record& record(Ticket ticket) const { return slots[ticket.number & (slot_count - 1)]; }
+  __device__ u32* lap_counter(Ticket ticket) const { return laps + (ticket.number & (slot_count - 1)); }
+  __device__ u32 lap(Ticket ticket) const { return (ticket.number - first_ticket) & ~(slot_count - 1); }
+};
+
+}  // namespace warpcall::ring

@@ -1,0 +1,127 @@
+//! The allocations behind a ring or a region of ports on a GPU.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaSlice, DevicePtr};
+use warpcall_wire::ports::{PortLayout, Side};
+use warpcall_wire::ring::{RingLayout, RingMemory, header};
+use warpcall_world::{Memory, Order, Scope};
+
+use crate::{Gpu, GpuError, Pinned, PortClientArgument, RingClientArgument};
+
+/// What a client has besides the shared memory: its own words on the device, and a stop word.
+struct ClientState {
+    words: CudaSlice<u8>,
+    stop: Pinned,
+}
+
+impl ClientState {
+    fn new(gpu: &Gpu, bytes: usize) -> Result<Self, GpuError> {
+        let words = gpu.stream().alloc_zeros(bytes)?;
+        // The kernel may be launched on another stream.
+        gpu.stream().synchronize()?;
+        Ok(Self { words, stop: gpu.pinned(4)? })
+    }
+
+    fn words_address(&self) -> u64 {
+        self.words.device_ptr(self.words.stream()).0
+    }
+
+    fn stop(&self) {
+        // Relaxed: the word publishes nothing.
+        self.stop.memory().store(0, 1, Order::Relaxed, Scope::System);
+    }
+}
+
+/// A ring and its heaps in pinned memory. It must outlive the kernels that use it.
+pub struct GpuRing {
+    layout: RingLayout,
+    ring: Pinned,
+    up: Pinned,
+    down: Pinned,
+    state: ClientState,
+}
+
+impl GpuRing {
+    /// Allocates a ring with heaps of these sizes.
+    pub fn new(
+        gpu: &Gpu,
+        layout: RingLayout,
+        up_bytes: usize,
+        down_bytes: usize,
+    ) -> Result<Self, GpuError> {
+        let (ring, state) =
+            (gpu.pinned(layout.ring_bytes())?, ClientState::new(gpu, layout.lap_bytes())?);
+        Ok(Self { layout, ring, up: gpu.pinned(up_bytes)?, down: gpu.pinned(down_bytes)?, state })
+    }
+
+    /// The memory to give to the server.
+    pub fn memory(&self) -> RingMemory {
+        RingMemory { ring: self.ring.memory(), up: self.up.memory(), down: self.down.memory() }
+    }
+
+    /// The argument to give to the kernel.
+    pub fn client(&self) -> RingClientArgument {
+        RingClientArgument {
+            tickets: self.ring.device_address() + header::TICKETS as u64,
+            slots: self.ring.device_address() + RingLayout::slot_offset(0) as u64,
+            up: self.up.device_address(),
+            down: self.down.device_address(),
+            laps: self.state.words_address(),
+            stop: self.state.stop.device_address(),
+            slot_count: self.layout.slots(),
+            first_ticket: self.layout.first_ticket(),
+        }
+    }
+
+    /// Ends every device thread that waits on this ring, now or later. The ring cannot be used
+    /// again.
+    pub fn stop(&self) {
+        self.state.stop();
+    }
+}
+
+/// A region of ports in pinned memory. It must outlive the kernels that use it.
+pub struct GpuPorts {
+    layout: PortLayout,
+    region: Pinned,
+    state: ClientState,
+}
+
+impl GpuPorts {
+    /// Allocates the ports. The layout has 32 lanes, or 1 if only lane 0 of each warp makes calls.
+    pub fn new(gpu: &Gpu, layout: PortLayout) -> Result<Self, GpuError> {
+        if layout.lanes() > 32 {
+            return Err(GpuError::LaneCount(layout.lanes()));
+        }
+        let region = gpu.pinned(layout.region_bytes())?;
+        Ok(Self { layout, region, state: ClientState::new(gpu, layout.lock_bytes())? })
+    }
+
+    /// The memory to give to the server.
+    pub fn region(&self) -> Arc<dyn Memory> {
+        self.region.memory()
+    }
+
+    /// The argument to give to the kernel.
+    pub fn client(&self) -> PortClientArgument {
+        let (layout, address) = (self.layout, |at: usize| self.region.device_address() + at as u64);
+        PortClientArgument {
+            inboxes: address(layout.outbox(Side::Server, 0)),
+            outboxes: address(layout.outbox(Side::Client, 0)),
+            headers: address(layout.header(0)),
+            slots: address(layout.slot(0, 0)),
+            locks: self.state.words_address(),
+            stop: self.state.stop.device_address(),
+            port_count: layout.ports(),
+            lanes: layout.lanes(),
+            release: layout.release().version(),
+        }
+    }
+
+    /// Ends every group of device threads that waits on these ports, now or later. The ports
+    /// cannot be used again.
+    pub fn stop(&self) {
+        self.state.stop();
+    }
+}

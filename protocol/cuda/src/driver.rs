@@ -1,0 +1,183 @@
+//! The calls into CUDA's driver that cudarc has no safe form of.
+
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::{CudaContext, CudaStream, DeviceRepr, DriverError, result};
+use warpcall_world::{Memory, SharedMemory};
+
+/// Why a GPU cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum GpuError {
+    #[error("no CUDA driver is installed (libcuda.so was not found)")]
+    NoDriver,
+    #[error("the CUDA driver sees no GPU with index {0}")]
+    NoDevice(usize),
+    #[error("this GPU has compute capability {0}.{1}, and warpcall needs 7.0 or later")]
+    TooOld(i32, i32),
+    #[error("a CUDA warp has 32 lanes, not {0}")]
+    LaneCount(u32),
+    #[error("the CUDA driver failed with {:?}", .0.0)]
+    Driver(DriverError),
+}
+
+impl From<DriverError> for GpuError {
+    fn from(error: DriverError) -> Self {
+        Self::Driver(error)
+    }
+}
+
+/// A GPU, and the stream on which warpcall prepares its memory.
+#[derive(Clone)]
+pub struct Gpu {
+    stream: Arc<CudaStream>,
+}
+
+impl Gpu {
+    /// Loads the driver and opens a GPU.
+    pub fn open(index: usize) -> Result<Self, GpuError> {
+        // SAFETY: this loads NVIDIA's driver library, whose initialisers have no preconditions.
+        // cudarc would panic on any other call if it were missing.
+        if !unsafe { sys::is_culib_present() } {
+            return Err(GpuError::NoDriver);
+        }
+        let context = CudaContext::new(index).map_err(|error| match error.0 {
+            CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_INVALID_DEVICE => {
+                GpuError::NoDevice(index)
+            }
+            CUresult::CUDA_ERROR_STUB_LIBRARY => GpuError::NoDriver,
+            _ => error.into(),
+        })?;
+        Self::from_stream(context.default_stream())
+    }
+
+    /// The GPU of a stream that the caller already has.
+    pub fn from_stream(stream: Arc<CudaStream>) -> Result<Self, GpuError> {
+        match stream.context().compute_capability()? {
+            (major @ ..7, minor) => Err(GpuError::TooOld(major, minor)),
+            _ => Ok(Self { stream }),
+        }
+    }
+
+    /// The stream.
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    /// The card's name.
+    pub fn name(&self) -> Result<String, GpuError> {
+        Ok(self.stream.context().name()?)
+    }
+
+    /// Whether the stream has finished its work. It does not wait.
+    pub fn is_idle(&self) -> Result<bool, GpuError> {
+        self.stream.context().bind_to_thread()?;
+        // SAFETY: the stream is alive, and its context is current.
+        match unsafe { sys::cuStreamQuery(self.stream.cu_stream()) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            other => Ok(other.result().map(|()| true)?),
+        }
+    }
+
+    /// Allocates `size` zeroed bytes of host memory that the GPU can reach.
+    pub fn pinned(&self, size: usize) -> Result<Pinned, GpuError> {
+        let context = self.stream.context().clone();
+        context.bind_to_thread()?;
+        // SAFETY: a context is current. The memory is zeroed below before anything reads it.
+        let base = unsafe { result::malloc_host(size.max(1), sys::CU_MEMHOSTALLOC_DEVICEMAP) }?;
+        let base = NonNull::new(base.cast::<u8>())
+            .ok_or(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY))?;
+        let allocation = Allocation { base, context };
+        let mut address = 0;
+        // SAFETY: `base` is a live, mapped allocation.
+        unsafe { sys::cuMemHostGetDevicePointer_v2(&raw mut address, base.as_ptr().cast(), 0) }
+            .result()?;
+        // SAFETY: the allocation has `size` bytes, is aligned for any type, and is reached only
+        // through this pointer until `allocation` frees it.
+        let memory = unsafe {
+            base.write_bytes(0, size);
+            SharedMemory::from_raw(base, size, allocation)
+        };
+        Ok(Pinned { memory: Arc::new(memory), address })
+    }
+}
+
+struct Allocation {
+    base: NonNull<u8>,
+    context: Arc<CudaContext>,
+}
+
+// SAFETY: the pointer is only used to free the memory, which the driver allows on any thread.
+unsafe impl Send for Allocation {}
+// SAFETY: nothing is reachable through a shared reference.
+unsafe impl Sync for Allocation {}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if self.context.bind_to_thread().is_ok() {
+            // SAFETY: it came from `malloc_host` and is freed once. A failure only leaks it.
+            _ = unsafe { result::free_host(self.base.as_ptr().cast()) };
+        }
+    }
+}
+
+/// Host memory that is mapped on a GPU. Freeing it waits for every running kernel, so keep it
+/// until they have ended.
+#[derive(Clone)]
+pub struct Pinned {
+    memory: Arc<SharedMemory>,
+    address: u64,
+}
+
+impl Pinned {
+    /// The host's view.
+    pub fn memory(&self) -> Arc<dyn Memory> {
+        self.memory.clone()
+    }
+
+    /// Where the device sees it.
+    pub fn device_address(&self) -> u64 {
+        self.address
+    }
+}
+
+/// A kernel argument of type `warpcall::ring::Client`. The default is for a kernel that will not
+/// use it.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct RingClientArgument {
+    pub(crate) tickets: u64,
+    pub(crate) slots: u64,
+    pub(crate) up: u64,
+    pub(crate) down: u64,
+    pub(crate) laps: u64,
+    pub(crate) stop: u64,
+    pub(crate) slot_count: u32,
+    pub(crate) first_ticket: u32,
+}
+
+/// A kernel argument of type `warpcall::ports::Client`. The default is for a kernel that will not
+/// use it.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct PortClientArgument {
+    pub(crate) inboxes: u64,
+    pub(crate) outboxes: u64,
+    pub(crate) headers: u64,
+    pub(crate) slots: u64,
+    pub(crate) locks: u64,
+    pub(crate) stop: u64,
+    pub(crate) port_count: u32,
+    pub(crate) lanes: u32,
+    pub(crate) release: u32,
+}
+
+// SAFETY: it is `repr(C)` integers, laid out as the header's struct.
+unsafe impl DeviceRepr for RingClientArgument {}
+// SAFETY: as above.
+unsafe impl DeviceRepr for PortClientArgument {}
