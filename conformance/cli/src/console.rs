@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use warpcall_suite::{Case, CaseReport, Progress, Report, Status};
+use warpcall_suite::{Case, CaseReport, Finding, Progress, Report, Status};
 
 #[derive(Default)]
 struct Results {
@@ -29,6 +29,17 @@ fn print(text: &str) {
 
 fn schedules(count: u64) -> String {
     format!("{count} schedule{}", if count == 1 { "" } else { "s" })
+}
+
+/// The case, the rule, the parties, and last the command that runs it again.
+fn failure(case: &CaseReport, program: &str) -> Option<String> {
+    let Finding { kind, rule, message, seed, replay, .. } = case.finding.as_ref()?;
+    let (message, replay) =
+        (message.replace('\n', "\n  "), replay.replacen("warpcall", program, 1));
+    Some(format!(
+        "\n{kind} in {}, at seed {seed}\n  rule: {rule}\n  {message}\n  reproduce: {replay}",
+        case.name
+    ))
 }
 
 impl<'a> Console<'a> {
@@ -89,19 +100,7 @@ impl<'a> Console<'a> {
         self.bar.finish_and_clear();
         let results = self.results();
         let finished = self.cases.iter().filter_map(|case| results.finished.get(case.name()));
-        for (name, finding) in
-            finished.filter_map(|case| Some((&case.name, case.finding.as_ref()?)))
-        {
-            print(&format!(
-                "\n{} in {name}, at seed {}\n  rule: {}",
-                finding.kind, finding.seed, finding.rule
-            ));
-            finding.message.lines().for_each(|line| print(&format!("  {line}")));
-            print(&format!(
-                "  reproduce: {}",
-                finding.replay.replacen("warpcall", self.program, 1)
-            ));
-        }
+        finished.filter_map(|case| failure(case, self.program)).for_each(|text| print(&text));
         if let Some(report) = report {
             let total = report.cases.iter().map(|case| case.schedules).sum();
             let card = report.card.as_ref().map(|card| format!(" ({card})")).unwrap_or_default();
@@ -110,5 +109,27 @@ impl<'a> Console<'a> {
             print(&format!("\n{} on {}{card}", schedules(total), report.device));
             print(&format!("{passed} passed, {failed} failed, {skipped} skipped"));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use warpcall_suite::{Runner, builtin_cases, select};
+    use warpcall_wire::ring::opcodes::NOP;
+
+    #[test]
+    fn a_failure_names_its_case_rule_and_parties_and_ends_with_its_command() {
+        let case = select(builtin_cases(), &["ring/nop/one"]).unwrap().remove(0);
+        let refuse = async |_| Err(std::io::Error::other("no").into());
+        let case = case.with_server(move |server| server.ring_opcode(&NOP, refuse));
+        let report = Runner::new().seed(4).run(&[case]).unwrap();
+        let expected = "
+mismatch in ring/nop/one, at seed 4
+  rule: results equal what the case expects
+  the server answered status=ERROR
+  but the case expects status=COMPLETE
+  client: warp 0 lane 0, step 1: NOP
+  reproduce: cargo xtask conformance ring/nop/one --device sim --seed 4 --seeds 1";
+        assert_eq!(super::failure(&report.cases[0], "cargo xtask").unwrap(), expected);
     }
 }

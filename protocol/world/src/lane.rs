@@ -106,8 +106,8 @@ pub enum Collective {
 /// One lane of a warp. Lanes make progress independently and meet only in collectives.
 ///
 /// A lane is a future, not a thread, so that a simulator can hold a whole GPU's worth. Client code
-/// marks each point where another lane may run by wrapping its memory accesses in
-/// [`step`](Self::step).
+/// follows each shared access with [`step`](Self::step) or [`after`](Self::after), which are where
+/// another lane may run.
 pub trait Lane {
     /// This lane's number within its warp.
     fn index(&self) -> u32;
@@ -115,8 +115,16 @@ pub trait Lane {
     /// The warp's number within the launch.
     fn warp(&self) -> u32;
 
-    /// Lets others run, then yields `result`, which is that of the access just made.
-    fn step<T>(&self, result: T) -> impl Future<Output = T>;
+    /// Lets others run.
+    fn step(&self) -> impl Future<Output = ()>;
+
+    /// Lets others run, then yields `result`, which is that of the load or update just made.
+    fn after<T>(&self, result: T) -> impl Future<Output = T> {
+        async {
+            self.step().await;
+            result
+        }
+    }
 
     /// Ends one turn of a loop that cannot end until a flag that it loaded changes.
     fn pause(&self) -> impl Future<Output = ()>;

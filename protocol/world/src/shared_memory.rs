@@ -157,7 +157,7 @@ mod tests {
             from in 0..50usize,
         ) {
             let memory = SharedMemory::zeroed(101);
-            let mut model = vec![0; 101];
+            let mut model = [0; 101];
             memory.write(at, &bytes);
             model[at..][..bytes.len()].copy_from_slice(&bytes);
             let mut seen = vec![0; 101 - from];

@@ -51,9 +51,7 @@ impl Lane for WarpLane {
         self.warp.index
     }
 
-    async fn step<T>(&self, result: T) -> T {
-        result
-    }
+    async fn step(&self) {}
 
     fn pause(&self) -> impl Future<Output = ()> {
         let mut paused = false;

@@ -325,9 +325,8 @@ impl Lane for SimLane {
         self.warp_number
     }
 
-    async fn step<T>(&self, result: T) -> T {
-        switch_lane().await;
-        result
+    fn step(&self) -> impl Future<Output = ()> {
+        switch_lane()
     }
 
     async fn pause(&self) {

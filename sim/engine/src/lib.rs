@@ -12,8 +12,10 @@
 //! let report = Simulation::seeded(1).run(|| {
 //!     let mailbox = SimMemory::zeroed("mailbox", 8, Placement::Pinned);
 //!     let kernel = launch(Grid::new(1, 1), move |lane| async move {
-//!         lane.step(mailbox.write(4, b"ping")).await;
-//!         lane.step(mailbox.store(0, 1, Order::Release, Scope::Device)).await;
+//!         mailbox.write(4, b"ping");
+//!         lane.step().await;
+//!         mailbox.store(0, 1, Order::Release, Scope::Device);
+//!         lane.step().await;
 //!     });
 //!     mailbox.load(0, Order::Acquire, Scope::System);
 //!     kernel.wait();

@@ -54,11 +54,12 @@ fn outcomes(
 }
 
 async fn load(lane: &SimLane, memory: SimMemory, at: usize, order: Order) -> u32 {
-    lane.step(memory.load(at, order, System)).await
+    lane.after(memory.load(at, order, System)).await
 }
 
 async fn set(lane: &SimLane, memory: SimMemory, at: usize, value: u32, order: Order) -> u32 {
-    lane.step(memory.store(at, value, order, System)).await;
+    memory.store(at, value, order, System);
+    lane.step().await;
     0
 }
 
@@ -113,7 +114,7 @@ fn what_a_releaser_has_read_is_passed_on() {
 #[test]
 fn updates_are_atomic() {
     let seen = outcomes(3, async |lane, memory| {
-        lane.step(memory.update(X, Update::Add(1), Relaxed, System)).await
+        lane.after(memory.update(X, Update::Add(1), Relaxed, System)).await
     });
     assert_eq!(seen.len(), 6, "every order of 0, 1 and 2, and nothing else: {seen:?}");
     assert!(seen.iter().all(|tickets| tickets.iter().collect::<BTreeSet<_>>().len() == 3));
@@ -124,15 +125,19 @@ fn fenced_handover(warps_per_block: u32, release: Scope, acquire: Scope) -> Opti
     let grid = Grid::new(2, 1).warps_per_block(warps_per_block);
     let program = async move |lane: &SimLane, memory: SimMemory| {
         if lane.warp() == 0 {
-            lane.step(memory.write(PAYLOAD, b"data")).await;
-            lane.step(memory.fence(AcqRel, release)).await;
+            memory.write(PAYLOAD, b"data");
+            lane.step().await;
+            memory.fence(AcqRel, release);
+            lane.step().await;
             return set(lane, memory, X, 1, Relaxed).await;
         }
         while load(lane, memory, X, Relaxed).await == 0 {
             lane.pause().await;
         }
-        lane.step(memory.fence(AcqRel, acquire)).await;
-        lane.step(memory.read(PAYLOAD + 3, &mut [0])).await;
+        memory.fence(AcqRel, acquire);
+        lane.step().await;
+        memory.read(PAYLOAD + 3, &mut [0]);
+        lane.step().await;
         0
     };
     explore(grid, |_| (), program).1
@@ -161,8 +166,10 @@ fn a_device_scoped_fence_does_not_reach_the_host() {
             }
         };
         let program = async move |lane: &SimLane, memory: SimMemory| {
-            lane.step(memory.write(PAYLOAD, b"data")).await;
-            lane.step(memory.fence(Release, scope)).await;
+            memory.write(PAYLOAD, b"data");
+            lane.step().await;
+            memory.fence(Release, scope);
+            lane.step().await;
             set(lane, memory, X, 1, Relaxed).await
         };
         explore(Grid::new(1, 1), host, program).1.map(|finding| finding.kind)
@@ -178,7 +185,10 @@ fn an_update_continues_a_release_sequence_and_a_store_does_not() {
                 lane.pause().await;
             }
             match lane.warp() {
-                0 => lane.step(memory.write(PAYLOAD, b"data")).await,
+                0 => {
+                    memory.write(PAYLOAD, b"data");
+                    lane.step().await;
+                }
                 1 if updates => return memory.update(X, Update::Add(1), Relaxed, System),
                 1 => return set(lane, memory, X, 2, Relaxed).await,
                 _ => {
@@ -196,7 +206,7 @@ fn an_update_continues_a_release_sequence_and_a_store_does_not() {
 #[test]
 fn atomics_race_outside_their_scope() {
     let add = async |lane: &SimLane, memory: SimMemory| {
-        lane.step(memory.update(X, Update::Add(1), Relaxed, Block)).await
+        lane.after(memory.update(X, Update::Add(1), Relaxed, Block)).await
     };
     assert_eq!(explore(Grid::new(2, 1).warps_per_block(2), |_| (), add).1, None);
     let race = explore(Grid::new(2, 1), |_| (), add).1.unwrap();
@@ -235,13 +245,15 @@ fn a_barrier_orders_lanes_and_a_ballot_does_not() {
     let race_with = |syncs: bool| {
         let program = async move |lane: &SimLane, memory: SimMemory| {
             let (warp, neighbour) = (LaneMask::first(4), (lane.index() as usize + 1) % 4);
-            lane.step(memory.write(PAYLOAD + lane.index() as usize, &[1])).await;
+            memory.write(PAYLOAD + lane.index() as usize, &[1]);
+            lane.step().await;
             if syncs {
                 lane.sync(warp).await
             } else {
                 _ = lane.ballot(warp, true).await
             }
-            lane.step(memory.read(PAYLOAD + neighbour, &mut [0])).await;
+            memory.read(PAYLOAD + neighbour, &mut [0]);
+            lane.step().await;
             0
         };
         explore(Grid::new(1, 4), |_| (), program).1.is_some()

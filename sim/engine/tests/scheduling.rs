@@ -26,8 +26,8 @@ fn kernel(
 /// Every block waits until all four have arrived.
 fn grid_barrier() -> impl FnOnce() {
     kernel(Grid::new(4, 1), async |lane, memory| {
-        lane.step(memory.update(0, Update::Add(1), Release, System)).await;
-        while lane.step(memory.load(0, Acquire, System)).await < 4 {
+        lane.after(memory.update(0, Update::Add(1), Release, System)).await;
+        while lane.after(memory.load(0, Acquire, System)).await < 4 {
             lane.pause().await;
         }
     })
@@ -59,7 +59,7 @@ fn a_bounded_poll_is_no_hang_and_an_endless_loop_is() {
     let poll = |turns: u64| {
         let program = kernel(Grid::new(1, 1), async move |lane, memory| {
             for _ in 0..turns {
-                lane.step(memory.load(0, Relaxed, System)).await;
+                lane.after(memory.load(0, Relaxed, System)).await;
             }
         });
         Simulation::seeded(0).steps_max(5000).run(program).finding

@@ -65,7 +65,9 @@ macro_rules! value_from {
     )+};
 }
 
-value_from!(Int, |number| number.into(), i32, u32, i64);
+value_from!(Int, |number| number.into(), i32, u32);
+value_from!(Int, |number| number, i64);
 value_from!(Int, |number| number as i64, u64, usize);
-value_from!(Bytes, |bytes| bytes.into(), &[u8], Vec<u8>, Arc<[u8]>);
+value_from!(Bytes, |bytes| bytes.into(), &[u8], Vec<u8>);
+value_from!(Bytes, |bytes| bytes, Arc<[u8]>);
 value_from!(Bytes, |text| text.as_bytes().into(), &str, String);

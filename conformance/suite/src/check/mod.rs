@@ -61,11 +61,9 @@ pub(crate) fn judge(plan: &Plan, observed: &Observed, header: String) -> Result<
             let mut lines = Vec::with_capacity(step.results.len());
             for lane in &step.results {
                 let locate = |message: String| {
-                    let (title, sent) = (&step.title, show_fields(&lane.sent));
-                    format!(
-                        "{message}\nclient: warp {index} lane {}, step {number}: {title} {sent}",
-                        lane.lane
-                    )
+                    let request = format!("{} {}", step.title, show_fields(&lane.sent));
+                    let (lane, request) = (lane.lane, request.trim_end());
+                    format!("{message}\nclient: warp {index} lane {lane}, step {number}: {request}")
                 };
                 let fields = read_lane(lane, memory, observed)
                     .map_err(|violation| violation.rule.broken(locate(violation.message)))?;

@@ -175,3 +175,67 @@ pub(super) fn check_published(
         format!("the server published {count} progress values short of the end, and the case needs {needed}")
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::script::put;
+
+    const STREAM: Compression = Compression::lz4_block_stream(8);
+
+    /// A block stream of two blocks, of 3 and 2 bytes.
+    fn result() -> Vec<u8> {
+        [&[3, 0, 0, 0, 2][..], &[0; TABLE_BYTES - 5], b"abcde"].concat()
+    }
+
+    fn sample(covered: &[u8], table_sum: u32) -> Sample {
+        let (progress, hash) =
+            ((TABLE_BYTES + covered.len()) as u32, hash_bytes(HASH_START, covered));
+        Sample { status: Status::IN_PROGRESS, progress, compression: STREAM, table_sum, hash }
+    }
+
+    fn problem(samples: &[Sample], result_at_the_end: &[u8]) -> Option<String> {
+        let (frame, submitted) = (Frame(0), Record::default());
+        let request = RingReadout {
+            frame,
+            samples_max: 0,
+            opcode: None,
+            submitted,
+            room: 0..600,
+            progress_values_min: 0,
+        };
+        let mut memory = [0; Frame::BYTES];
+        put(
+            &mut memory,
+            Frame::RESULT_HASH,
+            &hash_bytes(HASH_START, result_at_the_end).to_le_bytes(),
+        );
+        let answer = Record { status: Status::COMPLETE, compression: STREAM.0, ..submitted };
+        check_samples(&request, &answer, samples, &result(), &memory)
+            .err()
+            .map(|violation| violation.message)
+    }
+
+    #[test]
+    fn what_a_client_saw_is_held_against_the_final_result() {
+        assert_eq!(
+            problem(&[sample(b"", 0), sample(b"abc", 5), sample(b"abcde", 5)], &result()),
+            None
+        );
+        let wrong = [
+            (vec![sample(b"abcde", 5), sample(b"abc", 5)], "after 517"),
+            (vec![sample(b"abcdef", 6)], "past the result's end"),
+            (vec![sample(b"abX", 3)], "over bytes that were not final"),
+            (vec![sample(b"abcde", 3)], "before the table had its final entries"),
+            (vec![sample(b"abc", 4)], "before the table had its final entries"),
+            (
+                vec![Sample { compression: Compression::RAW, ..sample(b"abc", 3) }],
+                "changed the compression",
+            ),
+        ];
+        for (samples, ending) in wrong {
+            assert!(problem(&samples, &result()).unwrap().ends_with(ending), "{ending}");
+        }
+        assert!(problem(&[], b"stale").unwrap().contains("not yet final"));
+    }
+}

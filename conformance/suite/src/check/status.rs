@@ -48,3 +48,30 @@ pub(super) fn check_samples(samples: &[Sample], answer: &Record) -> Result<(), V
     Rule::Status
         .require(before.is_final(), || format!("the client took {before} for the server's answer"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(statuses: &[u32]) -> bool {
+        let samples: Vec<_> = statuses
+            .iter()
+            .map(|&status| Sample { status: Status(status), ..Sample::default() })
+            .collect();
+        check_samples(
+            &samples,
+            &Record { status: samples[samples.len() - 1].status, ..Record::default() },
+        )
+        .is_ok()
+    }
+
+    #[test]
+    fn a_client_may_miss_statuses_but_not_see_them_out_of_order() {
+        for seen in [&[1, 3, 4][..], &[1, 5], &[3, 3, 4], &[4]] {
+            assert!(passes(seen), "{seen:?}");
+        }
+        for seen in [&[3, 1, 4][..], &[1, 2, 4], &[4, 5], &[3, 255], &[0, 4], &[1, 3]] {
+            assert!(!passes(seen), "{seen:?}");
+        }
+    }
+}

@@ -47,11 +47,14 @@ impl PortClient {
         group: LaneMask,
         opcode: u32,
     ) -> ClientPort<'a, L> {
+        // A lane that is late may need a port in order to get here, so none is locked until all are.
+        lane.sync(group).await;
         let (mut port, mut outbox) = (0, 0);
         if lane.index() == group.leader() {
             (port, outbox) = self.lock_any(lane).await;
             let header = Header { lanes: group, opcode }.encode(self.layout.release());
-            lane.step(self.region.write(self.layout.header(port), &header)).await;
+            self.region.write(self.layout.header(port), &header);
+            lane.step().await;
         }
         let port = lane.shuffle(group, port.into(), group.leader()).await as u32;
         lane.sync(group).await;
@@ -76,13 +79,13 @@ impl PortClient {
         let (word, bit) = lock_bit(port);
         // Looking first keeps waiting warps from fighting over locks that are of no use to them.
         // Relaxed: the lock is taken, and the port checked again, below.
-        if lane.step(self.locks.load(word, Order::Relaxed, Scope::Device)).await & bit != 0 {
+        if lane.after(self.locks.load(word, Order::Relaxed, Scope::Device)).await & bit != 0 {
             return None;
         }
         self.outbox_if_owned(lane, port).await?;
         // Acquire: the previous holder's accesses, and its last flip, come first.
         let old = self.locks.update(word, Update::Or(bit), Order::Acquire, Scope::Device);
-        if lane.step(old).await & bit != 0 {
+        if lane.after(old).await & bit != 0 {
             return None;
         }
         let outbox = self.outbox_if_owned(lane, port).await;
@@ -96,20 +99,20 @@ impl PortClient {
     async fn outbox_if_owned(&self, lane: &impl Lane, port: u32) -> Option<u32> {
         let at = self.layout.outbox(Side::Client, port);
         // Relaxed: only lock holders write it, so the lock orders it.
-        let outbox = lane.step(self.region.load(at, Order::Relaxed, Scope::System)).await;
+        let outbox = lane.after(self.region.load(at, Order::Relaxed, Scope::System)).await;
         (self.inbox(lane, port).await == outbox).then_some(outbox)
     }
 
     async fn inbox(&self, lane: &impl Lane, port: u32) -> u32 {
         let at = self.layout.outbox(Side::Server, port);
         // Acquire: the server's flip publishes its writes, and ends its reads.
-        lane.step(self.region.load(at, Order::Acquire, Scope::System)).await
+        lane.after(self.region.load(at, Order::Acquire, Scope::System)).await
     }
 
     async fn unlock(&self, lane: &impl Lane, port: u32) {
         let (word, bit) = lock_bit(port);
         // Release: this group's accesses come before the next holder's.
-        lane.step(self.locks.update(word, Update::And(!bit), Order::Release, Scope::Device)).await;
+        lane.after(self.locks.update(word, Update::And(!bit), Order::Release, Scope::Device)).await;
     }
 }
 
@@ -161,9 +164,8 @@ impl<L: Lane> ClientPort<'_, L> {
         if self.leads() {
             let at = self.client.layout.outbox(Side::Client, self.port);
             // Release: it publishes the group's writes, and ends its reads.
-            self.lane
-                .step(self.client.region.store(at, self.outbox, Order::Release, Scope::System))
-                .await;
+            self.client.region.store(at, self.outbox, Order::Release, Scope::System);
+            self.lane.step().await;
         }
         (self.owns, self.received) = (false, false);
     }
@@ -171,7 +173,8 @@ impl<L: Lane> ClientPort<'_, L> {
     async fn send_or_pass(&mut self, packet: Option<&Packet>) {
         self.await_turn().await;
         if let Some(packet) = packet {
-            self.lane.step(self.client.region.write(self.slot(), &packet.0)).await;
+            self.client.region.write(self.slot(), &packet.0);
+            self.lane.step().await;
         }
         self.flip().await;
     }
@@ -187,7 +190,8 @@ impl<L: Lane> ClientPort<'_, L> {
 
     async fn read_slot(&self) -> Packet {
         let mut packet = Packet::ZERO;
-        self.lane.step(self.client.region.read(self.slot(), &mut packet.0)).await;
+        self.client.region.read(self.slot(), &mut packet.0);
+        self.lane.step().await;
         packet
     }
 

@@ -41,7 +41,8 @@ impl RingClient {
 
     /// Copies a path or a payload to the up heap.
     pub async fn stage(&self, lane: &impl Lane, at: usize, bytes: &[u8]) {
-        lane.step(self.memory.up.write(at, bytes)).await;
+        self.memory.up.write(at, bytes);
+        lane.step().await;
     }
 
     /// Takes a ticket and waits until its slot is this lane's alone.
@@ -55,14 +56,14 @@ impl RingClient {
             let add = Update::Add(group.count());
             // Relaxed: the counter only tells the server where to look. The status publishes.
             let old = self.memory.ring.update(header::TICKETS, add, Order::Relaxed, Scope::System);
-            first = lane.step(old).await;
+            first = lane.after(old).await;
         }
         let first = lane.shuffle(group, first.into(), group.leader()).await as u32;
         let ticket = Ticket(first.wrapping_add(group.rank(lane.index())));
 
         let (counter, turn) = (self.lap_counter(ticket), self.layout.lap_of(ticket.0));
         // Acquire: the slot's previous holder has finished reading it.
-        while lane.step(self.laps.load(counter, Order::Acquire, Scope::Device)).await != turn {
+        while lane.after(self.laps.load(counter, Order::Acquire, Scope::Device)).await != turn {
             lane.pause().await;
         }
         ticket
@@ -71,31 +72,35 @@ impl RingClient {
     /// Hands `request` to the server. Its `status` is ignored.
     pub async fn publish(&self, lane: &impl Lane, ticket: Ticket, request: &Record) {
         let (ring, bytes) = (&self.memory.ring, request.encode());
-        lane.step(ring.write(self.field(ticket, Record::OPCODE), &bytes[..Record::STATUS])).await;
-        lane.step(ring.write(self.field(ticket, Record::OFFSET), &bytes[Record::OFFSET..])).await;
+        ring.write(self.field(ticket, Record::OPCODE), &bytes[..Record::STATUS]);
+        lane.step().await;
+        ring.write(self.field(ticket, Record::OFFSET), &bytes[Record::OFFSET..]);
+        lane.step().await;
         // Release, and last: the server reads the record and the up heap once it sees START.
         let status = self.field(ticket, Record::STATUS);
-        lane.step(ring.store(status, Status::START.0, Order::Release, Scope::System)).await;
+        ring.store(status, Status::START.0, Order::Release, Scope::System);
+        lane.step().await;
     }
 
     /// The request's status.
     pub async fn status(&self, lane: &impl Lane, ticket: Ticket) -> Status {
         let at = self.field(ticket, Record::STATUS);
         // Acquire: a final status publishes the answer.
-        Status(lane.step(self.memory.ring.load(at, Order::Acquire, Scope::System)).await)
+        Status(lane.after(self.memory.ring.load(at, Order::Acquire, Scope::System)).await)
     }
 
     /// How many bytes of a streamed result may be read already.
     pub async fn progress(&self, lane: &impl Lane, ticket: Ticket) -> u32 {
         let at = self.field(ticket, Record::PROGRESS);
         // Acquire: progress publishes the bytes that it covers, and the compression word.
-        lane.step(self.memory.ring.load(at, Order::Acquire, Scope::System)).await
+        lane.after(self.memory.ring.load(at, Order::Acquire, Scope::System)).await
     }
 
     /// How the result is encoded. Valid once there is progress or a final status.
     pub async fn compression(&self, lane: &impl Lane, ticket: Ticket) -> Compression {
         let mut word = [0; 4];
-        lane.step(self.memory.ring.read(self.field(ticket, Record::COMPRESSION), &mut word)).await;
+        self.memory.ring.read(self.field(ticket, Record::COMPRESSION), &mut word);
+        lane.step().await;
         Compression(u32::from_le_bytes(word))
     }
 
@@ -103,13 +108,14 @@ impl RingClient {
     /// Valid once there is progress.
     pub async fn block_length(&self, lane: &impl Lane, table: usize, block: usize) -> u32 {
         // Atomic because the server is still filling the table; relaxed because progress orders it.
-        lane.step(self.memory.down.load(table + 4 * block, Order::Relaxed, Scope::System)).await
+        lane.after(self.memory.down.load(table + 4 * block, Order::Relaxed, Scope::System)).await
     }
 
     /// Copies the answer out. Valid once the status is final.
     pub async fn answer(&self, lane: &impl Lane, ticket: Ticket) -> Record {
         let mut bytes = [0; Record::BYTES];
-        lane.step(self.memory.ring.read(self.field(ticket, 0), &mut bytes)).await;
+        self.memory.ring.read(self.field(ticket, 0), &mut bytes);
+        lane.step().await;
         Record::decode(&bytes)
     }
 
@@ -123,19 +129,20 @@ impl RingClient {
 
     /// Copies a result from the down heap.
     pub async fn fetch(&self, lane: &impl Lane, at: usize, into: &mut [u8]) {
-        lane.step(self.memory.down.read(at, into)).await;
+        self.memory.down.read(at, into);
+        lane.step().await;
     }
 
     /// Frees the slot for the next lap.
     pub async fn release(&self, lane: &impl Lane, ticket: Ticket) {
         let status = self.field(ticket, Record::STATUS);
         // Relaxed: the next holder waits on the lap counter, not on this.
-        lane.step(self.memory.ring.store(status, Status::HANDLED.0, Order::Relaxed, Scope::System))
-            .await;
+        self.memory.ring.store(status, Status::HANDLED.0, Order::Relaxed, Scope::System);
+        lane.step().await;
         let next = self.layout.lap_of(ticket.0).wrapping_add(self.layout.slots());
         // Release: this lane's reads of the slot come before the next holder's writes.
-        lane.step(self.laps.store(self.lap_counter(ticket), next, Order::Release, Scope::Device))
-            .await;
+        self.laps.store(self.lap_counter(ticket), next, Order::Release, Scope::Device);
+        lane.step().await;
     }
 
     /// Makes one whole request and returns its answer.

@@ -1,201 +1,143 @@
-//! Vector clocks for a whole GPU.
+//! Vector clocks that stay cheap with a quarter of a million agents.
 //!
-//! A clock is a tree whose nodes are shared, so copying one is a reference count, and joining two
-//! visits only the parts in which they differ. Lanes that learned the same things hold one tree.
+//! Knowledge is transitive: whoever knows an agent's epoch also knows all that the agent knew then.
+//! So a clock remembers an epoch that *vouches* for its tree, and a join with a clock that knows
+//! that epoch need not look inside. What was learned since is kept beside the tree, in a short list.
 
-use std::rc::Rc;
-
+use super::epoch_tree::EpochTree;
 use crate::agent::AgentId;
 
-const LEAF_BITS: u32 = 5;
-const BRANCH_BITS: u32 = 4;
+const RECENT_MAX: usize = 4;
 
-type Children = [Option<Rc<Node>>; 1 << BRANCH_BITS];
+/// An agent and one of its epochs. Epoch 0 stands for none.
+type Stamp = (AgentId, u32);
 
-#[derive(Clone)]
-enum Node {
-    Leaf([u32; 1 << LEAF_BITS]),
-    Branch(Children),
-}
-
-/// For each agent, the latest of its epochs that is known. 0 is none.
+/// For each agent, the latest of its epochs that is known.
 #[derive(Clone, Default)]
 pub(crate) struct Clock {
-    root: Option<Rc<Node>>,
-    /// How many levels of branches lie above the leaves.
-    height: u32,
-}
-
-fn child_index(agent: AgentId, height: u32) -> usize {
-    (agent >> (LEAF_BITS + BRANCH_BITS * (height - 1))) as usize % (1 << BRANCH_BITS)
-}
-
-fn leaf_index(agent: AgentId) -> usize {
-    agent as usize % (1 << LEAF_BITS)
+    tree: EpochTree,
+    /// Whoever knows this knows everything in `tree`.
+    voucher: Option<Stamp>,
+    recent: [Stamp; RECENT_MAX],
 }
 
 impl Clock {
-    fn covers(&self, agent: AgentId) -> bool {
-        u64::from(agent) >> (LEAF_BITS + BRANCH_BITS * self.height) == 0
+    pub(crate) fn knows(&self, (agent, epoch): Stamp) -> bool {
+        self.recent.iter().any(|recent| recent.0 == agent && recent.1 >= epoch)
+            || self.tree.get(agent) >= epoch
     }
 
-    pub(crate) fn get(&self, agent: AgentId) -> u32 {
-        let (mut node, mut height) =
-            (self.root.as_deref().filter(|_| self.covers(agent)), self.height);
-        loop {
-            match node {
-                None => return 0,
-                Some(Node::Leaf(epochs)) => return epochs[leaf_index(agent)],
-                Some(Node::Branch(children)) => {
-                    node = children[child_index(agent, height)].as_deref()
-                }
+    fn knows_tree_of(&self, other: &Self) -> bool {
+        other.tree.is_empty()
+            || self.tree.is_same_tree(&other.tree)
+            || other.voucher.is_some_and(|voucher| self.knows(voucher))
+    }
+
+    fn add(&mut self, (agent, epoch): Stamp) {
+        let own = self.recent.iter().position(|recent| recent.0 == agent && recent.1 > 0);
+        match own.or_else(|| self.recent.iter().position(|recent| recent.1 == 0)) {
+            Some(index) => self.recent[index] = (agent, epoch.max(self.recent[index].1)),
+            None => {
+                self.fold_recent();
+                self.recent[0] = (agent, epoch);
             }
-            height -= 1;
         }
     }
 
-    fn grow(&mut self) {
-        if let Some(root) = self.root.take() {
-            let mut children = Children::default();
-            children[0] = Some(root);
-            self.root = Some(Rc::new(Node::Branch(children)));
+    fn fold_recent(&mut self) {
+        for (agent, epoch) in
+            std::mem::take(&mut self.recent).into_iter().filter(|recent| recent.1 > 0)
+        {
+            self.tree.raise(agent, epoch);
         }
-        self.height += 1;
+        self.voucher = None;
     }
 
-    pub(crate) fn raise(&mut self, agent: AgentId, epoch: u32) {
-        while !self.covers(agent) {
-            self.grow();
+    /// Adds a new epoch of `agent`. From now on, whoever learns that epoch, or a later one, must
+    /// learn all of this clock with it.
+    pub(crate) fn publish(&mut self, agent: AgentId, epoch: u32) {
+        self.add((agent, epoch));
+        if self.voucher.is_none() && !self.tree.is_empty() {
+            self.fold_recent();
+            self.voucher = Some((agent, epoch));
         }
-        let (mut link, mut height) = (&mut self.root, self.height);
-        loop {
-            let node = link.get_or_insert_with(|| match height {
-                0 => Rc::new(Node::Leaf([0; _])),
-                _ => Rc::new(Node::Branch(Children::default())),
-            });
-            match Rc::make_mut(node) {
-                Node::Leaf(epochs) => {
-                    let known = &mut epochs[leaf_index(agent)];
-                    return *known = epoch.max(*known);
-                }
-                Node::Branch(children) => link = &mut children[child_index(agent, height)],
-            }
-            height -= 1;
-        }
-    }
-
-    /// Whether both are the very same tree. Equal clocks need not be.
-    pub(crate) fn is_same_tree(&self, other: &Self) -> bool {
-        self.root.as_ref().map(Rc::as_ptr) == other.root.as_ref().map(Rc::as_ptr)
     }
 
     pub(crate) fn join(&mut self, other: &Self) {
-        if other.root.is_none() || self.is_same_tree(other) {
-            return;
+        let mut others_recent = other.recent;
+        if self.knows_tree_of(other) {
+            // Only the other's recent stamps can be news.
+        } else if other.knows_tree_of(self) {
+            others_recent = std::mem::replace(self, other.clone()).recent;
+        } else {
+            self.tree.join(&other.tree);
+            self.voucher = None;
         }
-        let mut other = other.clone();
-        while self.height < other.height {
-            self.grow();
-        }
-        while other.height < self.height {
-            other.grow();
-        }
-        match join(&self.root, &other.root) {
-            Joined::Both | Joined::Ours => {}
-            Joined::Theirs => self.root = other.root,
-            Joined::New(node) => self.root = Some(node),
-        }
-    }
-}
-
-/// Which node a join comes to. Reusing an operand's keeps trees shared.
-enum Joined {
-    Both,
-    Ours,
-    Theirs,
-    New(Rc<Node>),
-}
-
-#[inline]
-fn join(ours: &Option<Rc<Node>>, theirs: &Option<Rc<Node>>) -> Joined {
-    match (ours, theirs) {
-        (None, None) => Joined::Both,
-        (Some(_), None) => Joined::Ours,
-        (None, Some(_)) => Joined::Theirs,
-        (Some(ours), Some(theirs)) if Rc::ptr_eq(ours, theirs) => Joined::Both,
-        (Some(ours), Some(theirs)) => join_nodes(ours, theirs),
-    }
-}
-
-fn join_nodes(ours: &Node, theirs: &Node) -> Joined {
-    match (ours, theirs) {
-        (Node::Leaf(ours), Node::Leaf(theirs)) => {
-            let joined = std::array::from_fn(|lane| ours[lane].max(theirs[lane]));
-            if joined == *theirs {
-                Joined::Theirs
-            } else if joined == *ours {
-                Joined::Ours
-            } else {
-                Joined::New(Rc::new(Node::Leaf(joined)))
+        for stamp in others_recent {
+            if stamp.1 > 0 && !self.knows(stamp) {
+                self.add(stamp);
             }
         }
-        (Node::Branch(ours), Node::Branch(theirs)) => {
-            let mut joined: [Joined; 1 << BRANCH_BITS] =
-                std::array::from_fn(|child| join(&ours[child], &theirs[child]));
-            if joined.iter().all(|child| matches!(child, Joined::Both | Joined::Theirs)) {
-                return Joined::Theirs;
-            }
-            if joined.iter().all(|child| matches!(child, Joined::Both | Joined::Ours)) {
-                return Joined::Ours;
-            }
-            Joined::New(Rc::new(Node::Branch(std::array::from_fn(
-                |child| match std::mem::replace(&mut joined[child], Joined::Both) {
-                    Joined::Both | Joined::Ours => ours[child].clone(),
-                    Joined::Theirs => theirs[child].clone(),
-                    Joined::New(node) => Some(node),
-                },
-            ))))
-        }
-        _ => unreachable!("joined trees have the same height"),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use proptest::prelude::*;
 
     use super::*;
 
-    const AGENTS: [AgentId; 9] = [0, 1, 31, 32, 511, 512, 9000, 270_335, u32::MAX];
+    const AGENTS: usize = 12;
+    const MAILBOXES: usize = 3;
+
+    /// A clock beside a dense one that takes no short cuts.
+    #[derive(Clone, Default)]
+    struct Pair(Clock, [u32; AGENTS]);
+
+    impl Pair {
+        fn join(&mut self, other: &Self) {
+            self.0.join(&other.0);
+            self.1 = std::array::from_fn(|agent| self.1[agent].max(other.1[agent]));
+        }
+
+        fn publish(&mut self, agent: usize) {
+            self.1[agent] += 1;
+            self.0.publish(100 * agent as AgentId, self.1[agent]);
+        }
+    }
 
     proptest! {
+        #![proptest_config(ProptestConfig::with_cases(2000))]
+
         #[test]
-        fn clocks_behave_as_maps(
-            operations in prop::collection::vec((0..4usize, 0..8usize, 0..AGENTS.len(), 1..9u32), 0..60),
+        fn clocks_know_exactly_what_dense_ones_do(
+            operations in prop::collection::vec((0..7, 0..AGENTS, 0..MAILBOXES, any::<u16>()), 0..150),
         ) {
-            let mut clocks: [Clock; 4] = Default::default();
-            let mut maps: [BTreeMap<AgentId, u32>; 4] = Default::default();
-            for (target, source, agent, epoch) in operations {
-                let learned = match clocks.get(source).cloned() {
-                    Some(other) => {
-                        clocks[target].join(&other);
-                        maps[source].clone()
+            let mut agents: [Pair; AGENTS] = Default::default();
+            let mut mailboxes: [Pair; MAILBOXES] = Default::default();
+            for (operation, agent, mailbox, group) in operations {
+                match operation {
+                    // A release store, a release update, a barrier, and acquires.
+                    0 | 1 => {
+                        agents[agent].publish(agent);
+                        mailboxes[mailbox] = agents[agent].clone();
                     }
-                    None => {
-                        clocks[target].raise(AGENTS[agent], epoch);
-                        [(AGENTS[agent], epoch)].into()
+                    2 => {
+                        agents[agent].publish(agent);
+                        mailboxes[mailbox].join(&agents[agent]);
                     }
-                };
-                for (agent, epoch) in learned {
-                    let known = maps[target].entry(agent).or_default();
-                    *known = epoch.max(*known);
+                    3 => {
+                        let (members, mut met) = ((0..AGENTS).filter(|agent| group >> agent & 1 == 1), Pair::default());
+                        members.clone().for_each(|member| met.join(&agents[member]));
+                        members.clone().for_each(|member| met.publish(member));
+                        members.for_each(|member| agents[member] = met.clone());
+                    }
+                    _ => agents[agent].join(&mailboxes[mailbox]),
                 }
-            }
-            for (clock, map) in clocks.iter().zip(maps) {
-                for agent in AGENTS {
-                    prop_assert_eq!(clock.get(agent), map.get(&agent).copied().unwrap_or(0));
+                for Pair(clock, dense) in agents.iter().chain(&mailboxes) {
+                    for (agent, &epoch) in (0..).step_by(100).zip(dense) {
+                        prop_assert!(clock.knows((agent, epoch)) && !clock.knows((agent, epoch + 1)));
+                    }
                 }
             }
         }

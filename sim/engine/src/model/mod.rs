@@ -6,6 +6,7 @@
 
 mod access;
 mod clock;
+mod epoch_tree;
 mod flag;
 mod region;
 mod view;

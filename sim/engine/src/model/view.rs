@@ -68,18 +68,20 @@ impl View {
 
     /// Whether what `agent` did in `epoch` happens before this agent's next access.
     pub(crate) fn knows(&self, agent: AgentId, epoch: u32) -> bool {
-        agent == self.id || self.clock.get(agent) >= epoch
+        agent == self.id || self.clock.knows((agent, epoch))
     }
 
-    /// Adds everything up to now to `clock`, for a lock, a launch or a join.
+    /// Adds everything up to now to `clock`, for a lock, a launch or a join. Unless the agent is
+    /// ending, `clock` must hold nothing that it does not know.
     pub(crate) fn publish_into(&mut self, clock: &mut Clock) {
         clock.join(&self.clock);
         self.end_epoch_in(clock);
     }
 
-    /// Adds this agent's own accesses up to now to `clock`.
+    /// Adds this agent's own accesses up to now to `clock`, which must hold all that it knows. If it
+    /// holds more, the agent must adopt it or end.
     pub(crate) fn end_epoch_in(&mut self, clock: &mut Clock) {
-        clock.raise(self.id, self.epoch);
+        clock.publish(self.id, self.epoch);
         self.epoch += 1;
     }
 
@@ -101,7 +103,7 @@ impl View {
         let Some(scope) = release.map(|scope| self.effective(scope)) else {
             return self.fenced.clone();
         };
-        self.clock.raise(self.id, self.epoch);
+        self.clock.publish(self.id, self.epoch);
         self.epoch += 1;
         let mut message = self.fenced.as_deref().cloned().unwrap_or_default();
         if scope == Scope::System {
@@ -156,9 +158,7 @@ impl View {
         if scope >= Scope::Device {
             self.clock.join(&message.device);
         }
-        if let Some((_, clock)) = message.blocks.iter().find(|(block, _)| *block == own_block)
-            && !(scope >= Scope::Device && clock.is_same_tree(&message.device))
-        {
+        if let Some((_, clock)) = message.blocks.iter().find(|(block, _)| *block == own_block) {
             self.clock.join(clock);
         }
     }

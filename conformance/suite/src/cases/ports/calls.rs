@@ -113,6 +113,14 @@ fn increments() -> Vec<Case> {
                 );
             });
         }),
+        // Lane 0 gets to the second call first, and must not sit on the port that lane 1 needs.
+        case("test_increment/a_lane_arrives_late", |case| {
+            case.layout(Release::Llvm23, 1, 32);
+            case.warp(|warp| {
+                chain(warp.call(&TEST_INCREMENT, LaneMask::only(1)), |_| 0, |_| 2);
+                warp.call(&TEST_INCREMENT, LaneMask::first(2)).each(increment);
+            });
+        }),
         // The lock bits of ports 31 and 32 lie in different words.
         case("test_increment/two_words_of_lock_bits", |case| {
             case.layout(Release::Llvm20, 33, 1);

@@ -1,0 +1,123 @@
+//! The built binary keeps its contract, from a folder that holds nothing of the project's.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+struct Outcome {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+fn conformance_in(folder: &Path, arguments: &str) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_warpcall"));
+    command.arg("conformance").args(arguments.split_whitespace()).current_dir(folder);
+    // On a machine that has a GPU, this hides it.
+    let output = command.env("CUDA_VISIBLE_DEVICES", "").env("TMPDIR", folder).output().unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { code: output.status.code().unwrap(), stdout, stderr }
+}
+
+fn conformance(arguments: &str) -> Outcome {
+    conformance_in(tempfile::tempdir().unwrap().path(), arguments)
+}
+
+fn listed(queries: &str) -> Vec<String> {
+    conformance(&format!("--list {queries}")).stdout.lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn a_query_is_a_name_a_prefix_or_a_glob() {
+    assert_eq!(
+        listed("ring/nop"),
+        ["ring/nop/every_lane", "ring/nop/ignores_its_fields", "ring/nop/one"]
+    );
+    assert_eq!(listed("*/full_gpu"), ["ports/test_increment/full_gpu", "ring/pingpong/full_gpu"]);
+    assert_eq!(listed("RING/NOP/one ring/nop/on?"), ["ring/nop/one"]);
+    assert_eq!(listed("ports/test_stream/uneven_lanes"), ["ports/test_stream/uneven_lanes"]);
+    assert_eq!(listed("ports/test_stream/uneven").len(), 3);
+    assert_eq!(listed("").len(), listed("ring").len() + listed("ports").len());
+}
+
+#[test]
+fn a_run_writes_its_report_and_leaves_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = conformance_in(
+        folder.path(),
+        "ring/nop/one --seed 7 --seeds 3 --jobs 2 --json report.json",
+    );
+    assert_eq!((outcome.code, outcome.stderr.as_str()), (0, ""));
+    assert!(
+        outcome.stdout.ends_with("\n3 schedules on sim\n1 passed, 0 failed, 0 skipped\n"),
+        "{}",
+        outcome.stdout
+    );
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+
+    let report: Value =
+        serde_json::from_slice(&fs::read(folder.path().join("report.json")).unwrap()).unwrap();
+    let hash = report["cases"][0]["trace_hash"].as_str().unwrap();
+    assert!(hash.len() == 16 && outcome.stdout.contains(hash));
+    let case = json!({
+        "name": "ring/nop/one", "status": "pass", "schedules": 3, "trace_hash": hash,
+        "finding": null, "skip_reason": null,
+    });
+    assert_eq!(
+        report,
+        json!({"format": 1, "device": "sim", "card": null, "seed": 7, "cases": [case]})
+    );
+}
+
+#[test]
+fn the_output_does_not_depend_on_the_jobs() {
+    let run =
+        |jobs| conformance(&format!("ring/tickets ports/noop --seeds 5 --jobs {jobs}")).stdout;
+    assert_eq!(run(1), run(5));
+}
+
+#[test]
+fn bad_usage_is_one_line_and_exit_code_2() {
+    let refusals = [
+        ("--device cuda", "Leave out --device to run in the simulator."),
+        ("--frobnicate", "unexpected argument '--frobnicate' found. Try --help."),
+        ("--sedes 3", "A similar argument exists: '--seed"),
+        ("--device gpu", "possible values: sim, host, cuda"),
+        ("--seeds 0", "invalid value '0' for '--seeds <N>'"),
+        ("--seed -1", "invalid value '-1' for '--seed <N>'"),
+        ("--jobs 1025", "1..=1024"),
+        ("--seed 18446744073709551615 --seeds 2", "the last seed would be past"),
+        ("ring/nop/on ring/raed", "no case matches \"ring/raed\". Did you mean \"ring/read\"?"),
+        ("length_58", "Did you mean \"ports/test_stream/length_56\"?"),
+        ("ring/[", "is not a valid glob"),
+        ("\u{1b}[2J]", "\"\\u{1b}[2J]\""),
+        ("--json missing/report.json", "cannot write the report to \"missing/report.json\""),
+        ("--json .", "cannot write the report"),
+    ];
+    for (arguments, phrase) in refusals {
+        let Outcome { code, stdout, stderr } = conformance(arguments);
+        assert_eq!(
+            (code, stdout.as_str(), stderr.lines().count()),
+            (2, "", 1),
+            "{arguments}: {stderr}"
+        );
+        assert!(stderr.starts_with("error: ") && stderr.contains(phrase), "{arguments}: {stderr}");
+    }
+}
+
+#[test]
+fn a_refused_run_keeps_an_earlier_report() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("old.json"), "earlier").unwrap();
+    for report in ["old.json", "new.json"] {
+        assert_eq!(
+            conformance_in(folder.path(), &format!("--device cuda --json {report}")).code,
+            2
+        );
+    }
+    assert_eq!(fs::read_to_string(folder.path().join("old.json")).unwrap(), "earlier");
+    assert!(!folder.path().join("new.json").exists());
+}

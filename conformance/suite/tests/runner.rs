@@ -1,0 +1,214 @@
+//! Seeds, jobs, reports and users' own cases.
+
+use std::collections::BTreeSet;
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use warpcall_server::{Call, Event, Failure, Quarantine};
+use warpcall_suite::{
+    Answer, Case, Goldens, Report, Request, RunError, Runner, Talk, Value, builtin_cases, select,
+};
+use warpcall_wire::Permission;
+use warpcall_wire::ports::Message::{Packet as Fields, Stream};
+use warpcall_wire::ports::Step::{Client, Repeat, Server};
+use warpcall_wire::ports::{Field, Number, Packet, PortOpcode, Release, Role, opcodes};
+use warpcall_wire::ring::{self, Data, RingOpcode, Scalar};
+use warpcall_world::{LaneMask, Output};
+
+fn runner(seed: u64, seeds: u64, jobs: usize) -> Runner {
+    Runner::new()
+        .seed(seed)
+        .seeds(NonZeroU64::new(seeds).unwrap())
+        .jobs(NonZeroUsize::new(jobs).unwrap())
+}
+
+fn small_cases() -> Vec<Case> {
+    builtin_cases().into_iter().filter(|case| !case.name().ends_with("/full_gpu")).collect()
+}
+
+fn hashes(report: &Report) -> Vec<u64> {
+    assert!(report.passed(), "{report:#?}");
+    report.cases.iter().map(|case| case.trace_hash.unwrap()).collect()
+}
+
+#[test]
+fn a_seed_gives_one_trace_at_any_number_of_jobs_and_another_seed_another() {
+    let run = |seed, seeds, jobs| hashes(&runner(seed, seeds, jobs).run(&small_cases()).unwrap());
+    assert_eq!(run(5, 3, 1), run(5, 3, 7));
+    for (first, second) in run(0, 1, 2).into_iter().zip(run(1, 1, 2)) {
+        assert_ne!(first, second);
+    }
+}
+
+#[test]
+fn both_protocols_have_at_least_thirty_cases() {
+    for suite in ["ring/", "ports/"] {
+        assert!(select(builtin_cases(), &[suite]).unwrap().len() >= 30);
+    }
+}
+
+/// It expects an order of two warps' output, which only some schedules give.
+fn flaky() -> Case {
+    Case::ports("mine/flaky/order", "wishful thinking", |case| {
+        for text in ["a", "b"] {
+            let talk = Talk::new().send("bytes", text).expect("written", 1);
+            case.warp(|warp| warp.call_one(&opcodes::WRITE_TO_STDOUT, talk));
+        }
+        case.expect_output(Output::Stdout, "ab");
+    })
+}
+
+#[test]
+fn the_lowest_failing_seed_is_reported_and_reproduces() {
+    let run = |seed, seeds, jobs| {
+        runner(seed, seeds, jobs).goldens(Goldens::None).run(&[flaky()]).unwrap().cases.remove(0)
+    };
+    let failing: BTreeSet<u64> =
+        (0..40).filter(|&seed| run(seed, 1, 1).finding.is_some()).collect();
+    let first = (0..40).find(|seed| !failing.contains(seed)).unwrap();
+    let lowest = *failing.range(first..).next().unwrap();
+    for jobs in [1, 8] {
+        let report = run(first, 1000, jobs);
+        let finding = report.finding.as_ref().unwrap();
+        assert_eq!((finding.seed, report.schedules), (lowest, lowest - first + 1));
+        assert_eq!(
+            finding.replay,
+            format!("warpcall conformance mine/flaky/order --device sim --seed {lowest} --seeds 1")
+        );
+        let again = run(lowest, 1, 1);
+        assert_eq!((again.finding, again.trace_hash), (report.finding, report.trace_hash));
+    }
+}
+
+static FILL: RingOpcode = RingOpcode::new("FILL", 1000)
+    .with_offset(Scalar::Value)
+    .with_data(Data::Result)
+    .needs(Permission::HostCalls);
+
+async fn fill(request: warpcall_server::Request) -> Result<(), Failure> {
+    request.deliver(&vec![request.record().offset as u8; request.room().len()])
+}
+
+/// The server asks for words until it has had an empty one from every lane, and counts their bytes.
+static COUNT: PortOpcode = PortOpcode::new(
+    "COUNT",
+    Number::Fixed(0x9000),
+    &[
+        Repeat {
+            first: &[
+                Client(Stream("word", Role::Bytes)),
+                Server(Fields(&[Field::new("length", 2, Role::Length)])),
+            ],
+            while_set: "length",
+            then: &[],
+        },
+        Server(Fields(&[Field::new("status", 0, Role::Status)])),
+    ],
+)
+.needs(Permission::HostCalls);
+
+async fn count(mut call: Call) -> Result<(), Quarantine> {
+    loop {
+        let words = call.recv_stream().await?;
+        call.send(words.iter().map(|word| Packet::ZERO.with_word(2, word.len() as u64))).await?;
+        if words.iter().all(Vec::is_empty) {
+            return call.send_all(Packet::of(0)).await;
+        }
+    }
+}
+
+#[test]
+fn a_users_opcodes_are_served_once_their_permission_is_granted() {
+    let cases = |granted: bool| {
+        let refusal = move |opcode| {
+            (!granted).then_some(Event::OpcodeRefused { opcode, permission: Permission::HostCalls })
+        };
+        let ring = Case::ring("mine/fill/three", "its declaration", move |case| {
+            let answer = if granted { Answer::raw([7; 3]) } else { Answer::Error };
+            case.warp(|warp| {
+                warp.request_one(&FILL, Request::expecting(answer).offset(7).count(3))
+            });
+            refusal("FILL").into_iter().for_each(|event| case.expect_event(event));
+        });
+        let ports = Case::ports("mine/count/uneven", "its declaration", move |case| {
+            let talk = |lane: u32| match granted {
+                true => (0..3)
+                    .map(|round| if round <= lane && round < 2 { "four" } else { "" })
+                    .fold(Talk::new(), |talk, word| {
+                        talk.send("word", word).expect("length", word.len())
+                    })
+                    .expect("status", 0),
+                false => Talk::new().send("word", "four").expect("length", 0).expect("status", -1),
+            };
+            case.warp(|warp| warp.call(&COUNT, LaneMask::first(2)).each(talk));
+            refusal("COUNT").into_iter().for_each(|event| case.expect_event(event));
+        });
+        let permission = if granted { Permission::HostCalls } else { Permission::Basic };
+        [ring, ports].map(|case| {
+            case.with_server(move |server| {
+                server.ring_opcode(&FILL, fill).port_opcode(&COUNT, count).allow(permission)
+            })
+        })
+    };
+    for granted in [true, false] {
+        let report = Runner::new().goldens(Goldens::None).run(&cases(granted)).unwrap();
+        assert!(report.passed(), "{report:#?}");
+    }
+}
+
+#[test]
+fn a_case_that_is_badly_described_says_how() {
+    let ports = |describe: fn(&mut warpcall_suite::PortWarp)| {
+        Case::ports("mine/bad/case", "", move |case| case.warp(describe))
+    };
+    let mistakes = [
+        (
+            ports(|warp| warp.call_one(&opcodes::TEST_INCREMENT, Talk::new().send("value", 1))),
+            "the server's `result` has no value",
+        ),
+        (ports(|warp| warp.call_one(&opcodes::NOOP, Talk::new().send("x", 1))), "no use for `x`"),
+        (ports(|warp| warp.call_one(&opcodes::TEST_NOOP, Talk::new())), "LLVM 23 has no TEST_NOOP"),
+        (
+            ports(|warp| warp.call(&opcodes::NOOP, LaneMask::only(32)).each(|_| Talk::new())),
+            "uses lane 32",
+        ),
+        (
+            ports(|warp| warp.call(&opcodes::NOOP, LaneMask::EMPTY).each(|_| Talk::new())),
+            "NOOP has no lanes",
+        ),
+        (
+            ports(|warp| {
+                warp.call_one(
+                    &opcodes::CLOSE_FILE,
+                    Talk::new().send("handle", Value::Handle("f")).expect("result", 0),
+                )
+            }),
+            "`f` is used before",
+        ),
+        (
+            Case::ports("mine/bad/case", "", |case| case.layout(Release::Llvm19, 0, 1)),
+            "it has no warp",
+        ),
+        (
+            Case::ring("mine/bad/case", "", |case| case.file("/etc/motd", "")),
+            "leaves the case's own folders",
+        ),
+        (Case::ring("mine/bad/$(case)", "", |_| ()), "a name is letters"),
+        (
+            Case::ring("mine/bad/case", "", |case| {
+                case.warp(|warp| {
+                    _ = warp.submit(&ring::opcodes::NOP, LaneMask::only(0), |_| {
+                        Request::expecting(Answer::Complete)
+                    })
+                });
+            }),
+            "never collected",
+        ),
+    ];
+    for (case, mistake) in mistakes {
+        let error = Runner::new().run(&[case]).unwrap_err();
+        assert!(
+            matches!(error, RunError::BadCase { .. }) && error.to_string().contains(mistake),
+            "{error}"
+        );
+    }
+}

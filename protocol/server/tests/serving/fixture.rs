@@ -1,0 +1,189 @@
+//! A server on both protocols, with a client that never waits, and a host that can misbehave.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use warpcall_server::{Builder, Event, ManualServer, Server};
+use warpcall_wire::ports::{PortLayout, Release};
+use warpcall_wire::ring::{Record, RingLayout, RingMemory, RingOpcode, Status, header};
+use warpcall_world::{
+    File, Host, Memory, OpenMode, Order, OsHost, OsThreads, Output, Scope, SharedMemory,
+    StandardStreams, Update,
+};
+
+pub const SLOTS: u32 = 512;
+/// Each slot has this much of each heap.
+pub const SHARE: usize = 256;
+
+#[derive(Default)]
+pub struct Mood {
+    /// Files move one byte at a time, and every other call is interrupted.
+    pub grudging: AtomicBool,
+    /// Reads and writes fail from this offset on.
+    pub broken_from: Mutex<Option<u64>>,
+    pub output_blocked: AtomicBool,
+    pub output: Mutex<Vec<u8>>,
+    pub open_files: AtomicUsize,
+    pub open_files_peak: AtomicUsize,
+    calls: AtomicUsize,
+}
+
+impl Mood {
+    fn allowance(&self, offset: u64, length: usize) -> io::Result<usize> {
+        let left = self
+            .broken_from
+            .lock()
+            .unwrap()
+            .map_or(usize::MAX, |from| from.saturating_sub(offset) as usize);
+        match self.grudging.load(SeqCst) {
+            _ if left == 0 => Err(ErrorKind::StorageFull.into()),
+            true if self.calls.fetch_add(1, SeqCst).is_multiple_of(2) => {
+                Err(ErrorKind::Interrupted.into())
+            }
+            grudging => Ok(length.min(if grudging { 1 } else { left })),
+        }
+    }
+}
+
+struct MoodyHost(OsHost, Arc<Mood>);
+struct MoodyFile(Box<dyn File>, Arc<Mood>);
+
+impl StandardStreams for MoodyHost {
+    fn read_input(&self, _: &mut [u8]) -> io::Result<usize> {
+        Err(ErrorKind::WouldBlock.into())
+    }
+
+    fn write_output(&self, _: Output, bytes: &[u8]) -> io::Result<usize> {
+        if self.1.output_blocked.load(SeqCst) {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        self.1.output.lock().unwrap().push(bytes[0]);
+        // A pipe that fills up after every byte.
+        self.1.output_blocked.store(true, SeqCst);
+        Ok(1)
+    }
+}
+
+impl Host for MoodyHost {
+    fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Box<dyn File>> {
+        let file = self.0.open(path, mode)?;
+        self.1.open_files_peak.fetch_max(self.1.open_files.fetch_add(1, SeqCst) + 1, SeqCst);
+        Ok(Box::new(MoodyFile(file, self.1.clone())))
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        self.0.remove(path)
+    }
+}
+
+impl File for MoodyFile {
+    fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize> {
+        let length = self.1.allowance(offset, into.len())?;
+        self.0.read_at(&mut into[..length], offset)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        self.0.write_at(&bytes[..self.1.allowance(offset, bytes.len())?], offset)
+    }
+
+    fn append(&self, bytes: &[u8], gap: u64) -> io::Result<usize> {
+        self.0.append(&bytes[..self.1.allowance(0, bytes.len())?], gap)
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn set_size(&self, size: u64) -> io::Result<()> {
+        self.0.set_size(size)
+    }
+}
+
+impl Drop for MoodyFile {
+    fn drop(&mut self) {
+        self.1.open_files.fetch_sub(1, SeqCst);
+    }
+}
+
+pub fn port_layout() -> PortLayout {
+    PortLayout::new(Release::Llvm22, 4, 32).unwrap()
+}
+
+pub struct Fixture {
+    pub folder: tempfile::TempDir,
+    pub mood: Arc<Mood>,
+    pub events: Arc<Mutex<Vec<Event>>>,
+    pub ring: RingMemory,
+    pub ports: Arc<dyn Memory>,
+}
+
+impl Fixture {
+    pub fn new() -> (Self, Builder) {
+        let (folder, layout) = (tempfile::tempdir().unwrap(), RingLayout::new(SLOTS).unwrap());
+        let memory = |size| Arc::new(SharedMemory::zeroed(size));
+        let heap = || memory(SHARE * SLOTS as usize);
+        let ring = RingMemory { ring: memory(layout.ring_bytes()), up: heap(), down: heap() };
+        let ports = memory(port_layout().region_bytes());
+        let fixture = Self { folder, mood: Arc::default(), events: Arc::default(), ring, ports };
+        let host = MoodyHost(OsHost::new(&fixture.folder).unwrap(), fixture.mood.clone());
+        let events = fixture.events.clone();
+        let builder = Server::builder(Arc::new(host), Arc::new(OsThreads))
+            .ring(layout, fixture.ring.clone())
+            .ports(port_layout(), fixture.ports.clone())
+            .on_event(move |event| events.lock().unwrap().push(event));
+        (fixture, builder)
+    }
+
+    /// Publishes a request in the next slot. `target` is a path, or a digit for a standard stream.
+    pub fn submit(&self, opcode: &RingOpcode, target: &str, offset: i64, payload: &[u8]) -> u32 {
+        let slot =
+            self.ring.ring.update(header::TICKETS, Update::Add(1), Order::Relaxed, Scope::System)
+                % SLOTS;
+        let start = SHARE * slot as usize;
+        self.ring.up.write(start, &[payload, target.as_bytes()].concat());
+        let path = [payload.len(), payload.len() + target.len()].map(|end| (start + end) as i32);
+        let (name, count) =
+            (target.parse().map_or(path, |handle| [handle, 0]), payload.len() as i64);
+        let data = [start as i32, -1];
+        self.publish(
+            slot,
+            Record { opcode: opcode.number, offset, count, name, data, ..Record::default() },
+        );
+        slot
+    }
+
+    pub fn publish(&self, slot: u32, record: Record) {
+        self.ring.ring.write(RingLayout::slot_offset(slot), &record.encode());
+        self.ring.ring.store(
+            RingLayout::slot_offset(slot) + Record::STATUS,
+            Status::START.0,
+            Order::Release,
+            Scope::System,
+        );
+    }
+
+    /// A slot's status, and how many bytes its answer says were moved.
+    pub fn answer(&self, slot: u32) -> (Status, i64) {
+        let (at, mut bytes) = (RingLayout::slot_offset(slot), [0; Record::BYTES]);
+        let status =
+            Status(self.ring.ring.load(at + Record::STATUS, Order::Acquire, Scope::System));
+        self.ring.ring.read(at, &mut bytes);
+        (status, if status.is_final() { Record::decode(&bytes).data_length() } else { 0 })
+    }
+
+    pub fn result(&self, slot: u32) -> Vec<u8> {
+        let mut bytes = vec![0; self.answer(slot).1 as usize];
+        self.ring.down.read(SHARE * slot as usize, &mut bytes);
+        bytes
+    }
+}
+
+/// Enough turns for anything that can finish to do so, with jobs run as one worker would run them.
+pub fn settle(server: &mut ManualServer) {
+    for _ in 0..5000 {
+        server.poll();
+        server.run_job();
+    }
+}

@@ -1,0 +1,125 @@
+//! Nothing that a device writes can make the server panic, or stop it serving the rest.
+
+use proptest::prelude::*;
+use warpcall_server::{Event, Quarantine};
+use warpcall_wire::ports::{Header, Packet, Side, opcodes};
+use warpcall_wire::ring::{self, Record, Status};
+use warpcall_world::{LaneMask, Order, Scope};
+
+use crate::fixture::{Fixture, SLOTS, port_layout, settle};
+
+fn post(fixture: &Fixture, port: u32, header: Header, mailbox: u32) {
+    let layout = port_layout();
+    fixture.ports.write(layout.header(port), &header.encode(layout.release()));
+    fixture.ports.store(layout.outbox(Side::Client, port), mailbox, Order::Release, Scope::System);
+}
+
+fn server_outbox(fixture: &Fixture, port: u32) -> u32 {
+    fixture.ports.load(port_layout().outbox(Side::Server, port), Order::Acquire, Scope::System)
+}
+
+fn header(opcode: &warpcall_wire::ports::PortOpcode, lanes: u64) -> Header {
+    Header {
+        lanes: LaneMask(lanes),
+        opcode: opcode.number.in_release(port_layout().release()).unwrap(),
+    }
+}
+
+#[test]
+fn a_bad_mask_or_mailbox_quarantines_its_port_alone() {
+    let (fixture, builder) = Fixture::new();
+    let mut server = builder.manual().unwrap();
+    for (port, (lanes, mailbox)) in (0..).zip([(0, 1), (1 << 32, 1), (1, 7), (1, 1)]) {
+        post(&fixture, port, header(&opcodes::NOOP, lanes), mailbox);
+    }
+    settle(&mut server);
+    let reasons = [
+        Quarantine::BadLanes(LaneMask(0)),
+        Quarantine::BadLanes(LaneMask(1 << 32)),
+        Quarantine::IllegalFlip(7),
+    ];
+    let expected: Vec<_> =
+        (0..).zip(reasons).map(|(port, reason)| Event::Quarantined { port, reason }).collect();
+    assert_eq!(*fixture.events.lock().unwrap(), expected);
+
+    post(&fixture, 2, header(&opcodes::NOOP, 1), 1);
+    settle(&mut server);
+    assert_eq!([0, 1, 2, 3].map(|port| server_outbox(&fixture, port)), [0, 0, 0, 1]);
+}
+
+#[test]
+fn taking_a_port_back_out_of_turn_quarantines_it() {
+    let (fixture, builder) = Fixture::new();
+    let mut server = builder.manual().unwrap();
+    // This reads standard input, which never comes, so the server keeps the port.
+    fixture
+        .ports
+        .write(port_layout().slot(0, 0), &Packet::of(1).with_word(1, opcodes::tag::STDIN).0);
+    for mailbox in [1, 0] {
+        post(&fixture, 0, header(&opcodes::READ_FROM_STREAM, 1), mailbox);
+        settle(&mut server);
+    }
+    server.shutdown();
+    assert_eq!(
+        *fixture.events.lock().unwrap(),
+        [Event::Quarantined { port: 0, reason: Quarantine::IllegalFlip(0) }]
+    );
+}
+
+/// Small values reach further into the server than uniform ones do.
+fn word() -> impl Strategy<Value = i64> + Clone {
+    let edges = vec![i64::MIN, i64::MAX, i32::MIN.into(), i32::MAX.into(), 1 << 32, 131_072];
+    prop_oneof![4 => -3..12_i64, 2 => 0..600_i64, 1 => prop::sample::select(edges)]
+}
+
+fn no_handler_panicked(fixture: &Fixture) -> bool {
+    !fixture.events.lock().unwrap().iter().any(|event| event.to_string().contains("the handler of"))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn every_ring_record_gets_a_final_status(
+        records in prop::collection::vec((prop::sample::select(vec![1, 1, 1, 2, 3, 4, 5, 8, 9, 251]), [word(), word(), word(), word(), word(), word()], 0..6_u32), 1..60),
+        tickets: u32,
+    ) {
+        let (fixture, builder) = Fixture::new();
+        let mut server = builder.manual().unwrap();
+        fixture.ring.up.write(0, &[b'a'; 600]);
+        for (slot, (opcode, [offset, count, x, y, data, block], codec)) in (0..).zip(&records) {
+            // The standard streams are left out, since this host's never finish.
+            let name = if *y as i32 == 0 { [*x as i32 & !3 | 4, 0] } else { [*x as i32, *y as i32] };
+            let compression = codec << 24 | *block as u32 & 0xFF_FFFF;
+            let (opcode, offset, count, data) = (*opcode, *offset, *count, [*data as i32, -1]);
+            fixture.publish(slot, Record { opcode, offset, count, name, data, compression, ..Record::default() });
+        }
+        fixture.ring.ring.store(ring::header::TICKETS, tickets.max(SLOTS), Order::Relaxed, Scope::System);
+        server.poll();
+        server.shutdown();
+        for slot in 0..records.len() as u32 {
+            let (status, length) = fixture.answer(slot);
+            prop_assert!(status == Status::COMPLETE && length >= 0 || (status, length) == (Status::ERROR, 0));
+        }
+        prop_assert!(no_handler_panicked(&fixture));
+    }
+
+    #[test]
+    fn any_packets_leave_the_other_ports_working(
+        turns in prop::collection::vec((prop::sample::select(vec![0, 1, 4, 6, 8, 9, 0x8000, 0x8001, 0x8002]), 1..8_u64, [word(), word()]), 1..40),
+    ) {
+        let (fixture, builder) = Fixture::new();
+        let mut server = builder.manual().unwrap();
+        for (opcode, lanes, words) in turns {
+            // Multiples of 4 have no tag, so they too leave the standard streams out.
+            let packet = Packet::of(words[0] as u64 & !3).with_word(1, words[1] as u64 & !3);
+            fixture.ports.write(port_layout().slot(0, 0), &packet.0.repeat(3));
+            post(&fixture, 0, Header { lanes: LaneMask(lanes), opcode: 0x6300_0000 + opcode }, server_outbox(&fixture, 0) ^ 1);
+            while server.poll() || server.run_job() {}
+        }
+        post(&fixture, 1, header(&opcodes::NOOP, 1), 1);
+        server.shutdown();
+        prop_assert_eq!(server_outbox(&fixture, 1), 1);
+        prop_assert!(no_handler_panicked(&fixture));
+    }
+}

@@ -1,0 +1,9 @@
+//! The server against hosts and devices that no conformance case can be: slow, failing or mad.
+
+// These tests play the world, so the ban on reaching it directly is not for them.
+#![allow(clippy::disallowed_types, clippy::disallowed_methods)]
+
+mod blocking;
+mod fixture;
+mod garbage;
+mod setup;
