@@ -61,7 +61,8 @@ impl Arguments {
             DeviceName::Host => Device::Host,
             DeviceName::Cuda => Device::Cuda,
         };
-        let mut runner = Runner::new().device(device).seed(self.seed);
+        let mut runner =
+            Runner::new().command("warpcall conformance").device(device).seed(self.seed);
         if let Some(seeds) = self.seeds {
             runner = runner.seeds(seeds);
         }

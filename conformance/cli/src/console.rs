@@ -122,7 +122,7 @@ mod tests {
         let case = select(builtin_cases(), &["ring/nop/one"]).unwrap().remove(0);
         let refuse = async |_| Err(std::io::Error::other("no").into());
         let case = case.with_server(move |server| server.ring_opcode(&NOP, refuse));
-        let report = Runner::new().seed(4).run(&[case]).unwrap();
+        let report = Runner::new().command("warpcall conformance").seed(4).run(&[case]).unwrap();
         let expected = "
 mismatch in ring/nop/one, at seed 4
   rule: results equal what the case expects

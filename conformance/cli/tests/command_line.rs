@@ -92,6 +92,7 @@ fn bad_usage_is_one_line_and_exit_code_2() {
         ("--seed 18446744073709551615 --seeds 2", "the last seed would be past"),
         ("ring/nop/on ring/raed", "no case matches \"ring/raed\". Did you mean \"ring/read\"?"),
         ("length_58", "Did you mean \"ports/test_stream/length_56\"?"),
+        ("lz4", "Did you mean \"*lz4*\"?"),
         ("ring/[", "is not a valid glob"),
         ("\u{1b}[2J]", "\"\\u{1b}[2J]\""),
         ("--json missing/report.json", "cannot write the report to \"missing/report.json\""),

@@ -38,7 +38,7 @@ pub enum Rule {
     Progress,
     /// A compressed reply is framed as specified and decodes to the file's bytes.
     Framing,
-    /// Only a port's owner touches it.
+    /// Only the owner of a port or a slot touches it.
     Ownership,
     /// Nothing outside a result's range is written.
     Range,
@@ -84,7 +84,7 @@ impl fmt::Display for Rule {
             Self::Framing => {
                 "a compressed reply is framed as specified and decodes to the file's bytes"
             }
-            Self::Ownership => "only a port's owner touches it",
+            Self::Ownership => "only the owner of a port or a slot touches it",
             Self::Range => "nothing outside a result's range is written",
             Self::AnsweredOnce => "every request is answered exactly once",
             Self::Expectation => "results equal what the case expects",
@@ -128,6 +128,6 @@ pub struct Finding {
     pub message: String,
     /// The seed at which it happened.
     pub seed: u64,
-    /// A command that runs that seed again.
+    /// How to run that seed again.
     pub replay: String,
 }

@@ -35,8 +35,9 @@ impl Goldens {
             }
             Self::BuiltIn => {
                 let text = BUILT_IN.get_file(&name).and_then(|file| file.contents_utf8());
-                text.map(str::to_owned)
-                    .ok_or_else(|| "there is none; `cargo xtask bless` makes it".to_owned())
+                text.map(str::to_owned).ok_or_else(|| {
+                    "it is not built in; bless it, or choose other `Goldens`".to_owned()
+                })
             }
         };
         let transcript = snapshot.and_then(|snapshot| transcript_of(&snapshot));

@@ -53,9 +53,13 @@ pub fn select(cases: Vec<Case>, queries: &[impl AsRef<str>]) -> Result<Vec<Case>
         .collect())
 }
 
-/// The case, topic or suite that is most like `query`, which may leave out the leading parts.
+/// A glob if `query` is part of a name. Otherwise the case, topic or suite that is most like it,
+/// with or without the leading parts.
 fn nearest(query: &str, names: &[String]) -> Option<String> {
     let query = query.trim_matches(['/', '*']);
+    if names.iter().any(|name| name.contains(query)) {
+        return Some(format!("*{query}*"));
+    }
     let prefixes = names
         .iter()
         .flat_map(|name| name.match_indices('/').map(|(end, _)| &name[..end]).chain([&**name]));

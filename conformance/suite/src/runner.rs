@@ -56,6 +56,7 @@ pub struct Runner {
     jobs: NonZeroUsize,
     goldens: Goldens,
     patience: Duration,
+    command: Option<String>,
 }
 
 /// What all seeds of a case share.
@@ -117,16 +118,16 @@ impl Board {
 
 impl Ledger {
     /// Returns whether that was the case's last seed to finish.
-    fn record(&mut self, index: u64, outcome: Outcome) -> bool {
+    fn record(&mut self, index: u64, seed: u64, outcome: Outcome) -> bool {
+        // Two seeds can lead a tiny case through one schedule, and their reports should still differ.
+        let keyed = |hash: u64| xxh3_64_with_seed(&hash.to_le_bytes(), seed);
         match outcome {
             Outcome::Skipped(reason) => (self.end, self.skip_reason) = (0, Some(reason)),
             Outcome::Ran { result: Ok(_), trace_hash } => {
-                let placed = trace_hash.map(|hash| xxh3_64_with_seed(&hash.to_le_bytes(), index));
-                self.hash = placed.map(|hash| hash.wrapping_add(self.hash.unwrap_or(0)));
+                self.hash = trace_hash.map(|hash| keyed(hash).wrapping_add(self.hash.unwrap_or(0)));
             }
             Outcome::Ran { result: Err(violation), trace_hash } if index < self.end => {
-                let hash = trace_hash.map(|hash| xxh3_64_with_seed(&hash.to_le_bytes(), 0));
-                (self.end, self.failure) = (index + 1, Some((violation, hash)));
+                (self.end, self.failure) = (index + 1, Some((violation, trace_hash.map(keyed))));
             }
             Outcome::Ran { .. } => {}
         }
@@ -156,6 +157,7 @@ impl Runner {
             jobs,
             goldens: Goldens::BuiltIn,
             patience,
+            command: None,
         }
     }
 
@@ -189,6 +191,12 @@ impl Runner {
     /// seconds by default. A case gets 12 times as long in all.
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// Names the command that runs these cases, such as `warpcall conformance`, for findings to end
+    /// with. Without one they give the settings of a `Runner` instead.
+    pub fn command(self, command: impl Into<String>) -> Self {
+        Self { command: Some(command.into()), ..self }
     }
 
     fn seed_count(&self, case: &Case) -> u64 {
@@ -280,7 +288,9 @@ impl Runner {
             let outcome = self.run_one(case, self.seed + index, backend, &prepared);
             progress(Progress::Ran { case: case.name() });
             let mut board = lock(board);
-            match outcome.map(|outcome| board.ledgers[position].record(index, outcome)) {
+            match outcome
+                .map(|outcome| board.ledgers[position].record(index, self.seed + index, outcome))
+            {
                 Ok(true) => {
                     let report = self.report(case, &mut board.ledgers[position]);
                     progress(Progress::Finished(board.reports[position].insert(report)));
@@ -341,11 +351,14 @@ impl Runner {
             return report;
         };
         let seed = self.seed + (ledger.end - 1);
-        let replay = format!(
-            "warpcall conformance {} --device {} --seed {seed} --seeds 1",
-            case.name(),
-            self.device
-        );
+        let replay = match (&self.command, self.device) {
+            (Some(command), device) => {
+                format!("{command} {} --device {device} --seed {seed} --seeds 1", case.name())
+            }
+            (None, device) => format!(
+                "Runner::new().device(Device::{device:?}).seed({seed}).seeds(NonZeroU64::MIN)"
+            ),
+        };
         let finding = Some(Finding { kind: rule.kind(), rule, message, seed, replay });
         CaseReport { status: Status::Fail, trace_hash, finding, ..report }
     }

@@ -136,6 +136,7 @@ fn event_name(event: &Event) -> String {
             Quarantine::StreamTooLong { claimed, .. } => {
                 format!("quarantine for a stream of {claimed} bytes")
             }
+            Quarantine::BuffersFull { .. } => "quarantine for lack of buffers".to_owned(),
             other => format!("quarantine because {}", other.to_string().escape_debug()),
         },
         Event::Abandoned { opcode, .. } => format!("abandoned {opcode}"),

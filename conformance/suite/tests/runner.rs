@@ -60,7 +60,13 @@ fn flaky() -> Case {
 #[test]
 fn the_lowest_failing_seed_is_reported_and_reproduces() {
     let run = |seed, seeds, jobs| {
-        runner(seed, seeds, jobs).goldens(Goldens::None).run(&[flaky()]).unwrap().cases.remove(0)
+        runner(seed, seeds, jobs)
+            .command("warpcall conformance")
+            .goldens(Goldens::None)
+            .run(&[flaky()])
+            .unwrap()
+            .cases
+            .remove(0)
     };
     let failing: BTreeSet<u64> =
         (0..40).filter(|&seed| run(seed, 1, 1).finding.is_some()).collect();
@@ -85,7 +91,7 @@ static FILL: RingOpcode = RingOpcode::new("FILL", 1000)
     .needs(Permission::HostCalls);
 
 async fn fill(request: warpcall_server::Request) -> Result<(), Failure> {
-    request.deliver(&vec![request.record().offset as u8; request.room().len()])
+    request.deliver(&vec![request.record().offset as u8; request.room().len()]).await
 }
 
 /// The server asks for words until it has had an empty one from every lane, and counts their bytes.
@@ -96,12 +102,12 @@ static COUNT: PortOpcode = PortOpcode::new(
         Repeat {
             first: &[
                 Client(Stream("word", Role::Bytes)),
-                Server(Fields(&[Field::new("length", 2, Role::Length)])),
+                Server(Fields(&[Field::new("length", 2, Role::Int)])),
             ],
             while_set: "length",
             then: &[],
         },
-        Server(Fields(&[Field::new("status", 0, Role::Status)])),
+        Server(Fields(&[Field::new("status", 0, Role::Status), Field::new("code", 1, Role::Int)])),
     ],
 )
 .needs(Permission::HostCalls);
@@ -136,8 +142,13 @@ fn a_users_opcodes_are_served_once_their_permission_is_granted() {
                     .fold(Talk::new(), |talk, word| {
                         talk.send("word", word).expect("length", word.len())
                     })
-                    .expect("status", 0),
-                false => Talk::new().send("word", "four").expect("length", 0).expect("status", -1),
+                    .expect("status", 0)
+                    .expect("code", 0),
+                false => Talk::new()
+                    .send("word", "four")
+                    .expect("length", 0)
+                    .expect("status", -1)
+                    .expect("code", -1),
             };
             case.warp(|warp| warp.call(&COUNT, LaneMask::first(2)).each(talk));
             refusal("COUNT").into_iter().for_each(|event| case.expect_event(event));
@@ -211,4 +222,42 @@ fn a_case_that_is_badly_described_says_how() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn a_read_may_fail_after_it_has_published_progress() {
+    let case = Case::ring("mine/read/fails_half_way", "the failure rule", |case| {
+        let read = Request::expecting(Answer::Error).path("any").count(10);
+        case.warp(|warp| warp.request_one(&ring::opcodes::READ, read));
+    });
+    let fails = async |request: warpcall_server::Request| {
+        request.publish(&ring::Piece::Bytes(b"abc".to_vec()))?;
+        Err(Failure::Invalid("the disk broke"))
+    };
+    let case = case.with_server(move |server| server.ring_opcode(&ring::opcodes::READ, fails));
+    let report = Runner::new().goldens(Goldens::None).run(&[case]).unwrap();
+    assert!(report.passed(), "{report:#?}");
+}
+
+#[test]
+fn a_handler_that_fails_after_its_exchange_costs_no_port() {
+    let case = Case::ports("mine/increment/fails_late", "arithmetic", |case| {
+        case.layout(Release::Llvm23, 1, 1);
+        for value in 0..2 {
+            let talk = Talk::new().send("value", value).expect("result", 9);
+            case.warp(|warp| warp.call_one(&opcodes::TEST_INCREMENT, talk));
+            let problem = "sends a packet where its declaration has the end".to_owned();
+            case.expect_event(Event::HandlerFault { opcode: "TEST_INCREMENT", problem });
+        }
+    });
+    let lingers = async |mut call: Call| {
+        call.recv().await?;
+        call.send_all(Packet::of(9)).await?;
+        call.context().blocking(|_| ()).await;
+        call.send_all(Packet::ZERO).await
+    };
+    let case =
+        case.with_server(move |server| server.port_opcode(&opcodes::TEST_INCREMENT, lingers));
+    let report = Runner::new().goldens(Goldens::None).run(&[case]).unwrap();
+    assert!(report.passed(), "{report:#?}");
 }

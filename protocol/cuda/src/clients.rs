@@ -27,13 +27,21 @@ impl ClientState {
         self.words.device_ptr(self.words.stream()).0
     }
 
-    fn stop(&self) {
+    fn set_stop(&self, raised: bool) {
         // Relaxed: the word publishes nothing.
-        self.stop.memory().store(0, 1, Order::Relaxed, Scope::System);
+        self.stop.memory().store(0, raised.into(), Order::Relaxed, Scope::System);
+    }
+
+    fn reset(&mut self) -> Result<(), GpuError> {
+        let stream = self.words.stream().clone();
+        stream.memset_zeros(&mut self.words)?;
+        stream.synchronize()?;
+        self.set_stop(false);
+        Ok(())
     }
 }
 
-/// A ring and its heaps in pinned memory. It must outlive the kernels that use it.
+/// A ring and its heaps in pinned memory. Dropping it stops the threads that wait on it.
 pub struct GpuRing {
     layout: RingLayout,
     ring: Pinned,
@@ -74,14 +82,18 @@ impl GpuRing {
         }
     }
 
-    /// Ends every device thread that waits on this ring, now or later. The ring cannot be used
-    /// again.
+    /// Ends every device thread that waits on this ring, now or later.
     pub fn stop(&self) {
-        self.state.stop();
+        self.state.set_stop(true);
+    }
+
+    /// Readies this for a new server, once the last one and its kernels have ended.
+    pub fn reset(&mut self) -> Result<(), GpuError> {
+        self.state.reset()
     }
 }
 
-/// A region of ports in pinned memory. It must outlive the kernels that use it.
+/// A region of ports in pinned memory. Dropping it stops the threads that wait on it.
 pub struct GpuPorts {
     layout: PortLayout,
     region: Pinned,
@@ -119,9 +131,27 @@ impl GpuPorts {
         }
     }
 
-    /// Ends every group of device threads that waits on these ports, now or later. The ports
-    /// cannot be used again.
+    /// Ends every group of device threads that waits on these ports, now or later.
     pub fn stop(&self) {
-        self.state.stop();
+        self.state.set_stop(true);
+    }
+
+    /// Readies this for a new server, once the last one and its kernels have ended.
+    pub fn reset(&mut self) -> Result<(), GpuError> {
+        self.state.reset()
+    }
+}
+
+impl Drop for GpuRing {
+    fn drop(&mut self) {
+        // Freeing the memory waits for the kernel, which may be waiting for a server that is gone.
+        self.stop();
+    }
+}
+
+impl Drop for GpuPorts {
+    fn drop(&mut self) {
+        // Freeing the memory waits for the kernel, which may be waiting for a server that is gone.
+        self.stop();
     }
 }

@@ -51,26 +51,43 @@ fn a_users_kernel_reads_a_file_and_prints() {
     let kernel = gpu.stream().context().load_module(ptx).unwrap().load_function("letters").unwrap();
     let ring_layout = RingLayout::new(16).unwrap();
     let port_layout = PortLayout::new(Release::Llvm22, 2, 32).unwrap();
-    let ring = GpuRing::new(&gpu, ring_layout, 1024, 1024).unwrap();
-    let ports = GpuPorts::new(&gpu, port_layout).unwrap();
-    let streams = Arc::new(CapturedStreams::default());
-    let host = OsHost::new(folder.path()).unwrap().with_streams(streams.clone());
-    let server = Server::builder(Arc::new(host), Arc::new(OsThreads))
-        .ring(ring_layout, ring.memory())
-        .ports(port_layout, ports.region())
-        .start()
-        .unwrap();
-
+    let mut ring = GpuRing::new(&gpu, ring_layout, 1024, 1024).unwrap();
+    let mut ports = GpuPorts::new(&gpu, port_layout).unwrap();
     let shape = LaunchConfig { grid_dim: (3, 1, 1), block_dim: (7, 5, 1), shared_mem_bytes: 0 };
-    // SAFETY: the arguments match the kernel's, and their memory outlives it.
-    unsafe {
-        gpu.stream().launch_builder(&kernel).arg(&ring.client()).arg(&ports.client()).launch(shape)
-    }
-    .unwrap();
-    gpu.stream().synchronize().unwrap();
-    server.shutdown();
+    let launch = |ring: &GpuRing, ports: &GpuPorts| {
+        // SAFETY: the arguments match the kernel's, and freeing their memory waits for it.
+        unsafe {
+            gpu.stream()
+                .launch_builder(&kernel)
+                .arg(&ring.client())
+                .arg(&ports.client())
+                .launch(shape)
+        }
+        .unwrap();
+    };
 
-    let sorted = |mut bytes: Vec<u8>| (bytes.sort_unstable(), bytes).1;
-    let expected = letters.iter().flat_map(|&letter| [letter, b'\n']).collect();
-    assert_eq!(sorted(streams.written(Output::Stdout)), sorted(expected));
+    for _ in 0..2 {
+        let streams = Arc::new(CapturedStreams::default());
+        let host = OsHost::new(folder.path()).unwrap().with_streams(streams.clone());
+        let server = Server::builder(Arc::new(host), Arc::new(OsThreads))
+            .ring(ring_layout, ring.memory())
+            .ports(port_layout, ports.region())
+            .start()
+            .unwrap();
+        launch(&ring, &ports);
+        gpu.stream().synchronize().unwrap();
+        server.shutdown();
+
+        let sorted = |mut bytes: Vec<u8>| (bytes.sort_unstable(), bytes).1;
+        let expected = letters.iter().flat_map(|&letter| [letter, b'\n']).collect();
+        assert_eq!(sorted(streams.written(Output::Stdout)), sorted(expected));
+        ring.reset().and(ports.reset()).unwrap();
+    }
+
+    // With no server the kernel waits on the ring, until that is dropped.
+    launch(&ring, &ports);
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    assert!(!gpu.is_idle().unwrap());
+    drop(ring);
+    gpu.stream().synchronize().unwrap();
 }

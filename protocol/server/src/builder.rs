@@ -1,7 +1,7 @@
 //! Configuring a server.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use warpcall_wire::ports::{DeclarationError, Number, PortLayout, PortOpcode, Release};
@@ -12,6 +12,7 @@ use warpcall_world::{Host, Lock, Memory, Threads};
 use crate::context::{Context, Shared};
 use crate::driver::{Driver, DriverPlan, Endpoint};
 use crate::handles::Handles;
+use crate::log::Log;
 use crate::pool::Pool;
 use crate::ports::{PortEndpoint, PortHandler};
 use crate::ring::{RingEndpoint, RingHandler};
@@ -40,15 +41,15 @@ pub enum SetupError {
 pub struct Builder {
     host: Arc<dyn Host>,
     threads: Arc<dyn Threads>,
-    rings: Vec<(RingLayout, RingMemory)>,
-    port_regions: Vec<(PortLayout, Arc<dyn Memory>)>,
+    ring: Option<(RingLayout, RingMemory)>,
+    ports: Option<(PortLayout, Arc<dyn Memory>)>,
     ring_handlers: Vec<RingHandler>,
     port_handlers: Vec<PortHandler>,
     workers: usize,
     port_drivers: u32,
     limits: Limits,
     granted: BTreeSet<Permission>,
-    on_event: Box<dyn Fn(Event) + Send + Sync>,
+    on_event: Option<Box<dyn Fn(Event) + Send + Sync>>,
 }
 
 impl Builder {
@@ -56,30 +57,29 @@ impl Builder {
         let builder = Self {
             host,
             threads,
-            rings: Vec::new(),
-            port_regions: Vec::new(),
+            ring: None,
+            ports: None,
             ring_handlers: Vec::new(),
             port_handlers: Vec::new(),
             workers: 4,
             port_drivers: 1,
             limits: Limits::default(),
             granted: [Permission::Basic, Permission::Files].into(),
-            on_event: Box::new(|event| _ = writeln!(io::stderr(), "warpcall: {event}")),
+            on_event: None,
         };
         crate::ports::add_standard(crate::ring::add_standard(builder))
     }
 
-    /// Serves a ring. Starting the server initialises it, so launch its clients after that.
-    pub fn ring(mut self, layout: RingLayout, memory: RingMemory) -> Self {
-        self.rings.push((layout, memory));
-        self
+    /// Sets the ring to serve. Starting the server initialises it, so its clients start after
+    /// that, with their lap counters at zero.
+    pub fn ring(self, layout: RingLayout, memory: RingMemory) -> Self {
+        Self { ring: Some((layout, memory)), ..self }
     }
 
-    /// Serves a region of ports. Starting the server initialises it, so launch its clients after
-    /// that.
-    pub fn ports(mut self, layout: PortLayout, region: Arc<dyn Memory>) -> Self {
-        self.port_regions.push((layout, region));
-        self
+    /// Sets the ports to serve. Starting the server initialises them, so their clients start after
+    /// that, with their lock bits at zero.
+    pub fn ports(self, layout: PortLayout, region: Arc<dyn Memory>) -> Self {
+        Self { ports: Some((layout, region)), ..self }
     }
 
     /// Adds a ring opcode, or replaces the one with the same name.
@@ -111,12 +111,12 @@ impl Builder {
     }
 
     /// Sets how many threads run blocking jobs: 4 by default. With 0 the drivers run them, and a
-    /// slow job then delays other requests.
+    /// slow job then delays other requests. A blocked standard stream takes most of one worker.
     pub fn workers(self, workers: usize) -> Self {
         Self { workers, ..self }
     }
 
-    /// Sets how many threads share each region of ports: 1 by default, and at most one a port.
+    /// Sets how many threads share the ports: 1 by default, and at most one a port.
     pub fn port_drivers(self, port_drivers: u32) -> Self {
         Self { port_drivers, ..self }
     }
@@ -134,7 +134,7 @@ impl Builder {
 
     /// Receives the events, instead of standard error. It runs on a driver, so it should not block.
     pub fn on_event(self, on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { on_event: Box::new(on_event), ..self }
+        Self { on_event: Some(Box::new(on_event)), ..self }
     }
 
     /// Starts the drivers and the workers on threads of their own.
@@ -152,9 +152,12 @@ impl Builder {
 
     fn plan(self) -> Result<(Arc<Shared>, Vec<DriverPlan>), SetupError> {
         let threads = &*self.threads;
+        let handles_max = self.limits.handles_max.min(self.host.open_files_max());
         let shared = Arc::new(Shared {
             pool: Pool::new(threads),
-            handles: Lock::new(threads, Handles::new(threads, self.limits.handles_max)),
+            handles: Lock::new(threads, Handles::new(threads, handles_max)),
+            port_bytes_free: Lock::new(threads, self.limits.port_buffer_bytes_max),
+            log: Lock::new(threads, Log::default()),
             host: self.host,
             threads: self.threads,
             limits: self.limits,
@@ -162,7 +165,7 @@ impl Builder {
             on_event: self.on_event,
         });
         let mut plans = Vec::new();
-        for (layout, memory) in self.rings {
+        if let Some((layout, memory)) = self.ring {
             let handlers = number(self.ring_handlers.iter().map(|handler| {
                 Ok((Some(handler.opcode.number), handler.opcode.name, handler.clone()))
             }))?;
@@ -171,7 +174,7 @@ impl Builder {
                 RingEndpoint::new(context, layout, end, handlers)
             }));
         }
-        for (layout, region) in self.port_regions {
+        if let Some((layout, region)) = self.ports {
             let handlers = number_port_handlers(&self.port_handlers, layout.release())?;
             layout.initialise(&*region)?;
             let drivers = self.port_drivers.clamp(1, layout.ports());

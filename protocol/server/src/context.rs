@@ -16,6 +16,7 @@ use warpcall_wire::Permission;
 use warpcall_world::{Host, Lock, OpenMode, OutsideGrantedFolders, Threads};
 
 use crate::handles::Handles;
+use crate::log::{self, Log};
 use crate::pool::{Job, Pool, Strand};
 use crate::tasks::Doorbell;
 use crate::{Event, Limits, Stream};
@@ -28,7 +29,9 @@ pub(crate) struct Shared {
     pub(crate) handles: Lock<Handles>,
     pub(crate) limits: Limits,
     pub(crate) granted: BTreeSet<Permission>,
-    pub(crate) on_event: Box<dyn Fn(Event) + Send + Sync>,
+    pub(crate) port_bytes_free: Lock<usize>,
+    pub(crate) on_event: Option<Box<dyn Fn(Event) + Send + Sync>>,
+    pub(crate) log: Lock<Log>,
 }
 
 struct Local {
@@ -55,7 +58,7 @@ impl Context {
         Self(Rc::new(Local { shared, doorbell, jobs: Cell::new(0) }))
     }
 
-    pub(crate) fn shared(&self) -> &Shared {
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
         &self.0.shared
     }
 
@@ -74,7 +77,24 @@ impl Context {
 
     /// Tells the embedder.
     pub fn raise(&self, event: Event) {
-        (self.shared().on_event)(event);
+        match &self.shared().on_event {
+            // The panic hook has reported it, and a device must not be able to end a driver.
+            Some(on_event) => drop(catch_unwind(AssertUnwindSafe(|| on_event(event)))),
+            None => log::print(self.shared(), self.doorbell(), &event),
+        }
+    }
+
+    /// Lets the driver serve other requests, in the middle of long work that has to stay on it.
+    pub async fn yield_now(&self) {
+        let mut resumed = false;
+        poll_fn(|context| {
+            if std::mem::replace(&mut resumed, true) {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        })
+        .await;
     }
 
     /// Whether `permission` was granted. If not, the embedder is told that `opcode` was refused.

@@ -68,6 +68,8 @@ impl Driver {
         loop {
             let activity = self.poll();
             if activity == Activity::Finished {
+                // Jobs that no handler waits for, such as the log's, may be left.
+                while runs_jobs && self.context.shared().pool.run_one() {}
                 return;
             }
             if (runs_jobs && self.context.shared().pool.run_one()) || activity == Activity::Busy {

@@ -21,7 +21,8 @@ pub enum Event {
     PathRefused { path: PathBuf },
     /// A device used an opcode whose permission was not granted, and was told that it failed.
     OpcodeRefused { opcode: &'static str, permission: Permission },
-    /// A ring handler panicked or broke its declaration. Its request was answered with ERROR.
+    /// A handler panicked or broke its declaration, where that cost no port: on the ring, whose
+    /// request got ERROR, or after a port's exchange was over.
     HandlerFault { opcode: &'static str, problem: String },
 }
 
@@ -61,6 +62,8 @@ pub enum Quarantine {
     IllegalFlip(u32),
     #[error("a stream of {claimed} bytes is over the limit of {limit}")]
     StreamTooLong { claimed: u64, limit: usize },
+    #[error("its stream would take the calls in progress over their limit of {limit} bytes")]
+    BuffersFull { limit: usize },
     #[error("the handler of {opcode} {problem}")]
     HandlerFault { opcode: &'static str, problem: String },
 }

@@ -38,6 +38,8 @@ mod driver;
 mod event;
 mod handles;
 mod limits;
+mod log;
+mod meter;
 mod pool;
 mod ports;
 mod ring;

@@ -72,7 +72,7 @@ impl ManualServer {
         Self { shared, drivers }
     }
 
-    /// Looks at every ring and port once, without blocking. Returns whether there was work.
+    /// Looks at the ring and every port once, without blocking. Returns whether there was work.
     pub fn poll(&mut self) -> bool {
         let activities = self.drivers.iter_mut().map(|(_, driver)| driver.poll());
         activities.filter(|&activity| activity == Activity::Busy).count() > 0

@@ -7,6 +7,7 @@ use std::task::Poll;
 use warpcall_world::{File, Host, Lock, OpenMode, Output, Threads};
 
 use crate::context::Context;
+use crate::meter::Meter;
 use crate::pool::Strand;
 
 /// A read grows its buffer by this much at a time, so a huge request costs only what is there.
@@ -134,16 +135,32 @@ impl Stream {
 
     /// Reads until there are `length` bytes, or the stream ends or fails.
     pub async fn read(self, context: &Context, at: At, length: usize) -> Transfer<Vec<u8>> {
+        self.read_metered(context, at, length, None).await.0
+    }
+
+    /// The same, but it also ends when `meter` can take no more.
+    pub(crate) async fn read_metered(
+        self,
+        context: &Context,
+        at: At,
+        length: usize,
+        mut meter: Option<Meter>,
+    ) -> (Transfer<Vec<u8>>, Option<Meter>) {
         let (doorbell, mut bytes) = (context.doorbell().clone(), Vec::new());
         let job = context.job(self.strand(at), move |host| {
             let error = loop {
                 let done = bytes.len();
-                if done == length {
+                let step = READ_STEP_BYTES.min(length - done);
+                let step = meter.as_mut().map_or(step, |meter| meter.take(step));
+                if step == 0 {
                     break None;
                 }
-                bytes.resize(length.min(done + READ_STEP_BYTES), 0);
+                bytes.resize(done + step, 0);
                 let outcome = self.read_once(host, at, done, &mut bytes[done..]);
                 bytes.truncate(done + outcome.as_ref().unwrap_or(&0));
+                if let Some(meter) = &mut meter {
+                    meter.give_back(done + step - bytes.len());
+                }
                 match outcome {
                     Ok(0) => break None,
                     Ok(_) => {}
@@ -157,7 +174,8 @@ impl Stream {
                     Err(error) => break Some(error),
                 }
             };
-            Poll::Ready(Transfer { done: std::mem::take(&mut bytes), error })
+            bytes.shrink_to_fit();
+            Poll::Ready((Transfer { done: std::mem::take(&mut bytes), error }, meter.take()))
         });
         job.await
     }

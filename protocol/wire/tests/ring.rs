@@ -21,9 +21,10 @@ fn fields_lie_at_upstreams_offsets() {
         compression: 11,
         progress: 12,
         data2: [13, 14],
+        padding: [15, 16],
     };
     assert_eq!(record, expected);
-    assert_eq!(record.encode().as_slice(), [&words[..56], &[0; 8]].concat());
+    assert_eq!(record.encode().as_slice(), words);
 }
 
 #[test]

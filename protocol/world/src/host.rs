@@ -75,13 +75,19 @@ pub trait StandardStreams: Send + Sync {
     fn write_output(&self, output: Output, bytes: &[u8]) -> io::Result<usize>;
 }
 
-/// What a server may do to its machine.
+/// What a server may do to its machine. Operations that later versions add to this trait, and to
+/// [`File`], come with a default.
 pub trait Host: StandardStreams {
     /// Opens a regular file inside the granted folders.
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Box<dyn File>>;
 
     /// Removes a file or an empty directory inside the granted folders.
     fn remove(&self, path: &Path) -> io::Result<()>;
+
+    /// How many files devices may keep open without starving the rest of the process.
+    fn open_files_max(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// An open file. It has no position, so that concurrent requests cannot disturb each other.

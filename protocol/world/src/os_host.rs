@@ -110,6 +110,11 @@ impl Host for OsHost {
         Ok(Box::new(OsFile { file, append_locks: self.append_locks.clone(), append_lock }))
     }
 
+    fn open_files_max(&self) -> usize {
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+        limit.and_then(|limit| usize::try_from(limit / 2).ok()).unwrap_or(usize::MAX)
+    }
+
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.confined(path, |dir, inside| {
             if dir.symlink_metadata(inside)?.is_dir() {
@@ -158,7 +163,8 @@ pub struct ProcessStreams;
 const PIPE_WRITE_BYTES_MAX: usize = 4096;
 
 fn await_ready(descriptor: BorrowedFd, readiness: PollFlags) -> io::Result<()> {
-    let patience = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+    // Short, because other jobs may be queued behind this worker.
+    let patience = Timespec { tv_sec: 0, tv_nsec: 1_000_000 };
     match rustix::event::poll(&mut [PollFd::new(&descriptor, readiness)], Some(&patience))? {
         0 => Err(io::ErrorKind::WouldBlock.into()),
         _ => Ok(()),

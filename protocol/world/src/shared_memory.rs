@@ -14,6 +14,11 @@ const _: () = assert!(cfg!(target_endian = "little"), "both protocols are little
 ///
 /// Payload moves as relaxed atomic words. That costs little, and means that a peer which rewrites
 /// a payload in mid-copy yields torn bytes instead of a value the compiler may read twice.
+///
+/// Payload moves in words of 8 bytes and 1, and flags in words of 4. Rust's model does not define a
+/// race between atomics of different sizes, which takes a peer in this very process that breaks the
+/// protocol; there this relies on the hardware, which tears. One width would avoid that, but would
+/// write a range's edges with read-modify-writes, which are not atomic across the bus.
 pub struct SharedMemory {
     base: NonNull<u8>,
     size: usize,

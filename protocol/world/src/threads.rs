@@ -27,13 +27,14 @@ pub trait AnyLock: Send + Sync {
 }
 
 /// Lets one thread sleep until another wakes it. A wake-up that comes first is kept, and either
-/// way of waiting may return early.
+/// way of waiting may return early. Waking orders no memory: pass data through a [`Lock`].
 pub trait Parker: Send + Sync {
     /// Sleeps until [`unpark`](Self::unpark).
     fn park(&self);
 
     /// Waits until [`unpark`](Self::unpark), or until shared memory is worth polling again.
-    /// `empty_polls` counts the polls in a row that found nothing.
+    /// `empty_polls` counts the polls in a row that found nothing. It is for loops that never give
+    /// up: the simulator does not return from it until something changes.
     fn idle(&self, empty_polls: u32);
 
     /// Ends the current wait, or else the next one.

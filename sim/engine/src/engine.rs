@@ -30,6 +30,8 @@ pub(crate) struct Engine {
     pub(crate) finding: Option<Finding>,
     pub(crate) trace_hash: u64,
     pub(crate) tearing_down: bool,
+    /// How many times lanes have been nudged since a spin last had news.
+    pub(crate) idle_nudges: u32,
     waits: u64,
 }
 
@@ -89,6 +91,7 @@ impl Engine {
             finding: None,
             trace_hash: 0,
             tearing_down: false,
+            idle_nudges: 0,
             waits: 0,
         }
     }
@@ -156,8 +159,11 @@ impl Engine {
 
     pub(crate) fn wake_slot(&mut self, slot: Slot) {
         let agent = &mut self.agents[slot];
-        if agent.wait.take().is_some() {
-            agent.watch.clear();
+        if let Some(wait) = agent.wait.take() {
+            // Any other wait is in the middle of a turn, whose polls still count.
+            if matches!(wait, Wait::Flags | Wait::Unpark) {
+                agent.watch.clear();
+            }
             if let Some((warp, _)) = agent.lane {
                 self.gpu.warps[warp].runnable += 1;
             }
@@ -167,9 +173,14 @@ impl Engine {
 
     /// Ends a turn of a spin loop. The agent sleeps unless the next turn could go differently.
     pub(crate) fn pause(&mut self) -> Option<Sleeper> {
-        let watch = &mut self.agents[self.current].watch;
+        let Agent { watch, lane, .. } = &mut self.agents[self.current];
         if watch.is_outdated(&self.regions) {
             watch.clear();
+            self.idle_nudges = 0;
+            return None;
+        }
+        if watch.polled.is_empty() && lane.is_some() {
+            // Another lane polls for this one, which goes on to wait for it in a collective.
             return None;
         }
         let sleeper = self.block(Wait::Flags);

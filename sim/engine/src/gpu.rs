@@ -176,6 +176,28 @@ impl Engine {
         }
     }
 
+    /// Wakes the lanes that are asleep only to save steps, and that a sibling may be held up by:
+    /// those that wait to converge, and those that a collective waits for. A lane whose own flag
+    /// never changes can still leave its loop on a vote.
+    pub(crate) fn nudge_lanes(&mut self) {
+        let mut nudged = Vec::new();
+        for (_, agent) in self.agents.iter() {
+            let Some((warp, lane)) = agent.lane else { continue };
+            let Warp { rendezvous, slots, .. } = &self.gpu.warps[warp];
+            match agent.wait {
+                Some(Wait::Convergence) => nudged.push(slots[lane as usize]),
+                Some(Wait::Collective(_)) => {
+                    let missing = rendezvous.missing(lane).lanes().map(|lane| slots[lane as usize]);
+                    nudged.extend(
+                        missing.filter(|&slot| self.agents[slot].wait == Some(Wait::Flags)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        nudged.into_iter().for_each(|slot| self.wake_slot(slot));
+    }
+
     pub(crate) fn end_lane(&mut self, warp: usize, lane: u32) {
         let state = &mut self.gpu.warps[warp];
         self.agents[self.current].view.publish_into(&mut state.after);

@@ -54,8 +54,22 @@ impl Engine {
     fn describe_wait(&mut self, slot: usize) -> String {
         let agent = &self.agents[slot];
         match (agent.wait, agent.lane) {
-            (None, _) => "is still running".to_owned(),
-            (Some(Wait::Flags), _) => self.describe_poll(agent.watch.polled.last().copied()),
+            (wait @ (None | Some(Wait::Flags)), _) => {
+                let (watch, runs) = (&agent.watch, wait.is_none());
+                let latest = watch.latest.into_iter().rev().flatten();
+                let polls: Vec<_> =
+                    latest.filter(|polled| runs || watch.polled.contains(polled)).collect();
+                let polls: Vec<_> =
+                    polls.into_iter().map(|polled| self.describe_poll(polled)).collect();
+                match (runs, polls.join("\n  and ")) {
+                    (true, polls) if polls.is_empty() => "is still running".to_owned(),
+                    (true, polls) => format!("is still running, and last looked at {polls}"),
+                    (false, polls) if polls.is_empty() => {
+                        "idles without polling anything".to_owned()
+                    }
+                    (false, polls) => format!("waits on {polls}"),
+                }
+            }
             (Some(Wait::Unpark), _) => "is parked".to_owned(),
             (Some(Wait::Lock), _) => "waits for a lock".to_owned(),
             (Some(Wait::Join(id)), _) => format!("waits for {} to end", self.roster.party(id)),
@@ -68,14 +82,19 @@ impl Engine {
         }
     }
 
-    fn describe_poll(&mut self, polled: Option<Polled>) -> String {
+    fn describe_poll(&mut self, polled: Polled) -> String {
         match polled {
-            None => "spins without polling anything".to_owned(),
-            Some(Polled::Scan { region, index, .. }) => {
+            Polled::Scan { region, index, .. } => {
                 let range = self.regions[region].scanned[index].range.clone();
-                format!("scans {} words from {}", range.len() / 4, self.name(region, range.start))
+                let first = self.name(region, range.start);
+                if range.len() > 4 {
+                    format!("{} words from {first}", range.len() / 4)
+                } else {
+                    first
+                }
             }
-            Some(Polled::Flag { region, at, value }) => {
+            Polled::Flag { region, at, .. } => {
+                let value = self.regions[region].word(at);
                 let writer = match self.regions[region].flag(at).last_writer() {
                     Some(by) => {
                         let (file, line) = (by.site.file(), by.site.line());
@@ -83,7 +102,7 @@ impl Engine {
                     }
                     None => "never written".to_owned(),
                 };
-                format!("waits on {}, which holds {value}, {writer}", self.name(region, at))
+                format!("{}, which holds {value}, {writer}", self.name(region, at))
             }
         }
     }

@@ -130,7 +130,9 @@ impl Engine {
 
     fn wake_all(&mut self, sleepers: Vec<Sleeper>) {
         for sleeper in sleepers {
-            self.wake(sleeper);
+            if self.wake(sleeper) {
+                self.idle_nudges = 0;
+            }
         }
     }
 
@@ -162,7 +164,10 @@ impl Engine {
             view.receive(inherited, order.acquires().then_some(access.scope));
         }
         // An update continues the release sequence that it read from.
-        let message = match (view.message(order.releases().then_some(access.scope)), inherited) {
+        let message = match (
+            view.store_message((region, at), order.releases().then_some(access.scope)),
+            inherited,
+        ) {
             (Some(mut own), Some(inherited)) => {
                 let merged = Rc::make_mut(&mut own);
                 merged.absorb(&inherited);
@@ -172,7 +177,7 @@ impl Engine {
             (own, inherited) => own.or(inherited),
         };
         let mut woken = Vec::new();
-        self.regions[region].store(at, value, (access, message), &mut woken);
+        self.regions[region].store(at, value, (access, message, view), &mut woken);
         self.wake_all(woken);
         self.trace(value.into());
     }

@@ -11,6 +11,12 @@ use crate::scheduler::Scheduler;
 use crate::stacks::Fiber;
 use crate::{Finding, FindingKind, SimLane, Strategy};
 
+/// How many steps a lane can be left asleep for while others keep running.
+const NUDGE_INTERVAL: u64 = 1 << 14;
+/// A turn to finish the collective that was under way, and one on fresh values. After that, another
+/// would go the same way.
+const IDLE_NUDGES_MAX: u32 = 2;
+
 /// An agent's code. Lanes have no stacks, because a GPU has too many of them.
 pub(crate) enum Body {
     Thread(Fiber),
@@ -190,7 +196,15 @@ fn next_agent(
     if steps == steps_max {
         engine.report_step_limit(steps);
     }
-    let slot = if engine.finding.is_none() { engine.scheduler.pick() } else { None };
+    if steps % NUDGE_INTERVAL == NUDGE_INTERVAL - 1 {
+        engine.nudge_lanes();
+    }
+    let mut slot = if engine.finding.is_none() { engine.scheduler.pick() } else { None };
+    if slot.is_none() && engine.finding.is_none() && engine.idle_nudges < IDLE_NUDGES_MAX {
+        engine.idle_nudges += 1;
+        engine.nudge_lanes();
+        slot = engine.scheduler.pick();
+    }
     report_divergence(engine, steps);
     match slot {
         _ if engine.finding.is_some() => return None,

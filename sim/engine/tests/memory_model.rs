@@ -269,3 +269,49 @@ fn blocks_race_even_if_they_are_never_resident_together() {
     });
     assert_eq!(report.finding.unwrap().kind, FindingKind::Race);
 }
+
+#[test]
+fn a_race_is_not_forgotten_after_many_stores() {
+    let race_with = |resets: bool| {
+        let program = async move |lane: &SimLane, memory: SimMemory| {
+            if lane.warp() == 0 {
+                return memory.update(X, Update::Add(1), Relaxed, System);
+            }
+            while load(lane, memory, X, Relaxed).await == 0 {
+                lane.pause().await;
+            }
+            (0..20).for_each(|_| _ = memory.update(X, Update::Add(1), Relaxed, System));
+            if resets {
+                memory.write(X, &[0; 4]);
+            }
+            0
+        };
+        explore(Grid::new(2, 1), |_| (), program).1.is_some()
+    };
+    assert_eq!([false, true].map(race_with), [false, true]);
+}
+
+#[test]
+fn a_later_store_to_a_released_flag_carries_the_release() {
+    let host = |memory: SimMemory| {
+        if memory.load(X, Acquire, System) == 2 {
+            memory.read(PAYLOAD, &mut [0]);
+        }
+    };
+    let program = async |lane: &SimLane, memory: SimMemory| {
+        memory.write(PAYLOAD, b"data");
+        set(lane, memory, X, 1, Release).await + set(lane, memory, X, 2, Relaxed).await
+    };
+    assert_eq!(explore(Grid::new(1, 1), host, program).1, None);
+}
+
+#[test]
+fn separate_bytes_of_a_former_flag_do_not_race() {
+    let program = async |lane: &SimLane, memory: SimMemory| {
+        set(lane, memory, X, 1, Relaxed).await;
+        lane.sync(LaneMask::first(2)).await;
+        memory.write(X + lane.index() as usize, &[7]);
+        0
+    };
+    assert_eq!(explore(Grid::new(1, 2), |_| (), program).1, None);
+}

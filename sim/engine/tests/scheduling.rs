@@ -209,3 +209,73 @@ fn a_hung_run_unwinds_every_thread() {
         assert_eq!(Arc::strong_count(&alive), 1);
     }
 }
+
+/// A warp of two lanes spins in `turn` until it says to leave, while the host sets word 0.
+fn assert_spin_ends(turn: impl AsyncFn(&SimLane, SimMemory) -> bool + Copy + 'static) {
+    for seed in 0..300 {
+        let report = Simulation::seeded(seed).steps_max(1_000_000).run(move || {
+            let memory = SimMemory::zeroed("memory", 64, Placement::Pinned);
+            let kernel = launch(Grid::new(1, 2), move |lane| async move {
+                while !turn(&lane, memory).await {
+                    lane.pause().await;
+                }
+            });
+            memory.store(0, 1, Release, System);
+            kernel.wait();
+        });
+        assert_eq!(report.finding, None, "seed {seed}");
+    }
+}
+
+#[test]
+fn spins_that_go_through_collectives_are_no_hangs() {
+    const BOTH: LaneMask = LaneMask::first(2);
+    let is_set = async |lane: &SimLane, memory: SimMemory, at| {
+        lane.after(memory.load(at, Acquire, System)).await == 1
+    };
+    assert_spin_ends(async move |lane, memory| {
+        lane.ballot(BOTH, is_set(lane, memory, 0).await).await == BOTH
+    });
+    assert_spin_ends(async move |lane, memory| {
+        let set = lane.index() == 0 && is_set(lane, memory, 0).await;
+        lane.shuffle(BOTH, set.into(), 0).await == 1
+    });
+    // Lane 1's own word never changes.
+    assert_spin_ends(async move |lane, memory| {
+        !lane.ballot(BOTH, is_set(lane, memory, 4 * lane.index() as usize).await).await.is_empty()
+    });
+}
+
+#[test]
+fn a_lane_does_not_wait_for_ever_to_converge_with_one_that_waits_for_it() {
+    assert_spin_ends(async |lane, memory| {
+        if lane.index() == 0 {
+            lane.converged(0).await;
+            memory.store(8, 1, Release, System);
+        }
+        while lane.after(memory.load(8, Acquire, System)).await == 0 {}
+        true
+    });
+}
+
+#[test]
+fn a_lock_between_a_poll_and_its_idling_loses_no_wake_up() {
+    for seed in 0..300 {
+        let report = Simulation::seeded(seed).run(|| {
+            let memory = SimMemory::zeroed("memory", 8, Placement::Pinned);
+            let (lock, parker) = (Arc::new(Lock::new(&SimThreads, ())), SimThreads.parker());
+            let for_setter = lock.clone();
+            let set = move || {
+                for_setter.with(|()| memory.store(4, 1, Relaxed, System));
+                memory.store(0, 1, Release, System);
+            };
+            let join = SimThreads.spawn("setter", Box::new(set)).unwrap();
+            while memory.load(0, Acquire, System) == 0 {
+                lock.with(|()| ());
+                parker.idle(0);
+            }
+            join();
+        });
+        assert_eq!(report.finding, None, "seed {seed}");
+    }
+}

@@ -9,6 +9,8 @@ use crate::script::get_u32;
 
 const LZ4_MAGIC: [u8; 4] = [0x04, 0x22, 0x4D, 0x18];
 const LZ4_HAS_DICTIONARY: u8 = 1;
+const ZSTD_DESCRIPTOR: usize = 4;
+const ZSTD_RESERVED: u8 = 1 << 3;
 
 /// Decodes `reply`, which should hold `count` bytes. The error completes "the server's reply ...".
 pub(super) fn decode(
@@ -56,9 +58,16 @@ fn lz4_frame(reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
 }
 
 fn zstd_frame(mut reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
+    // ruzstd lets both of these pass, and libzstd refuses them.
+    if reply.get(ZSTD_DESCRIPTOR).is_some_and(|flags| flags & ZSTD_RESERVED != 0) {
+        return Err("sets the reserved bit of a zstd frame's header".to_owned());
+    }
     let decoder = ruzstd::decoding::StreamingDecoder::new(&mut reply);
-    let decoded =
-        read_bounded(decoder.map_err(|error| format!("is no zstd frame: {error}"))?, count)?;
+    let decoder = decoder.map_err(|error| format!("is no zstd frame: {error}"))?;
+    if ![0, count as u64].contains(&decoder.decoder.content_size()) {
+        return Err("declares another content size than its count".to_owned());
+    }
+    let decoded = read_bounded(decoder, count)?;
     require_end(reply).map(|()| decoded)
 }
 
@@ -122,6 +131,20 @@ mod tests {
             assert!(problem(compression, &frame[1..]).is_some());
             assert!(problem(compression, &[&frame[..], &[0]].concat()).is_some());
         }
+    }
+
+    #[test]
+    fn a_zstd_header_must_be_truthful() {
+        let raw_block = [&((TEXT.len() as u32) << 3 | 1).to_le_bytes()[..3], TEXT].concat();
+        let frame = |descriptor: u8, size: usize| {
+            problem(
+                Compression::ZSTD,
+                &[&[0x28, 0xB5, 0x2F, 0xFD, descriptor, size as u8], &raw_block[..]].concat(),
+            )
+        };
+        assert_eq!(frame(0x20, TEXT.len()), None);
+        assert!(frame(0x28, TEXT.len()).unwrap().contains("reserved bit"));
+        assert!(frame(0x20, TEXT.len() + 1).unwrap().contains("another content size"));
     }
 
     #[test]

@@ -150,8 +150,10 @@ impl Monitor {
             return;
         }
         let outcome = match &self.plan.protocol {
-            Protocol::Ports(layout) => ownership::check(*layout, access, &self.peek),
-            Protocol::Ring { .. } if !access.is_write() => Ok(()),
+            Protocol::Ports(layout) => ownership::check_ports(*layout, access, &self.peek),
+            Protocol::Ring { .. } if !access.is_write() => {
+                ownership::check_ring_read(access, &self.peek)
+            }
             Protocol::Ring { opcodes, heaps, .. } => {
                 state.observe_ring(access, &self.peek, opcodes, heaps.down_bytes)
             }
@@ -187,7 +189,7 @@ impl State {
             access.word_written(RingLayout::slot_offset(slot) + Record::STATUS).map(Status);
         if access.side == Side::Server {
             answered::check_status(access, slot, new_status, self.served.contains_key(&slot))?;
-            ranges::check_record_write(access, slot, self.served.contains_key(&slot))?;
+            ranges::check_record_write(access, slot, self.served.get(&slot), peek)?;
             if let Some(served) = self.served.get_mut(&slot) {
                 progress::check_record_write(access, served, peek)?;
             }
@@ -226,6 +228,17 @@ struct Tap {
 }
 
 impl Tap {
+    /// Whether this is a word that either side may load at any time.
+    fn is_polled(&self, at: usize) -> bool {
+        match self.monitor.plan.protocol {
+            Protocol::Ports(layout) => at < layout.header(0),
+            Protocol::Ring { .. } => {
+                self.side == Side::Client
+                    || RingLayout::slot_at(at).is_none_or(|(_, field)| field == Record::STATUS)
+            }
+        }
+    }
+
     fn show(&self, at: usize, action: Action) {
         let access = Access { side: self.side, region: self.region, at, action };
         // One that is out of bounds is the memory's to report.
@@ -244,6 +257,9 @@ impl Memory for Tap {
     }
 
     fn load(&self, at: usize, order: Order, scope: Scope) -> u32 {
+        if !self.is_polled(at) {
+            self.show(at, Action::Read(4));
+        }
         self.memory.load(at, order, scope)
     }
 

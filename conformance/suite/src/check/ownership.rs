@@ -1,16 +1,28 @@
-//! Only a port's owner touches it.
+//! Only the owner of a port or of a ring's slot touches it.
 //!
 //! The mailboxes say who that is. The other side's word cannot change while a side owns the port,
 //! so looking at both is exact even beside a real GPU.
 
 use warpcall_wire::ports::{Packet, Place, PortLayout, Side};
+use warpcall_wire::ring::{Record, RingLayout, Status};
 use warpcall_world::LaneMask;
 
 use super::monitor::{Access, Peek};
 use crate::case::Region;
 use crate::finding::{Rule, Violation};
 
-pub(super) fn check(
+/// Writes to a slot are the range checker's. This is for a server that reads one too early or late.
+pub(super) fn check_ring_read(access: &Access, peek: &impl Peek) -> Result<(), Violation> {
+    let slot = RingLayout::slot_at(access.at)
+        .filter(|_| (access.side, access.region) == (Side::Server, Region::Ring));
+    let Some((slot, _)) = slot else { return Ok(()) };
+    let status = Status(peek.word(Region::Ring, RingLayout::slot_offset(slot) + Record::STATUS));
+    Rule::Ownership.require([Status::START, Status::IN_PROGRESS].contains(&status), || {
+        format!("{} read slot {slot} while the client owned it, at {status}", access.party())
+    })
+}
+
+pub(super) fn check_ports(
     layout: PortLayout,
     access: &Access,
     peek: &impl Peek,

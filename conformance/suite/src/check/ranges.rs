@@ -1,10 +1,10 @@
 //! On the ring, nothing outside a result's range is written.
 
 use warpcall_wire::ports::Side;
-use warpcall_wire::ring::{Record, RingLayout, header};
+use warpcall_wire::ring::{Record, RingLayout, Status, header};
 
 use super::Observed;
-use super::monitor::{Access, Served};
+use super::monitor::{Access, Action, Peek, Served};
 use crate::case::{FILLER, Heaps, Plan, Readout, Region, RingReadout};
 use crate::finding::{Rule, Violation};
 
@@ -31,17 +31,31 @@ pub(super) fn check_heap_write(access: &Access, nearest: Option<&Served>) -> Res
 pub(super) fn check_record_write(
     access: &Access,
     slot: u32,
-    is_served: bool,
+    served: Option<&Served>,
+    peek: &impl Peek,
 ) -> Result<(), Violation> {
     let (start, range) = (RingLayout::slot_offset(slot), access.range());
-    let is_status = range == (start + Record::STATUS..start + Record::OFFSET);
-    Rule::Range.require(is_status || (is_served && range.end <= start + Record::BYTES), || {
-        format!(
-            "{} wrote {} outside a request in progress",
-            access.party(),
-            RingLayout::describe(range.start)
-        )
-    })
+    let wrote = |at, problem: &str| {
+        format!("{} wrote {} {problem}", access.party(), RingLayout::describe(at))
+    };
+    let Some(served) = served.filter(|_| range.end <= start + Record::BYTES) else {
+        let is_status = range == (start + Record::STATUS..start + Record::OFFSET);
+        return Rule::Range
+            .require(is_status, || wrote(range.start, "outside a request in progress"));
+    };
+    let Action::Write(bytes) = access.action else { return Ok(()) };
+    for (at, byte) in range.zip(bytes) {
+        let is_input = match at - start {
+            ..Record::STATUS | Record::NAME..Record::DATA => true,
+            Record::COMPRESSION..Record::DATA2 => !served.is_streamed,
+            _ => false,
+        };
+        let changes = || peek.word(Region::Ring, at / 4 * 4).to_le_bytes()[at % 4] != *byte;
+        Rule::Range.require(!(is_input && changes()), || {
+            wrote(at, "and changed it, though it is the client's input")
+        })?;
+    }
+    Ok(())
 }
 
 /// The bytes that `answer` says are its result.
@@ -74,7 +88,12 @@ pub(super) fn check_heaps(
     for (warp, memory) in plan.warps.iter().zip(&observed.warp_memory) {
         for lane in warp.steps.iter().flat_map(|step| &step.results) {
             if let Readout::Ring(request) = &lane.readout {
-                let length = result_of(request, &request.frame.record(memory), &down)?.len();
+                let answer = request.frame.record(memory);
+                let length = match answer.status {
+                    // A read that fails half-way cannot unwrite what it had published.
+                    Status::ERROR => request.room.len().min(answer.progress as usize),
+                    _ => result_of(request, &answer, &down)?.len(),
+                };
                 down[request.room.start..][..length].fill(FILLER);
             }
         }

@@ -154,6 +154,26 @@ fn results(device: Device) {
 }
 
 fn ownership(device: Device) {
+    let rereads_the_record = server_stores(NOP, Region::Ring, |memory, atomic, value| {
+        atomic.store(memory, value);
+        memory.read(atomic.at - Record::STATUS, &mut [0; 4]);
+    });
+    assert_breaks(
+        device,
+        &rereads_the_record,
+        Rule::Ownership,
+        "read slot 0 while the client owned it",
+    );
+    let loads_a_slot_late = server_stores(INCREMENT, Region::Ports, |memory, atomic, value| {
+        atomic.store(memory, value);
+        memory.load(layout().slot(0, 0), atomic.order, atomic.scope);
+    });
+    assert_breaks(
+        device,
+        &loads_a_slot_late,
+        Rule::Ownership,
+        "read lane 0's slot of port 0 while",
+    );
     let flips_twice = server_stores(INCREMENT, Region::Ports, |memory, atomic, value| {
         atomic.store(memory, value);
         atomic.store(memory, value);
@@ -184,7 +204,27 @@ fn a_client_that_writes_after_its_flip() {
     assert_breaks(Device::Sim, &case, Rule::Ownership, phrase);
 }
 
+/// Overwrites one field of the record just before the final status.
+fn scribbles<const FIELD: usize>(memory: &dyn Memory, atomic: Atomic, value: u32) {
+    if Status(value).is_final() {
+        memory.write(atomic.at - Record::STATUS + FIELD, &[0xEE]);
+    }
+    atomic.store(memory, value);
+}
+
 fn ranges(device: Device) {
+    for store in [
+        scribbles::<{ Record::NAME }>,
+        scribbles::<{ Record::COMPRESSION }>,
+        scribbles::<{ Record::PROGRESS }>,
+    ] {
+        assert_breaks(
+            device,
+            &server_stores(PINGPONG, Region::Ring, store),
+            Rule::Range,
+            "it is the client's input",
+        );
+    }
     let one_too_many =
         |memory: &dyn Memory, at, bytes: &[u8]| memory.write(at, &[bytes, &[0]].concat());
     let past_the_room = server_writes(PINGPONG, Region::Down, one_too_many);

@@ -83,7 +83,7 @@ fn a_port_handler_that_leaves_its_exchange_is_quarantined() {
 fn a_ring_handler_cannot_leave_its_room() {
     let case = builtin("ring/pingpong/misaligned").with_server(|server| {
         server.ring_opcode(&ring::opcodes::PINGPONG, async |request: Request| {
-            request.deliver(&[0; 20])
+            request.deliver(&[0; 20]).await
         })
     });
     assert_breaks(Device::Sim, &case, Rule::Expectation, "the server answered status=ERROR");

@@ -10,23 +10,24 @@ use warpcall_wire::ring;
 use crate::twist::{FAITHFUL, Twist};
 use crate::{assert_breaks, builtin, on_every_device};
 
+const NEVER_ANSWERS: Twist = Twist {
+    store: |memory, atomic, value| {
+        if !ring::Status(value).is_final() {
+            atomic.store(memory, value);
+        }
+    },
+    ..FAITHFUL
+};
+
 on_every_device!(the_run_goes_on);
 
 /// Between them these stop lanes in every spin that the clients have.
 fn the_run_goes_on(device: Device) {
     let never_flips = Twist { store: |_, _, _| (), ..FAITHFUL };
-    let never_answers = Twist {
-        store: |memory, atomic, value| {
-            if !ring::Status(value).is_final() {
-                atomic.store(memory, value);
-            }
-        },
-        ..FAITHFUL
-    };
     let cases = [
         never_flips.plant("ports/test_increment/more_warps_than_ports", Server, Region::Ports),
         never_flips.plant("ports/test_increment/lanes_drop_out", Server, Region::Ports),
-        never_answers.plant("ring/tickets/many_laps_at_once", Server, Region::Ring),
+        NEVER_ANSWERS.plant("ring/tickets/many_laps_at_once", Server, Region::Ring),
         builtin("ring/read/whole_file"),
     ];
     let runner =
@@ -42,6 +43,9 @@ fn the_run_goes_on(device: Device) {
 
 #[test]
 fn a_simulated_hang_names_the_word_and_its_last_writer() {
+    let case = NEVER_ANSWERS.plant("ring/read/whole_file", Server, Region::Ring);
+    let phrase = "warp 0 lane 0 waits on the status of slot 0, which holds 3, last written by host thread `ring driver`";
+    assert_breaks(Device::Sim, &case, Rule::Termination, phrase);
     let keeps_its_lap = Twist { store: |_, _, _| (), ..FAITHFUL };
     let case = keeps_its_lap.plant("ring/tickets/one_slot", Client, Region::ClientState);
     assert_breaks(

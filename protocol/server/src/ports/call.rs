@@ -9,7 +9,8 @@ use std::task::Poll;
 use warpcall_wire::ports::{Exchange, Message, Packet, PortOpcode, ServerPort, Side, stream};
 use warpcall_world::{LaneMask, Memory};
 
-use crate::{Context, Quarantine};
+use crate::meter::Meter;
+use crate::{At, Context, Quarantine, Stream};
 
 /// How far a call has come. Its handler moves it on, and the endpoint judges where it ended.
 pub(super) struct Progress {
@@ -43,6 +44,8 @@ pub struct Call {
     pub(super) port: Rc<RefCell<ServerPort>>,
     pub(super) progress: Rc<RefCell<Progress>>,
     pub(super) lanes: LaneMask,
+    /// Counts every stream that the call has received or read, until it ends.
+    pub(super) meter: Meter,
 }
 
 impl Call {
@@ -155,7 +158,12 @@ impl Call {
         for index in 0.. {
             for (lane, packet) in unfinished.lanes().zip(&packets) {
                 let rank = self.lanes.rank(lane) as usize;
-                streams[rank].extend_from_slice(stream::payload(packet, index, lengths[rank]));
+                let bytes = stream::payload(packet, index, lengths[rank]);
+                if self.meter.take(bytes.len()) < bytes.len() {
+                    let limit = self.context.limits().port_buffer_bytes_max;
+                    return Err(self.fail(Quarantine::BuffersFull { limit }));
+                }
+                streams[rank].extend_from_slice(bytes);
             }
             let goes_on =
                 |&lane: &u32| index + 1 < stream::packets(lengths[self.lanes.rank(lane) as usize]);
@@ -167,6 +175,15 @@ impl Call {
         }
         self.advance(&[]);
         Ok(streams)
+    }
+
+    /// Reads up to `length` bytes from a stream's position, or as many as the limits leave room for.
+    pub(super) async fn read(&mut self, stream: Stream, length: usize) -> Vec<u8> {
+        let meter = Some(self.meter.lend());
+        let (transfer, meter) =
+            stream.read_metered(&self.context, At::Position, length, meter).await;
+        self.meter = meter.expect("a read gives its meter back");
+        transfer.done
     }
 
     /// Sends a byte stream to each lane.

@@ -12,6 +12,7 @@ use warpcall_world::{LaneMask, Memory};
 use super::call::{Call, Progress};
 use super::handlers::refuse;
 use crate::driver::Endpoint;
+use crate::meter::Meter;
 use crate::tasks::{Ended, Task, Tasks};
 use crate::{Context, Event, Quarantine};
 
@@ -49,6 +50,8 @@ pub(crate) struct PortEndpoint {
     states: Vec<State>,
     /// The clients' mailboxes as last seen, side by side for scanning.
     inboxes: Vec<u32>,
+    /// Whether the last flip of each came while new calls were still admitted.
+    admitted: Vec<bool>,
     tasks: Tasks<Outcome>,
 }
 
@@ -63,6 +66,7 @@ impl PortEndpoint {
         Self {
             tasks: Tasks::new(context.doorbell().clone(), ports.len()),
             inboxes: vec![0; ports.len()],
+            admitted: vec![true; ports.len()],
             states: ports.clone().map(|_| State::Free).collect(),
             first_port: ports.start,
             ports: ports.map(|port| Rc::new(RefCell::new(ServerPort::new(layout, port)))).collect(),
@@ -88,8 +92,10 @@ impl PortEndpoint {
         self.states[index] = State::Serving(progress.clone());
         let (context, region) = (self.context.clone(), self.region.clone());
         let permitted = context.permits(opcode.name, opcode.permission);
-        let call = Call { context, region, port: self.ports[index].clone(), progress, lanes };
-        let task = async move { if permitted { start(call).await } else { refuse(call).await } };
+        let (port, meter) = (self.ports[index].clone(), Meter::new(context.shared().clone()));
+        let call = Call { context, region, port, progress, lanes, meter };
+        let task =
+            async move { if permitted { start(call).await } else { refuse(call, opcode).await } };
         self.tasks.insert(index, Box::pin(task));
         self.resume(index);
     }
@@ -103,12 +109,21 @@ impl PortEndpoint {
         let opcode = progress.opcode.name;
         let outcome =
             ended.unwrap_or_else(|problem| Err(Quarantine::HandlerFault { opcode, problem }));
-        let unfinished = progress.exchange.next_message().map(|_| progress.fault("ends"));
-        if let Some(reason) = progress.broken.take().or(outcome.err()).or(unfinished) {
-            self.quarantine(index, reason);
-        } else if progress.received {
+        let failure = progress.broken.take().or(outcome.err());
+        if progress.exchange.next_message().is_some() {
+            return self.quarantine(index, failure.unwrap_or_else(|| progress.fault("ends")));
+        }
+        // The wire is in step and the port may look free already, so it has to stay in service.
+        if let Some(failure) = failure {
+            let problem = match failure {
+                Quarantine::HandlerFault { problem, .. } => problem,
+                other => format!("failed: {other}"),
+            };
+            self.context.raise(Event::HandlerFault { opcode, problem });
+        }
+        if progress.received {
             self.ports[index].borrow_mut().flip(&*self.region);
-        } else if self.ports[index].borrow().owns() {
+        } else if self.ports[index].borrow().owns() && self.admitted[index] {
             // The handler lingered after its last send, and the port has been reopened since.
             self.begin(index);
         }
@@ -129,6 +144,7 @@ impl Endpoint for PortEndpoint {
         for index in changed {
             let turn = self.ports[index].borrow_mut().poll(&*self.region);
             self.inboxes[index] = self.ports[index].borrow().inbox();
+            self.admitted[index] = admit;
             match (&self.states[index], turn) {
                 (State::Quarantined, _) | (_, Turn::Unchanged) => continue,
                 (State::Free, _) if !admit => continue,

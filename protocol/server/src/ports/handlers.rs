@@ -1,6 +1,6 @@
 //! The handlers of the port opcodes that touch no file.
 
-use warpcall_wire::ports::{Message, Packet, Role, Side, opcodes};
+use warpcall_wire::ports::{Field, Message, Packet, PortOpcode, Role, Side, opcodes};
 
 use super::{Call, stdio};
 use crate::{Builder, Event, Quarantine};
@@ -16,13 +16,18 @@ pub(crate) fn add_standard(builder: Builder) -> Builder {
 }
 
 /// Plays any exchange to its end and reports failure, since a port has no other way to say no.
-pub(super) async fn refuse(mut call: Call) -> Result<(), Quarantine> {
+pub(super) async fn refuse(mut call: Call, opcode: &PortOpcode) -> Result<(), Quarantine> {
     while let Some(next) = call.next_message() {
         match next {
             (Side::Client, Message::Packet(_)) => _ = call.recv().await?,
             (Side::Client, Message::Stream(..)) => _ = call.recv_stream().await?,
             (Side::Server, Message::Packet(fields)) => {
-                let statuses = fields.iter().filter(|field| field.role == Role::Status);
+                // A condition stays clear, or a repetition would never end.
+                let fails = |field: &&Field| {
+                    matches!(field.role, Role::Status | Role::Int)
+                        && !opcode.branches_on(field.name)
+                };
+                let statuses = fields.iter().filter(fails);
                 let failed = statuses
                     .fold(Packet::ZERO, |packet, field| packet.with_word(field.word, u64::MAX));
                 call.send_all(failed).await?;

@@ -67,20 +67,21 @@ async fn read_from_stream(mut call: Call) -> Result<(), Quarantine> {
     let mut allowance = call.context().limits().stream_bytes_max;
     let wish = |packet: &Packet| (table_handle(packet.word(1)), packet.word(0));
     let lanes: Vec<_> = call.recv().await?.iter().map(wish).collect();
-    let mut streams = Vec::new();
+    let mut runs = Vec::new();
     for run in lanes.chunk_by(|a, b| a.0 == b.0) {
         let mut bytes = Vec::new();
         if let Some(stream) = lookup(call.context(), run[0].0) {
             let wanted = run.iter().fold(0, |sum: u64, (_, size)| sum.saturating_add(*size));
-            let length = wanted.min(allowance as u64) as usize;
-            bytes = stream.read(call.context(), At::Position, length).await.done;
+            bytes = call.read(stream, wanted.min(allowance as u64) as usize).await;
             allowance -= bytes.len();
         }
+        runs.push((run, bytes));
+    }
+    let mut streams = Vec::new();
+    for (run, bytes) in &runs {
         let mut rest = bytes.as_slice();
-        for (_, size) in run {
-            let share;
-            (share, rest) = rest.split_at((*size).min(rest.len() as u64) as usize);
-            streams.push(share.to_vec());
+        for (_, size) in *run {
+            streams.extend(rest.split_off(..(*size).min(rest.len() as u64) as usize));
         }
     }
     call.send_stream(&streams).await?;

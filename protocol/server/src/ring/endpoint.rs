@@ -49,7 +49,13 @@ impl RingEndpoint {
         let tasks = Tasks::new(context.doorbell().clone(), slots);
         let buffers = Budget::new(context.limits().ring_buffer_bytes_max);
         let paths = Budget::new(context.limits().ring_paths_max);
-        let ring = Rc::new(Ring { context, memory: end.memory().clone(), buffers, paths });
+        let ring = Rc::new(Ring {
+            context,
+            memory: end.memory().clone(),
+            buffers,
+            paths,
+            standard_streams: [(); 3].map(|()| Budget::new(1)),
+        });
         Self { ring, end, handlers, tasks, in_flight: vec![None; slots] }
     }
 

@@ -63,7 +63,7 @@ async fn open(request: Request) -> Result<(), Failure> {
         _ => OpenMode::APPEND,
     };
     let handle = request.context().register(request.stream(mode).await?)?;
-    request.deliver(&handle.to_le_bytes())
+    request.deliver(&handle.to_le_bytes()).await
 }
 
 async fn close(request: Request) -> Result<(), Failure> {
@@ -72,5 +72,5 @@ async fn close(request: Request) -> Result<(), Failure> {
 
 async fn pingpong(mut request: Request) -> Result<(), Failure> {
     let payload = request.payload().await;
-    request.deliver(&payload)
+    request.deliver(&payload).await
 }

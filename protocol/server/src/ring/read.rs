@@ -1,6 +1,6 @@
 //! READ: a file's bytes, encoded and published piece by piece.
 
-use warpcall_wire::ring::{Compression, PROGRESS_BYTES_MAX, Piece, ReplyEncoder};
+use warpcall_wire::ring::{Codec, Compression, PROGRESS_BYTES_MAX, Piece, ReplyEncoder};
 use warpcall_world::OpenMode;
 
 use super::{Failure, Request};
@@ -8,6 +8,17 @@ use crate::At;
 
 /// Roughly what a frame encoder holds besides the data.
 const ENCODER_BYTES: usize = 2 << 20;
+
+/// The most that a read of `length` bytes holds at once.
+fn buffered_bytes(codec: Codec, length: usize) -> usize {
+    match codec {
+        Codec::Raw => length.min(PROGRESS_BYTES_MAX),
+        // The input, the copy that is kept in case it goes raw, the block, and the block's pieces.
+        Codec::Lz4Block => 4 * length,
+        Codec::Lz4BlockStream => 2 * length,
+        Codec::Lz4Frame | Codec::Zstd => 2 * length + ENCODER_BYTES,
+    }
+}
 
 pub(super) async fn read(mut request: Request) -> Result<(), Failure> {
     let context = request.context().clone();
@@ -18,24 +29,17 @@ pub(super) async fn read(mut request: Request) -> Result<(), Failure> {
         request.publish(&Piece::ChooseRaw)?;
         compression = Compression::RAW;
     }
-    let encodes = compression != Compression::RAW;
-
-    let buffered =
-        if encodes { 2 * room.len() + ENCODER_BYTES } else { room.len().min(PROGRESS_BYTES_MAX) };
-    // Standard input reserves nothing, because it could keep its share for ever.
-    if request.handle().ok() != Some(0) {
-        request.reserve(buffered).await;
-    }
-    let stream = request.stream(OpenMode::READ).await?;
+    let (codec, stream) = (compression.codec()?, request.stream(OpenMode::READ).await?);
 
     let mut length = room.len();
-    if encodes {
+    if codec != Codec::Raw {
         // The worst case, and the number of blocks, depend on how much there really is.
         let sized = stream.clone();
         let size = context.blocking(move |_| sized.file().map(|file| file.size())).await;
         let available = size.transpose()?.map_or(u64::MAX, |size| size.saturating_sub(start));
         length = length.min(usize::try_from(available).unwrap_or(usize::MAX));
     }
+    request.reserve(buffered_bytes(codec, length)).await;
 
     let mut encoder = ReplyEncoder::new(compression, length, room.len())?;
     let mut count = 0;
@@ -48,8 +52,14 @@ pub(super) async fn read(mut request: Request) -> Result<(), Failure> {
             (encoder, pieces)
         };
         let pieces;
-        (encoder, pieces) = if encodes { context.blocking(|_| push()).await } else { push() };
-        pieces?.iter().try_for_each(|piece| request.publish(piece))?;
+        (encoder, pieces) =
+            if codec == Codec::Raw { push() } else { context.blocking(|_| push()).await };
+        for (index, piece) in pieces?.iter().enumerate() {
+            if index > 0 {
+                context.yield_now().await;
+            }
+            request.publish(piece)?;
+        }
     }
     request.set_count(count)
 }

@@ -17,6 +17,8 @@ use crate::{Context, Stream};
 
 /// Buffers this small never queue behind large ones. The slot count bounds their total.
 const UNRESERVED_BYTES_MAX: usize = 4096;
+/// The most that one request copies before its driver looks at the others again.
+const COPY_STEP_BYTES: usize = 64 << 10;
 
 /// Why a request is answered with ERROR. The wire has no room for the reason.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +44,8 @@ pub(super) struct Ring {
     pub(super) memory: RingMemory,
     pub(super) buffers: Budget,
     pub(super) paths: Budget,
+    /// A standard stream can block for ever, so its requests take turns instead of sharing `buffers`.
+    pub(super) standard_streams: [Budget; 3],
 }
 
 enum Subject {
@@ -143,11 +147,13 @@ impl Request {
             return Err(Failure::Invalid("a length or a position is negative"));
         }
         let (start, up_bytes) = (i64::from(record.data[0]), ring.memory.up.size());
-        let payload = match (opcode.offset, opcode.data) {
-            (Scalar::PayloadStart, _) => checked_range(record.offset, record.count, up_bytes)?,
-            (_, Data::Payload) => checked_range(start, record.count, up_bytes)?,
-            _ => 0..0,
-        };
+        let mut payload = 0..0;
+        if opcode.data == Data::Payload {
+            payload = checked_range(start, record.count, up_bytes)?;
+        }
+        if opcode.offset == Scalar::PayloadStart {
+            payload = checked_range(record.offset, record.count, up_bytes)?;
+        }
         let room_bytes = opcode.room(record.count).unwrap_or(0);
         let room = checked_range(start, room_bytes, ring.memory.down.size())?;
         let subject = subject(&ring, opcode.target, record.target())?;
@@ -196,17 +202,25 @@ impl Request {
     /// Waits until this request may buffer `bytes`, instead of what it reserved before.
     pub async fn reserve(&mut self, bytes: usize) {
         self.reservation = None;
-        if bytes > UNRESERVED_BYTES_MAX {
-            self.reservation = Some(self.ring.buffers.reserve(bytes).await);
-        }
+        let (budget, amount) = match self.subject {
+            // Even a short read must not take bytes out of the middle of a long one.
+            Subject::Handle(0) => (&self.ring.standard_streams[0], 1),
+            _ if bytes <= UNRESERVED_BYTES_MAX => return,
+            Subject::Handle(output @ 1..=2) => (&self.ring.standard_streams[output as usize], 1),
+            _ => (&self.ring.buffers, bytes),
+        };
+        self.reservation = Some(budget.reserve(amount).await);
     }
 
     /// Reserves room for the payload and copies it out of the up heap.
     pub async fn payload(&mut self) -> Vec<u8> {
         self.reserve(self.payload.len()).await;
         let mut bytes = vec![0; self.payload.len()];
-        if !bytes.is_empty() {
-            self.ring.memory.up.read(self.payload.start, &mut bytes);
+        for (index, step) in bytes.chunks_mut(COPY_STEP_BYTES).enumerate() {
+            if index > 0 {
+                self.context().yield_now().await;
+            }
+            self.ring.memory.up.read(self.payload.start + index * COPY_STEP_BYTES, step);
         }
         bytes
     }
@@ -234,11 +248,17 @@ impl Request {
     }
 
     /// Appends `bytes` to the result.
-    pub fn deliver(&self, bytes: &[u8]) -> Result<(), Failure> {
+    pub async fn deliver(&self, bytes: &[u8]) -> Result<(), Failure> {
         self.require(self.opcode.data != Data::StreamedResult, "must publish a streamed result")?;
-        let fitted =
-            self.in_flight.served.borrow_mut().deliver(&self.ring.memory, &self.room, bytes);
-        self.require(fitted, "delivered more than the request has room for")
+        for (index, step) in bytes.chunks(COPY_STEP_BYTES).enumerate() {
+            if index > 0 {
+                self.context().yield_now().await;
+            }
+            let fitted =
+                self.in_flight.served.borrow_mut().deliver(&self.ring.memory, &self.room, step);
+            self.require(fitted, "delivered more than the request has room for")?;
+        }
+        Ok(())
     }
 
     /// Appends `piece` to a streamed result, and lets the client see it.

@@ -1,21 +1,21 @@
 //! A server on both protocols, with a client that never waits, and a host that can misbehave.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use warpcall_server::{Builder, Event, ManualServer, Server};
-use warpcall_wire::ports::{PortLayout, Release};
+use warpcall_wire::ports::{Header, PortLayout, PortOpcode, Release, Side};
 use warpcall_wire::ring::{Record, RingLayout, RingMemory, RingOpcode, Status, header};
 use warpcall_world::{
-    File, Host, Memory, OpenMode, Order, OsHost, OsThreads, Output, Scope, SharedMemory,
+    File, Host, LaneMask, Memory, OpenMode, Order, OsHost, OsThreads, Output, Scope, SharedMemory,
     StandardStreams, Update,
 };
 
 pub const SLOTS: u32 = 512;
 /// Each slot has this much of each heap.
-pub const SHARE: usize = 256;
+pub const SHARE: usize = 512;
 
 #[derive(Default)]
 pub struct Mood {
@@ -23,6 +23,8 @@ pub struct Mood {
     pub grudging: AtomicBool,
     /// Reads and writes fail from this offset on.
     pub broken_from: Mutex<Option<u64>>,
+    /// Standard input never ends: it blocks once this is used up.
+    pub input: Mutex<io::Cursor<Vec<u8>>>,
     pub output_blocked: AtomicBool,
     pub output: Mutex<Vec<u8>>,
     pub open_files: AtomicUsize,
@@ -51,8 +53,11 @@ struct MoodyHost(OsHost, Arc<Mood>);
 struct MoodyFile(Box<dyn File>, Arc<Mood>);
 
 impl StandardStreams for MoodyHost {
-    fn read_input(&self, _: &mut [u8]) -> io::Result<usize> {
-        Err(ErrorKind::WouldBlock.into())
+    fn read_input(&self, into: &mut [u8]) -> io::Result<usize> {
+        match self.1.input.lock().unwrap().read(into)? {
+            0 => Err(ErrorKind::WouldBlock.into()),
+            length => Ok(length),
+        }
     }
 
     fn write_output(&self, _: Output, bytes: &[u8]) -> io::Result<usize> {
@@ -71,6 +76,10 @@ impl Host for MoodyHost {
         let file = self.0.open(path, mode)?;
         self.1.open_files_peak.fetch_max(self.1.open_files.fetch_add(1, SeqCst) + 1, SeqCst);
         Ok(Box::new(MoodyFile(file, self.1.clone())))
+    }
+
+    fn open_files_max(&self) -> usize {
+        10
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -121,6 +130,12 @@ pub struct Fixture {
 
 impl Fixture {
     pub fn new() -> (Self, Builder) {
+        let (fixture, builder) = Self::without_event_handler();
+        let events = fixture.events.clone();
+        (fixture, builder.on_event(move |event| events.lock().unwrap().push(event)))
+    }
+
+    pub fn without_event_handler() -> (Self, Builder) {
         let (folder, layout) = (tempfile::tempdir().unwrap(), RingLayout::new(SLOTS).unwrap());
         let memory = |size| Arc::new(SharedMemory::zeroed(size));
         let heap = || memory(SHARE * SLOTS as usize);
@@ -128,19 +143,15 @@ impl Fixture {
         let ports = memory(port_layout().region_bytes());
         let fixture = Self { folder, mood: Arc::default(), events: Arc::default(), ring, ports };
         let host = MoodyHost(OsHost::new(&fixture.folder).unwrap(), fixture.mood.clone());
-        let events = fixture.events.clone();
         let builder = Server::builder(Arc::new(host), Arc::new(OsThreads))
             .ring(layout, fixture.ring.clone())
-            .ports(port_layout(), fixture.ports.clone())
-            .on_event(move |event| events.lock().unwrap().push(event));
+            .ports(port_layout(), fixture.ports.clone());
         (fixture, builder)
     }
 
     /// Publishes a request in the next slot. `target` is a path, or a digit for a standard stream.
     pub fn submit(&self, opcode: &RingOpcode, target: &str, offset: i64, payload: &[u8]) -> u32 {
-        let slot =
-            self.ring.ring.update(header::TICKETS, Update::Add(1), Order::Relaxed, Scope::System)
-                % SLOTS;
+        let slot = self.take_slot();
         let start = SHARE * slot as usize;
         self.ring.up.write(start, &[payload, target.as_bytes()].concat());
         let path = [payload.len(), payload.len() + target.len()].map(|end| (start + end) as i32);
@@ -152,6 +163,21 @@ impl Fixture {
             Record { opcode: opcode.number, offset, count, name, data, ..Record::default() },
         );
         slot
+    }
+
+    /// The same for `count` bytes at `start` in a heap, which may be beyond the slot's share.
+    pub fn submit_large(&self, opcode: &RingOpcode, name: [i32; 2], start: i32, count: i64) -> u32 {
+        let slot = self.take_slot();
+        self.publish(
+            slot,
+            Record { opcode: opcode.number, count, name, data: [start, -1], ..Record::default() },
+        );
+        slot
+    }
+
+    fn take_slot(&self) -> u32 {
+        self.ring.ring.update(header::TICKETS, Update::Add(1), Order::Relaxed, Scope::System)
+            % SLOTS
     }
 
     pub fn publish(&self, slot: u32, record: Record) {
@@ -185,5 +211,22 @@ pub fn settle(server: &mut ManualServer) {
     for _ in 0..5000 {
         server.poll();
         server.run_job();
+    }
+}
+
+pub fn post(fixture: &Fixture, port: u32, header: Header, mailbox: u32) {
+    let layout = port_layout();
+    fixture.ports.write(layout.header(port), &header.encode(layout.release()));
+    fixture.ports.store(layout.outbox(Side::Client, port), mailbox, Order::Release, Scope::System);
+}
+
+pub fn server_outbox(fixture: &Fixture, port: u32) -> u32 {
+    fixture.ports.load(port_layout().outbox(Side::Server, port), Order::Acquire, Scope::System)
+}
+
+pub fn header(opcode: &PortOpcode, lanes: u64) -> Header {
+    Header {
+        lanes: LaneMask(lanes),
+        opcode: opcode.number.in_release(port_layout().release()).unwrap(),
     }
 }

@@ -2,28 +2,11 @@
 
 use proptest::prelude::*;
 use warpcall_server::{Event, Quarantine};
-use warpcall_wire::ports::{Header, Packet, Side, opcodes};
+use warpcall_wire::ports::{Header, Packet, opcodes};
 use warpcall_wire::ring::{self, Record, Status};
 use warpcall_world::{LaneMask, Order, Scope};
 
-use crate::fixture::{Fixture, SLOTS, port_layout, settle};
-
-fn post(fixture: &Fixture, port: u32, header: Header, mailbox: u32) {
-    let layout = port_layout();
-    fixture.ports.write(layout.header(port), &header.encode(layout.release()));
-    fixture.ports.store(layout.outbox(Side::Client, port), mailbox, Order::Release, Scope::System);
-}
-
-fn server_outbox(fixture: &Fixture, port: u32) -> u32 {
-    fixture.ports.load(port_layout().outbox(Side::Server, port), Order::Acquire, Scope::System)
-}
-
-fn header(opcode: &warpcall_wire::ports::PortOpcode, lanes: u64) -> Header {
-    Header {
-        lanes: LaneMask(lanes),
-        opcode: opcode.number.in_release(port_layout().release()).unwrap(),
-    }
-}
+use crate::fixture::{Fixture, SLOTS, header, port_layout, post, server_outbox, settle};
 
 #[test]
 fn a_bad_mask_or_mailbox_quarantines_its_port_alone() {
@@ -68,7 +51,7 @@ fn taking_a_port_back_out_of_turn_quarantines_it() {
 
 /// Small values reach further into the server than uniform ones do.
 fn word() -> impl Strategy<Value = i64> + Clone {
-    let edges = vec![i64::MIN, i64::MAX, i32::MIN.into(), i32::MAX.into(), 1 << 32, 131_072];
+    let edges = vec![i64::MIN, i64::MAX, i32::MIN.into(), i32::MAX.into(), 1 << 32, 262_144];
     prop_oneof![4 => -3..12_i64, 2 => 0..600_i64, 1 => prop::sample::select(edges)]
 }
 

@@ -6,4 +6,5 @@
 mod blocking;
 mod fixture;
 mod garbage;
+mod limits;
 mod setup;

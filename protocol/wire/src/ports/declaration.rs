@@ -55,7 +55,7 @@ impl Number {
 pub enum Role {
     /// Any 64-bit number.
     Value,
-    /// A C `int`: only the low 32 bits count.
+    /// A C `int`: only the low 32 bits count. From the server, -1 is failure.
     Int,
     /// A byte count.
     Length,
@@ -171,6 +171,20 @@ impl PortOpcode {
     /// Sets the permission that it needs.
     pub const fn needs(self, permission: Permission) -> Self {
         Self { permission, ..self }
+    }
+
+    /// Whether a choice or a repetition depends on the field called `name`.
+    pub fn branches_on(&self, name: &str) -> bool {
+        fn any(steps: &[Step], name: &str) -> bool {
+            steps.iter().any(|step| match *step {
+                Step::Client(_) | Step::Server(_) => false,
+                Step::Choice { on: condition, set: one, clear: other }
+                | Step::Repeat { while_set: condition, first: one, then: other } => {
+                    condition == name || any(one, name) || any(other, name)
+                }
+            })
+        }
+        any(self.exchange, name)
     }
 
     /// Checks that the exchange can be followed.

@@ -69,9 +69,9 @@ impl RingClient {
         ticket
     }
 
-    /// Hands `request` to the server. Its `status` is ignored.
+    /// Hands `request` to the server. Its `status` and `padding` are ignored.
     pub async fn publish(&self, lane: &impl Lane, ticket: Ticket, request: &Record) {
-        let (ring, bytes) = (&self.memory.ring, request.encode());
+        let (ring, bytes) = (&self.memory.ring, Record { padding: [0; 2], ..*request }.encode());
         ring.write(self.field(ticket, Record::OPCODE), &bytes[..Record::STATUS]);
         lane.step().await;
         ring.write(self.field(ticket, Record::OFFSET), &bytes[Record::OFFSET..]);

@@ -69,6 +69,8 @@ pub struct Record {
     pub progress: u32,
     /// A second range.
     pub data2: [i32; 2],
+    /// Clients store zeros here, and ignore it afterwards.
+    pub padding: [i32; 2],
 }
 
 #[allow(missing_docs)]
@@ -83,6 +85,7 @@ impl Record {
     pub const COMPRESSION: usize = 40;
     pub const PROGRESS: usize = 44;
     pub const DATA2: usize = 48;
+    pub const PADDING: usize = 56;
     /// `data[1]` while there is no answer yet. Upstream's client waits until it is gone.
     pub const NO_RESULT: i32 = -1;
 }
@@ -102,10 +105,11 @@ impl Record {
             compression: word(Self::COMPRESSION),
             progress: word(Self::PROGRESS),
             data2: pair(Self::DATA2),
+            padding: pair(Self::PADDING),
         }
     }
 
-    /// The record as it lies on the wire, with zero padding.
+    /// The record as it lies on the wire.
     pub fn encode(&self) -> [u8; Self::BYTES] {
         let mut bytes = [0; Self::BYTES];
         let mut put = |at: usize, field: &[u8]| bytes[at..][..field.len()].copy_from_slice(field);
@@ -115,9 +119,12 @@ impl Record {
         put(Self::COUNT, &self.count.to_le_bytes());
         put(Self::COMPRESSION, &self.compression.to_le_bytes());
         put(Self::PROGRESS, &self.progress.to_le_bytes());
-        for (at, pair) in
-            [(Self::NAME, self.name), (Self::DATA, self.data), (Self::DATA2, self.data2)]
-        {
+        for (at, pair) in [
+            (Self::NAME, self.name),
+            (Self::DATA, self.data),
+            (Self::DATA2, self.data2),
+            (Self::PADDING, self.padding),
+        ] {
             put(at, pair.map(i32::to_le_bytes).as_flattened());
         }
         bytes

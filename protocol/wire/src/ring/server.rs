@@ -91,7 +91,7 @@ impl ServerEnd {
         let outputs = [
             Record::OFFSET..Record::NAME,
             Record::DATA..Record::COMPRESSION,
-            Record::DATA2..Record::DATA2 + 8,
+            Record::DATA2..Record::PADDING,
         ];
         for field in outputs.into_iter().filter(|field| old[field.clone()] != new[field.clone()]) {
             ring.write(at + field.start, &new[field]);

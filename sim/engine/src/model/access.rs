@@ -19,7 +19,7 @@ impl Kind {
         !matches!(self, Self::Read | Self::Load)
     }
 
-    fn is_atomic(self) -> bool {
+    pub(super) fn is_atomic(self) -> bool {
         !matches!(self, Self::Read | Self::Write)
     }
 }

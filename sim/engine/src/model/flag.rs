@@ -1,5 +1,6 @@
 //! A word that has been accessed atomically: its recent stores, and who has seen which.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::view::Message;
@@ -27,6 +28,11 @@ struct Store {
 }
 
 impl Store {
+    fn atomic_accesses(&self) -> impl Iterator<Item = &Access> {
+        let store = self.by.iter().filter(|by| by.kind.is_atomic());
+        store.chain(self.readers.iter().map(|reader| &reader.last))
+    }
+
     /// Once this store, or a load of it, happens before an agent, no older one is visible to it.
     fn hides_older_from(&self, view: &View) -> bool {
         self.by.is_none_or(|by| view.knows(by.agent, by.epoch))
@@ -38,6 +44,8 @@ pub(crate) struct Flag {
     pub(super) at: usize,
     /// Oldest first, and never empty.
     history: Vec<Store>,
+    /// Accesses that have left the history, and that no later store stands in for.
+    retired: Vec<Access>,
     /// Some access had a scope that may leave out another agent which can reach this word.
     has_narrow_access: bool,
     /// The last update from each side of the bus, kept beyond the history.
@@ -48,7 +56,14 @@ pub(crate) struct Flag {
 impl Flag {
     pub(super) fn new(at: usize, value: u32, by: Option<Access>) -> Self {
         let history = vec![Store { value, by, message: None, readers: Vec::new() }];
-        Self { at, history, has_narrow_access: false, updates: [None; 2], sleepers: Vec::new() }
+        Self {
+            at,
+            history,
+            retired: Vec::new(),
+            has_narrow_access: false,
+            updates: [None; 2],
+            sleepers: Vec::new(),
+        }
     }
 
     /// A plain write that does not race comes after every earlier access, so they are all gone.
@@ -73,13 +88,11 @@ impl Flag {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
-        for store in &self.history {
-            let readers = if access.kind.modifies() { store.readers.as_slice() } else { &[] };
-            for earlier in store.by.iter().chain(readers.iter().map(|reader| &reader.last)) {
-                access.check(view, earlier, self.at, roster)?;
-            }
-        }
-        Ok(())
+        // A plain write is its line's to check, byte by byte.
+        let recent = self.history.iter().flat_map(Store::atomic_accesses);
+        recent
+            .chain(&self.retired)
+            .try_for_each(|earlier| access.check(view, earlier, self.at, roster))
     }
 
     /// Checks an atomic access against the earlier ones. They nearly always have full scope, and
@@ -133,12 +146,38 @@ impl Flag {
         self.newest().message.clone()
     }
 
-    pub(super) fn push(&mut self, value: u32, by: Access, message: Option<Rc<Message>>) {
+    pub(super) fn push(
+        &mut self,
+        value: u32,
+        by: Access,
+        message: Option<Rc<Message>>,
+        view: &View,
+    ) {
         let mut readers = Vec::new();
         if self.history.len() == HISTORY_MAX {
-            readers = self.history.remove(0).readers;
+            let oldest = self.history.remove(0);
+            oldest.atomic_accesses().for_each(|&access| self.retire(access, view));
+            readers = oldest.readers;
             readers.clear();
         }
         self.history.push(Store { value, by: Some(by), message, readers });
+    }
+
+    /// `view` is about to store. Payload that races with an access before that store races with
+    /// the store too, but a narrow scope might cover one and not the other.
+    fn retire(&mut self, access: Access, view: &View) {
+        let keeps_all = self.has_narrow_access;
+        let matters = |access: &Access| keeps_all || !view.knows(access.agent, access.epoch);
+        if !matters(&access) {
+            return;
+        }
+        if self.retired.len() == self.retired.capacity() {
+            let sort = |access: &Access| (access.agent, access.kind as u8, access.scope);
+            self.retired.retain(matters);
+            self.retired.sort_by_key(|access| (sort(access), Reverse(access.epoch)));
+            self.retired.dedup_by_key(|access| sort(access));
+            self.retired.reserve(self.retired.len());
+        }
+        self.retired.push(access);
     }
 }

@@ -186,10 +186,10 @@ impl Region {
         &mut self,
         at: usize,
         value: u32,
-        (by, message): (Access, Option<Rc<Message>>),
+        (by, message, view): (Access, Option<Rc<Message>>, &View),
         woken: &mut Vec<Sleeper>,
     ) {
-        self.flag(at).push(value, by, message);
+        self.flag(at).push(value, by, message, view);
         if value != self.word(at) {
             self.bytes[at..at + 4].copy_from_slice(&value.to_le_bytes());
             woken.append(&mut self.flag(at).sleepers);

@@ -4,6 +4,7 @@
 //! release leaves its clock on one channel for each scope that it covers, and an acquire takes
 //! from each channel that its own scope covers.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use warpcall_world::Scope;
@@ -48,13 +49,24 @@ pub(crate) struct View {
     clock: Clock,
     /// What release fences have left for later stores to carry.
     fenced: Option<Rc<Message>>,
+    /// This agent's last release on each flag, by region and offset. Its later stores to that flag
+    /// carry it too.
+    released: BTreeMap<(usize, usize), Rc<Message>>,
     /// What loads have picked up for a later acquire fence.
     unacquired: Vec<Rc<Message>>,
 }
 
 impl View {
     pub(crate) fn new(id: AgentId, home: Home, clock: Clock) -> Self {
-        Self { id, home, epoch: 1, clock, fenced: None, unacquired: Vec::new() }
+        Self {
+            id,
+            home,
+            epoch: 1,
+            clock,
+            fenced: None,
+            released: BTreeMap::new(),
+            unacquired: Vec::new(),
+        }
     }
 
     /// The scope that an operation really has. A CPU has no narrower one than the system.
@@ -98,15 +110,11 @@ impl View {
         self.clock = clock.clone();
     }
 
-    /// The message of a store: that of its own release, if it has one, and of earlier fences.
-    pub(crate) fn message(&mut self, release: Option<Scope>) -> Option<Rc<Message>> {
-        let Some(scope) = release.map(|scope| self.effective(scope)) else {
-            return self.fenced.clone();
-        };
+    /// Adds everything up to now to `message`, on each channel that `scope` covers.
+    fn release(&mut self, mut message: Message, scope: Scope) -> Rc<Message> {
         self.clock.publish(self.id, self.epoch);
         self.epoch += 1;
-        let mut message = self.fenced.as_deref().cloned().unwrap_or_default();
-        if scope == Scope::System {
+        if self.effective(scope) == Scope::System {
             message.system = self.clock.clone();
         }
         if let Home::Block(block) = self.home {
@@ -115,11 +123,33 @@ impl View {
                 message.device = self.clock.clone();
             }
         }
-        Some(Rc::new(message))
+        Rc::new(message)
+    }
+
+    /// What a store to `flag` carries: its own release, earlier ones on that flag, and fences.
+    pub(crate) fn store_message(
+        &mut self,
+        flag: (usize, usize),
+        release: Option<Scope>,
+    ) -> Option<Rc<Message>> {
+        let carried = match (self.fenced.clone(), self.released.get(&flag)) {
+            // A release to the whole system replaces every channel anyway.
+            _ if release == Some(Scope::System) => None,
+            (Some(mut fenced), Some(released)) => {
+                Rc::make_mut(&mut fenced).absorb(released);
+                Some(fenced)
+            }
+            (fenced, released) => fenced.or(released.cloned()),
+        };
+        let Some(scope) = release else { return carried };
+        let message = self.release(carried.map(Rc::unwrap_or_clone).unwrap_or_default(), scope);
+        self.released.insert(flag, message.clone());
+        Some(message)
     }
 
     pub(crate) fn release_fence(&mut self, scope: Scope) {
-        self.fenced = self.message(Some(scope));
+        let earlier = self.fenced.take().map(Rc::unwrap_or_clone).unwrap_or_default();
+        self.fenced = Some(self.release(earlier, scope));
     }
 
     /// Takes the message of a store that was read, with or without an acquire.

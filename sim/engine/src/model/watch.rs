@@ -13,6 +13,13 @@ pub(crate) enum Polled {
 }
 
 impl Polled {
+    pub(crate) fn place(self) -> (usize, usize, bool) {
+        match self {
+            Self::Flag { region, at, .. } => (region, at, false),
+            Self::Scan { region, index, .. } => (region, index, true),
+        }
+    }
+
     fn is_outdated(&self, regions: &[Region]) -> bool {
         match *self {
             Self::Flag { region, at, value } => regions[region].word(at) != value,
@@ -28,10 +35,19 @@ pub(crate) struct Watch {
     pub(crate) polled: Vec<Polled>,
     /// Something changed that is no longer in the list.
     outdated: bool,
+    /// The last few different places polled, newest first. They outlast a turn, for hang reports.
+    pub(crate) latest: [Option<Polled>; 3],
 }
 
 impl Watch {
     pub(crate) fn note(&mut self, polled: Polled, regions: &[Region]) {
+        let known = self
+            .latest
+            .iter()
+            .position(|latest| latest.is_none_or(|latest| latest.place() == polled.place()));
+        let end = known.unwrap_or(self.latest.len() - 1);
+        self.latest[..=end].rotate_right(1);
+        self.latest[0] = Some(polled);
         if self.outdated {
             return;
         }
