@@ -27,8 +27,7 @@ pub enum RunError {
     SeedOverflow,
     #[error("cannot set up a case's temporary folder or threads: {0}")]
     Io(#[from] io::Error),
-    #[error("the kernel of {0} did not end when it was stopped, so the GPU cannot be used")]
-    KernelStuck(String),
+
     #[error("{case} has no transcript, because it fails: {message}")]
     NoTranscript { case: String, message: String },
 }

@@ -1,7 +1,8 @@
 //! A case on a GPU: one kernel runs its scripts through the device headers, in pinned memory,
 //! while the server runs on host threads.
 
-use std::time::Instant;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
@@ -16,10 +17,15 @@ use crate::check::Monitor;
 use crate::finding::Rule;
 use crate::{RunError, kernel};
 
+/// A kernel sees its stop word within milliseconds.
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+
 pub(crate) struct Hardware {
     pub(super) name: String,
     gpu: Gpu,
     kernel: CudaFunction,
+    /// Why no more kernels can run, once a fault or a stuck kernel has cost the context.
+    pub(super) lost: OnceLock<String>,
 }
 
 enum Link {
@@ -95,7 +101,12 @@ impl Hardware {
     pub(super) fn open() -> Result<Self, GpuError> {
         let gpu = Gpu::open(0)?;
         let module = gpu.stream().context().load_module(Ptx::from_src(kernel::PTX))?;
-        Ok(Self { name: gpu.name()?, kernel: module.load_function("run_scripts")?, gpu })
+        Ok(Self {
+            name: gpu.name()?,
+            kernel: module.load_function("run_scripts")?,
+            gpu,
+            lost: OnceLock::new(),
+        })
     }
 
     #[allow(unsafe_code)]
@@ -125,10 +136,10 @@ impl Hardware {
     }
 
     /// Waits for a kernel that has been told to stop. One that has faulted has ended too.
-    fn has_stopped(&self, job: &Job) -> bool {
+    fn has_stopped(&self) -> bool {
         let asked = Instant::now();
         while let Ok(false) = self.gpu.is_idle() {
-            if asked.elapsed() > job.patience.max(std::time::Duration::from_secs(10)) {
+            if asked.elapsed() > STOP_PATIENCE {
                 return false;
             }
             thread::yield_now();
@@ -148,15 +159,23 @@ impl Hardware {
         self.launch(job, &link, &mut scripts)?;
         let waited = watchdog::await_clients(job, &monitor, || self.gpu.is_idle());
         link.stop();
-        if !self.has_stopped(job) {
+        let lose = |what| {
+            self.lost
+                .set(format!("the GPU is unusable since the kernel of {} {what}", job.case.name()))
+        };
+        if !self.has_stopped() {
             // Freeing any of it would wait for the kernel.
             mem::forget((link, scripts, self.kernel.clone()));
-            return Err(RunError::KernelStuck(job.case.name().to_owned()));
+            _ = lose("got stuck");
+            let stuck =
+                Rule::Termination.broken("the client's kernel did not end when it was stopped");
+            return rig.conclude(&monitor, Err(stuck));
         }
         let shutdown = watchdog::shut_down(job, server)?;
 
         let left = match waited {
             Err(error) => {
+                _ = lose("faulted");
                 Err(Rule::NoFaults.broken(format!("the client's kernel faulted: {error}")))
             }
             Ok(reason) => {

@@ -80,8 +80,10 @@ impl Backend {
     }
 
     pub(crate) fn cannot_run(&self, plan: &Plan) -> Option<String> {
-        (matches!(self, Self::Cuda(_)) && plan.lanes_needed() > 32)
-            .then(|| "it needs 64 lanes, and a CUDA warp has 32".to_owned())
+        let Self::Cuda(hardware) = self else { return None };
+        let too_wide = (plan.lanes_needed() > 32)
+            .then(|| "it needs 64 lanes, and a CUDA warp has 32".to_owned());
+        too_wide.or_else(|| hardware.lost.get().cloned())
     }
 
     /// Also returns the trace's hash, if the device has one.
