@@ -39,12 +39,12 @@ impl Engine {
             lines.push(format!("{} {wait}", self.roster.party(id)));
         }
         if unlisted > 0 {
-            lines.push(format!("{unlisted} more lanes have not ended"));
+            lines.push(format!("other lanes that have not ended: {unlisted}"));
         }
         if let unstarted @ 1.. = self.gpu.unstarted_blocks() {
             let resident = self.gpu.resident_max;
             lines.push(format!(
-                "{unstarted} blocks cannot start, as the GPU holds {resident} at once"
+                "blocks that cannot start: {unstarted}, as the GPU holds {resident} at once"
             ));
         }
         let parties: Vec<_> = stuck.iter().map(|&(_, id, _)| id).collect();

@@ -49,7 +49,9 @@ fn a_grid_barrier_needs_every_block_resident() {
             let waits =
                 "warp 0 lane 0 waits on byte 0 of memory, which holds 3, last written by warp";
             assert!(hang.message.contains(waits), "{}", hang.message);
-            assert!(hang.message.ends_with("1 blocks cannot start, as the GPU holds 3 at once"));
+            assert!(
+                hang.message.ends_with("blocks that cannot start: 1, as the GPU holds 3 at once")
+            );
         }
     }
 }
