@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, DevicePtr};
 use warpcall_wire::ports::{PortLayout, Side};
-use warpcall_wire::ring::{RingLayout, RingMemory, header};
+use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Memory, Order, Scope};
 
 use crate::{Gpu, GpuError, Pinned, PortClientArgument, RingClientArgument};
@@ -71,7 +71,7 @@ impl GpuRing {
     /// The argument to give to the kernel.
     pub fn client(&self) -> RingClientArgument {
         RingClientArgument {
-            tickets: self.ring.device_address() + header::TICKETS as u64,
+            header: self.ring.device_address(),
             slots: self.ring.device_address() + RingLayout::slot_offset(0) as u64,
             up: self.up.device_address(),
             down: self.down.device_address(),

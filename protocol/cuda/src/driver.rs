@@ -151,7 +151,7 @@ impl Pinned {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct RingClientArgument {
-    pub(crate) tickets: u64,
+    pub(crate) header: u64,
     pub(crate) slots: u64,
     pub(crate) up: u64,
     pub(crate) down: u64,

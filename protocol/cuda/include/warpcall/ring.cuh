@@ -15,11 +15,58 @@ enum Opcode : u32 {
   CREATE = 3,
   DELETE = 4,
   TRUNCATE = 5,
+  LISTEN = 6,
+  ACCEPT = 7,
   CLOSE = 8,
   OPEN = 9,
+  FSYNC = 10,
+  SEND = 11,
+  RECV = 12,
+  TIMENOW = 13,
+  TIMEOUT = 14,
+  CD = 15,
+  LS = 16,
+  RMDIR = 17,
+  CONNECT = 24,
+  GETCWD = 25,
+  STAT = 26,
+  MOVE = 27,
+  COPY = 28,
+  COPY_RANGE = 29,
+  MKDIR = 30,
+  RUN_CMD = 31,
+  EXIT = 32,
+  POPEN = 33,
+  PCLOSE = 34,
+  RUNSPV = 35,
+  CHROOT = 36,
+  SECCOMP = 37,
+  DLOPEN = 38,
+  DLCALL = 39,
+  DLCLOSE = 40,
+  READLINE = 41,
+  MALLOC = 42,
+  MEMREAD = 43,
+  MEMWRITE = 44,
+  MEMFREE = 45,
   NOP = 250,
   PINGPONG = 251,
 };
+
+// Whether the host should launch the program again. It forgets the wish before each launch.
+enum class Rerun : u32 { NO = 0, NOW = 1, ON_IO = 2 };
+
+struct Header {
+  u32 tickets;
+  u32 exit_code;
+  u32 slot_count;
+  u32 runs;
+  u32 rerun;
+  u32 exited;
+  // The program's own. They are zero when the server starts, and it never touches them again.
+  u32 scratch[10];
+};
+static_assert(sizeof(Header) == 64, "the header is 64 bytes on the wire");
 
 constexpr u32 TABLE_ENTRIES = 128;
 constexpr u32 TABLE_BYTES = 4 * TABLE_ENTRIES;
@@ -50,7 +97,7 @@ struct Ticket {
 
 // A kernel argument: warpcall_cuda::GpuRing::client() makes it.
 struct Client {
-  u32* tickets;
+  Header* header;
   Record* slots;
   u8* up;
   const u8* down;
@@ -68,10 +115,12 @@ struct Client {
   // for that: tickets a lap apart would both see it, and both write.
   __device__ Ticket claim() const {
     // An addition crosses the bus, so lanes that are here together share one.
-    const u32 group = __match_any_sync(__activemask(), reinterpret_cast<u64>(tickets));
+    const u32 group = __match_any_sync(__activemask(), reinterpret_cast<u64>(header));
     u32 first = 0;
     // Relaxed: the counter only tells the server where to look. The status publishes.
-    if (lane_id() == leader_of(group)) first = detail::add_relaxed_system(tickets, __popc(group));
+    if (lane_id() == leader_of(group)) {
+      first = detail::add_relaxed_system(&header->tickets, __popc(group));
+    }
     first = __shfl_sync(group, first, leader_of(group));
     const Ticket ticket{first + __popc(group & ((1u << lane_id()) - 1))};
 
@@ -143,6 +192,33 @@ struct Client {
     const Record result = wait(ticket);
     release(ticket);
     return result;
+  }
+
+  // Leaves the program's exit code in the header and marks it as exited, so that it is not launched
+  // again. Unlike EXIT, this takes no slot and stops no thread.
+  __device__ void set_exit_code(int code) const {
+    // Relaxed: the flag publishes it.
+    detail::store_relaxed_system(&header->exit_code, static_cast<u32>(code));
+    // Release: it publishes the code.
+    detail::store_release_system(&header->exited, 1);
+  }
+
+  // Whether any thread has set an exit code.
+  __device__ bool has_exited() const {
+    // Relaxed: nothing is read on the strength of it.
+    return detail::load_relaxed_system(&header->exited) != 0;
+  }
+
+  // The last wish of a launch counts. Tickets stay good from one launch to the next.
+  __device__ void set_rerun(Rerun wish) const {
+    // Relaxed: the host reads it after the kernel has ended.
+    detail::store_relaxed_system(&header->rerun, static_cast<u32>(wish));
+  }
+
+  // How many launches ended before this one.
+  __device__ u32 runs() const {
+    // Relaxed: the host writes it before the launch.
+    return detail::load_relaxed_system(&header->runs);
   }
 
  private:
