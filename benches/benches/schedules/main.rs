@@ -17,7 +17,7 @@ use warpcall_server::Server;
 use warpcall_sim::{Grid, Placement, SimMemory, SimThreads, Simulation, launch};
 use warpcall_suite::{Runner, builtin_cases, select};
 use warpcall_wire::ports::{Packet, PortClient, PortLayout, Release, opcodes};
-use warpcall_world::{Lane, LaneMask, Memory, OsHost, Round, Threads, run_warp};
+use warpcall_world::{Host, Lane, LaneMask, Memory, Round, Threads, run_warp};
 
 const CALLS: u64 = 4;
 
@@ -28,7 +28,7 @@ fn layout(clients: u32) -> PortLayout {
 /// A server and its client, on one port for each of `clients`.
 fn connect(
     clients: u32,
-    host: Arc<OsHost>,
+    host: Host,
     threads: impl Threads + 'static,
     allocate: impl Fn(usize, Placement) -> Arc<dyn Memory>,
 ) -> (Server, Arc<PortClient>) {
@@ -50,7 +50,7 @@ async fn increments(client: Arc<PortClient>, lane: impl Lane) {
     }
 }
 
-fn in_the_simulator(clients: u32, host: Arc<OsHost>, seed: u64) {
+fn in_the_simulator(clients: u32, host: Host, seed: u64) {
     let report = Simulation::seeded(seed).resident_blocks(clients).run(move || {
         let allocate =
             |size, placement| Arc::new(SimMemory::zeroed("memory", size, placement)) as _;
@@ -61,7 +61,7 @@ fn in_the_simulator(clients: u32, host: Arc<OsHost>, seed: u64) {
     assert_eq!(report.finding, None);
 }
 
-fn under_shuttle(clients: u32, host: Arc<OsHost>) {
+fn under_shuttle(clients: u32, host: Host) {
     let (server, client) =
         connect(clients, host, ShuttleThreads, |size, _| Arc::new(ShuttleMemory::new(size)));
     let spawn = |warp| {
@@ -88,7 +88,7 @@ fn under_shuttle(clients: u32, host: Arc<OsHost>) {
 }
 
 fn engine(criterion: &mut Criterion) {
-    let host = Arc::new(OsHost::new(env!("CARGO_TARGET_TMPDIR")).expect("cargo makes this folder"));
+    let host = Host::os(env!("CARGO_TARGET_TMPDIR")).expect("cargo makes this folder");
     let mut group = criterion.benchmark_group("engine");
     group.throughput(Throughput::Elements(1));
     for clients in [2, 64] {

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
-use warpcall_suite::{Device, Report, RunError, Runner, builtin_cases, select};
+use anyhow::{anyhow, bail};
+use warpcall_suite::{Device, Faults, Report, RunError, Runner, builtin_cases, select};
 
 use crate::console::Console;
 
@@ -28,6 +28,20 @@ enum DeviceName {
     Cuda,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FaultsName {
+    /// Half the seeds have none, and the others one of the mixes below
+    BySeed,
+    /// Nothing goes wrong
+    None,
+    /// Short, interrupted and slow calls, which must change no result
+    Hidden,
+    /// Those, and EIO, ENOSPC, EMFILE and connections that reset
+    Visible,
+    /// All of those, and a warp that stops for good
+    Stop,
+}
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Case names, prefixes or globs [default: every case]
@@ -42,6 +56,9 @@ pub(crate) struct Arguments {
     /// How many seeds each case gets [default: 100 on sim, else 3; 1 for a full-GPU case]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seeds: Option<NonZeroU64>,
+    /// What goes wrong around the server, in the simulator [default: by-seed]
+    #[arg(long, value_enum, ignore_case = true)]
+    faults: Option<FaultsName>,
     /// How many schedules run at once, up to 1024; a GPU runs one [default: the number of cores]
     #[arg(long, value_name = "N", allow_negative_numbers = true,
           value_parser = clap::value_parser!(u16).range(1..=Runner::JOBS_MAX as i64))]
@@ -63,6 +80,13 @@ impl Arguments {
         };
         let mut runner =
             Runner::new().command("warpcall conformance").device(device).seed(self.seed);
+        runner = runner.faults(match self.faults {
+            None | Some(FaultsName::BySeed) => Faults::BySeed,
+            Some(FaultsName::None) => Faults::None,
+            Some(FaultsName::Hidden) => Faults::Hidden,
+            Some(FaultsName::Visible) => Faults::Visible,
+            Some(FaultsName::Stop) => Faults::Stop,
+        });
         if let Some(seeds) = self.seeds {
             runner = runner.seeds(seeds);
         }
@@ -75,6 +99,12 @@ impl Arguments {
 
 /// Returns whether no case failed.
 pub(crate) fn run(arguments: &Arguments, program: &str) -> anyhow::Result<bool> {
+    if !matches!(
+        (arguments.device, arguments.faults),
+        (DeviceName::Sim, _) | (_, None | Some(FaultsName::None))
+    ) {
+        bail!("only the simulator has faults. Leave out --faults or --device.");
+    }
     let cases = select(builtin_cases(), &arguments.queries)?;
     if arguments.list {
         // A reader that has gone away, such as `head`, is no error.

@@ -64,7 +64,7 @@ fn a_run_writes_its_report_and_leaves_nothing_else() {
     assert!(hash.len() == 16 && outcome.stdout.contains(hash));
     let case = json!({
         "name": "ring/nop/one", "status": "pass", "schedules": 3, "trace_hash": hash,
-        "finding": null, "skip_reason": null,
+        "faulted": 0, "finding": null, "skip_reason": null,
     });
     assert_eq!(
         report,

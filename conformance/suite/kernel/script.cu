@@ -18,6 +18,7 @@ enum class Op : u8 {
   Shuffle,
   Sync,
   Mark,
+  Find,
   Open,
   Send,
   Recv,
@@ -27,9 +28,11 @@ enum class Op : u8 {
   Stage,
   Claim,
   Publish,
+  PublishStartFirst,
   Await,
   Fetch,
   Release,
+  Exit,
   End,
 };
 
@@ -117,6 +120,24 @@ __device__ __noinline__ void await_answer(const ring::Client& client, Frame& fra
   frame.result_hash = hash_bytes(HASH_START, client.down + start, 0, min(max(length, 0ll), i64{frame.room}));
 }
 
+// Publishes as upstream's client does: word by word in address order, so START comes early.
+__device__ __noinline__ void publish_start_first(const ring::Client& client, Frame& frame, bool in_order) {
+  frame.record.status = ring::START;
+  u32* const slot = reinterpret_cast<u32*>(&client.slots[frame.ticket & (client.slot_count - 1)]);
+  for (u32 word = 0; word < sizeof(ring::Record) / 4; word++) {
+    const u32 value = reinterpret_cast<const u32*>(&frame.record)[word];
+    // Release keeps each store behind the last. Relaxed is the defect that a case may ask for.
+    in_order ? detail::store_release_system(slot + word, value) : detail::store_relaxed_system(slot + word, value);
+  }
+}
+
+__device__ void find_span(Span* spans, u32 count, u64 key) {
+  spans[0] = {};
+  for (u32 index = count; index > 0; index--) {
+    if (spans[index].other == key) spans[0] = spans[index];
+  }
+}
+
 // Delays some lanes and some whole warps, by the seed, so that they diverge and overtake.
 __device__ void jitter(u64 seed, u32 position) {
   const auto mix = [](u64 value) -> u64 {
@@ -165,6 +186,7 @@ extern "C" __global__ void __launch_bounds__(128, 16)
       case Op::Shuffle: reg = __shfl_sync(mask, reg, instruction.operand); break;
       case Op::Sync: __syncwarp(mask); break;
       case Op::Mark: *static_cast<u32*>(cell) = instruction.immediate; break;
+      case Op::Find: find_span(&span(), instruction.immediate, reg); break;
       case Op::Open:
         port = reg == 0 ? ports::Port::open(ports, instruction.operand)
                         : ports::Port::open_as(ports, reg, instruction.operand);
@@ -177,9 +199,11 @@ extern "C" __global__ void __launch_bounds__(128, 16)
       case Op::Stage: ring.stage(span().other, memory + span().at, span().length); break;
       case Op::Claim: frame().ticket = ring.claim().number; break;
       case Op::Publish: ring.publish({frame().ticket}, frame().record); break;
+      case Op::PublishStartFirst: publish_start_first(ring, frame(), instruction.immediate != 0); break;
       case Op::Await: await_answer(ring, frame(), instruction.immediate != 0); break;
       case Op::Fetch: ring.fetch(span().other, memory + span().at, span().length); break;
       case Op::Release: ring.release({frame().ticket}); break;
+      case Op::Exit: ring.set_exit_code(instruction.immediate); break;
       case Op::End: return;
     }
   }

@@ -44,6 +44,10 @@ pub enum Rule {
     Range,
     /// Every request is answered exactly once.
     AnsweredOnce,
+    /// Nothing stays open that no device holds.
+    NoLeaks,
+    /// What is reported as written is in its file.
+    Durability,
     /// Results equal what the case expects.
     Expectation,
     /// The transcript equals the golden file.
@@ -57,7 +61,7 @@ impl Rule {
             Self::Ordering => FindingKind::Race,
             Self::Termination => FindingKind::Hang,
             Self::NoFaults => FindingKind::Fault,
-            Self::Expectation | Self::Golden => FindingKind::Mismatch,
+            Self::Durability | Self::Expectation | Self::Golden => FindingKind::Mismatch,
             _ => FindingKind::Protocol,
         }
     }
@@ -87,6 +91,8 @@ impl fmt::Display for Rule {
             Self::Ownership => "only the owner of a port or a slot touches it",
             Self::Range => "nothing outside a result's range is written",
             Self::AnsweredOnce => "every request is answered exactly once",
+            Self::NoLeaks => "nothing stays open that no device holds",
+            Self::Durability => "what is reported as written is in its file",
             Self::Expectation => "results equal what the case expects",
             Self::Golden => "the transcript equals the golden file",
         })

@@ -54,7 +54,7 @@ pub use case::{
     Talk, Value,
 };
 pub use cases::builtin_cases;
-pub use device::Device;
+pub use device::{Device, Faults};
 pub use finding::{Finding, FindingKind, Rule};
 pub use golden::Goldens;
 pub use query::{QueryError, select};

@@ -27,6 +27,8 @@ pub struct CaseReport {
     pub status: Status,
     /// How many seeds ran, up to and including one that failed.
     pub schedules: u64,
+    /// How many of those met a fault, unless the case failed.
+    pub faulted: Option<u64>,
     /// In the simulator, a hash of every schedule's trace, or of the failing one's.
     #[serde(serialize_with = "as_hex")]
     pub trace_hash: Option<u64>,

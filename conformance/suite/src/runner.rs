@@ -1,5 +1,6 @@
 //! Running cases at many seeds, on several threads, with a result that does not depend on how many.
 
+use std::collections::BTreeSet;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -8,10 +9,10 @@ use std::{io, thread};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::case::Plan;
-use crate::device::{Backend, Job};
+use crate::device::{Backend, Job, Run};
 use crate::finding::Violation;
 use crate::{
-    Case, CaseReport, Device, Finding, Goldens, Report, Status, check, golden, transcript,
+    Case, CaseReport, Device, Faults, Finding, Goldens, Report, Status, check, golden, transcript,
 };
 
 /// Why a run could not be carried out. A case that fails is not one of these.
@@ -53,6 +54,7 @@ pub struct Runner {
     seed: u64,
     seeds: Option<NonZeroU64>,
     jobs: NonZeroUsize,
+    faults: Faults,
     goldens: Goldens,
     patience: Duration,
     command: Option<String>,
@@ -74,6 +76,7 @@ struct Ledger {
     running: u64,
     /// A sum, so that the order in which seeds finish does not matter.
     hash: Option<u64>,
+    faulted: u64,
     failure: Option<(Violation, Option<u64>)>,
     skip_reason: Option<String>,
     /// Dropped when the case is over, since a large plan takes much memory.
@@ -88,7 +91,12 @@ struct Board {
 }
 
 enum Outcome {
-    Ran { result: Result<String, Violation>, trace_hash: Option<u64> },
+    /// A run that a fault disturbed has no transcript.
+    Ran {
+        result: Result<Option<String>, Violation>,
+        trace_hash: Option<u64>,
+        faulted: bool,
+    },
     Skipped(String),
 }
 
@@ -122,10 +130,11 @@ impl Ledger {
         let keyed = |hash: u64| xxh3_64_with_seed(&hash.to_le_bytes(), seed);
         match outcome {
             Outcome::Skipped(reason) => (self.end, self.skip_reason) = (0, Some(reason)),
-            Outcome::Ran { result: Ok(_), trace_hash } => {
+            Outcome::Ran { result: Ok(_), trace_hash, faulted } => {
+                self.faulted += u64::from(faulted);
                 self.hash = trace_hash.map(|hash| keyed(hash).wrapping_add(self.hash.unwrap_or(0)));
             }
-            Outcome::Ran { result: Err(violation), trace_hash } if index < self.end => {
+            Outcome::Ran { result: Err(violation), trace_hash, .. } if index < self.end => {
                 (self.end, self.failure) = (index + 1, Some((violation, trace_hash.map(keyed))));
             }
             Outcome::Ran { .. } => {}
@@ -154,6 +163,7 @@ impl Runner {
             seed: 0,
             seeds: None,
             jobs,
+            faults: Faults::BySeed,
             goldens: Goldens::BuiltIn,
             patience,
             command: None,
@@ -179,6 +189,11 @@ impl Runner {
     /// Sets how many schedules run at once. A GPU runs one at a time regardless.
     pub fn jobs(self, jobs: NonZeroUsize) -> Self {
         Self { jobs, ..self }
+    }
+
+    /// Sets what goes wrong in the simulator. Other devices have no faults.
+    pub fn faults(self, faults: Faults) -> Self {
+        Self { faults, ..self }
     }
 
     /// Sets where the golden files are.
@@ -227,6 +242,7 @@ impl Runner {
             issued: 0,
             running: 0,
             hash: None,
+            faulted: 0,
             failure: None,
             skip_reason: None,
             prepared: None,
@@ -257,17 +273,19 @@ impl Runner {
         })
     }
 
-    /// The transcript of `case` at the first seed, provided that it passes every check but the
+    /// The transcript of `case` at the first seed and with no faults, provided that it passes every check but the
     /// comparison with its golden file. This is what a golden file is made from.
     pub fn transcript(&self, case: &Case) -> Result<String, RunError> {
-        let runner = self.clone().goldens(Goldens::None);
+        let runner = self.clone().goldens(Goldens::None).faults(Faults::None);
         let message = match runner.run_one(
             case,
             self.seed,
             &Backend::open(self.device)?,
             &OnceLock::new(),
         )? {
-            Outcome::Ran { result: Ok(transcript), .. } => return Ok(transcript),
+            Outcome::Ran { result: Ok(transcript), .. } => {
+                return Ok(transcript.unwrap_or_default());
+            }
             Outcome::Ran { result: Err(violation), .. } => violation.message,
             Outcome::Skipped(reason) => reason,
         };
@@ -317,21 +335,29 @@ impl Runner {
         if let Some(reason) = backend.cannot_run(plan) {
             return Ok(Outcome::Skipped(reason));
         }
-        let (observed, trace_hash) = backend.run(&Job {
+        let Run { ending, trace_hash, faults } = backend.run(&Job {
             case: case.clone(),
             plan: plan.clone(),
             seed,
+            faults: self.faults.at(seed),
             patience: self.patience,
         })?;
-        let result = observed.and_then(|observed| {
+        let faulted = !faults.is_empty() || matches!(ending, Ok(None));
+        let mut result = ending.and_then(|observed| {
+            let Some(observed) = observed else { return Ok(None) };
             let transcript =
                 check::judge(plan, &observed, transcript::header(case.name(), case.basis()))?;
-            if let Some(golden) = golden {
-                golden::compare(golden.as_ref().map_err(Violation::clone)?, &transcript)?;
+            if let Some((golden, transcript)) = golden.as_ref().zip(transcript.as_ref()) {
+                golden::compare(golden.as_ref().map_err(Violation::clone)?, transcript)?;
             }
             Ok(transcript)
         });
-        Ok(Outcome::Ran { result, trace_hash })
+        if let (Err(violation), [_, ..]) = (&mut result, &faults[..]) {
+            let kinds: BTreeSet<_> = faults.iter().collect();
+            violation.message +=
+                &format!("\nthe host had {} faults, of the kinds {kinds:?}", faults.len());
+        }
+        Ok(Outcome::Ran { result, trace_hash, faulted })
     }
 
     fn report(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {
@@ -342,6 +368,7 @@ impl Runner {
             name,
             status,
             schedules: ledger.end,
+            faulted: Some(ledger.faulted),
             trace_hash: ledger.hash,
             finding: None,
             skip_reason,
@@ -350,7 +377,7 @@ impl Runner {
             return report;
         };
         let seed = self.seed + (ledger.end - 1);
-        let replay = match (&self.command, self.device) {
+        let mut replay = match (&self.command, self.device) {
             (Some(command), device) => {
                 format!("{command} {} --device {device} --seed {seed} --seeds 1", case.name())
             }
@@ -358,7 +385,13 @@ impl Runner {
                 "Runner::new().device(Device::{device:?}).seed({seed}).seeds(NonZeroU64::MIN)"
             ),
         };
+        if self.faults != Faults::BySeed {
+            replay += &match self.command {
+                Some(_) => format!(" --faults {}", self.faults),
+                None => format!(".faults(Faults::{:?})", self.faults),
+            };
+        }
         let finding = Some(Finding { kind: rule.kind(), rule, message, seed, replay });
-        CaseReport { status: Status::Fail, trace_hash, finding, ..report }
+        CaseReport { status: Status::Fail, faulted: None, trace_hash, finding, ..report }
     }
 }

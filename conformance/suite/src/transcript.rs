@@ -142,6 +142,10 @@ fn event_name(event: &Event) -> String {
         Event::Abandoned { opcode, .. } => format!("abandoned {opcode}"),
         Event::PathRefused { path } => format!("refusal of {path:?}"),
         Event::OpcodeRefused { opcode, .. } => format!("refusal of {opcode}"),
+        Event::Abort => "abort".to_owned(),
+        Event::PermissionGivenUp { permission } => format!("refusal of {permission}, given up"),
+        Event::Misuse { opcode, .. } => format!("misuse of {opcode}"),
+        Event::HandlerFault { opcode, .. } => format!("fault in the handler of {opcode}"),
         other => other.to_string().escape_debug().to_string(),
     }
 }
@@ -151,6 +155,7 @@ fn effects(
     files: &BTreeMap<String, Entry>,
     outputs: [Option<&Entry>; 2],
     events: &[Event],
+    exit_code: Option<i32>,
 ) -> Effects {
     let files = files
         .iter()
@@ -166,11 +171,18 @@ fn effects(
     files
         .chain(outputs)
         .chain(counts.into_iter().map(|(name, count)| (name, count.into())))
+        .chain(scene.exit_code.and(exit_code).map(|code| ("exit code".to_owned(), code.into())))
         .collect()
 }
 
 pub(crate) fn expected_effects(scene: &Scene) -> Effects {
-    effects(scene, &scene.after, scene.outputs.each_ref().map(Option::as_ref), &scene.events)
+    effects(
+        scene,
+        &scene.after,
+        scene.outputs.each_ref().map(Option::as_ref),
+        &scene.events,
+        scene.exit_code,
+    )
 }
 
 pub(crate) fn observed_effects(scene: &Scene, observed: &Observed) -> Effects {
@@ -178,5 +190,11 @@ pub(crate) fn observed_effects(scene: &Scene, observed: &Observed) -> Effects {
         let bytes = &observed.outputs[output];
         (!bytes.is_empty() || scene.outputs[output].is_some()).then(|| Entry::Bytes(bytes.clone()))
     });
-    effects(scene, &observed.files, outputs.each_ref().map(Option::as_ref), &observed.events)
+    effects(
+        scene,
+        &observed.files,
+        outputs.each_ref().map(Option::as_ref),
+        &observed.events,
+        observed.summary.exit_code,
+    )
 }

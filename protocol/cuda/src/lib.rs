@@ -7,12 +7,12 @@
 //! use warpcall_cuda::{Gpu, GpuPorts};
 //! use warpcall_server::Server;
 //! use warpcall_wire::ports::{PortLayout, Release};
-//! use warpcall_world::{OsHost, OsThreads};
+//! use warpcall_world::{Host, OsThreads};
 //!
 //! let gpu = Gpu::open(0)?;
 //! let layout = PortLayout::new(Release::Llvm23, 1024, 32)?;
 //! let ports = GpuPorts::new(&gpu, layout)?;
-//! let server = Server::builder(Arc::new(OsHost::new(".")?), Arc::new(OsThreads))
+//! let server = Server::builder(Host::os(".")?, Arc::new(OsThreads))
 //!     .ports(layout, ports.region())
 //!     .start()?;
 //! // Launch a kernel with `ports.client()` as its `warpcall::ports::Client`, and wait for it.

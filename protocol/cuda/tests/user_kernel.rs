@@ -8,7 +8,7 @@ use warpcall_cuda::{Gpu, GpuPorts, GpuRing, write_headers};
 use warpcall_server::Server;
 use warpcall_wire::ports::{PortLayout, Release};
 use warpcall_wire::ring::RingLayout;
-use warpcall_world::{CapturedStreams, OsHost, OsThreads, Output};
+use warpcall_world::{CapturedStreams, Host, OsThreads, Output};
 
 const KERNEL: &str = r#"
 #include <warpcall/ports.cuh>
@@ -68,8 +68,8 @@ fn a_users_kernel_reads_a_file_and_prints() {
 
     for _ in 0..2 {
         let streams = Arc::new(CapturedStreams::default());
-        let host = OsHost::new(folder.path()).unwrap().with_streams(streams.clone());
-        let server = Server::builder(Arc::new(host), Arc::new(OsThreads))
+        let host = Host::os(folder.path()).unwrap().with_streams(streams.clone());
+        let server = Server::builder(host, Arc::new(OsThreads))
             .ring(ring_layout, ring.memory())
             .ports(port_layout, ports.region())
             .start()

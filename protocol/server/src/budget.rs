@@ -1,75 +1,87 @@
-//! Bounds how much of something one driver's requests hold at once.
+//! Bounds how much of something requests hold at once. A budget of 1 makes them take turns.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::future::poll_fn;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use warpcall_world::{Lock, Threads};
+
 struct State {
-    total: usize,
     free: usize,
-    next_place: u64,
+    last_place: u64,
     /// First come, first served, so that a large request is not starved.
     queue: BTreeMap<u64, Option<Waker>>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Budget(Rc<RefCell<State>>);
+impl State {
+    fn take(&mut self, amount: usize, place: Option<u64>) -> bool {
+        let is_next = self.queue.keys().next().is_none_or(|&first| Some(first) == place);
+        let granted = is_next && amount <= self.free;
+        self.free -= if granted { amount } else { 0 };
+        granted
+    }
+
+    /// Returns whom to wake, once the lock is free again.
+    fn leave(&mut self, place: Option<u64>) -> Option<Waker> {
+        if let Some(place) = place {
+            self.queue.remove(&place);
+        }
+        self.queue.values_mut().next().filter(|_| self.free > 0)?.take()
+    }
+}
+
+pub(crate) struct Budget {
+    total: usize,
+    state: Arc<Lock<State>>,
+}
 
 /// A place in the queue, and then the amount granted. Dropping it gives up either.
 pub(crate) struct Reservation {
-    budget: Budget,
-    place: u64,
+    state: Arc<Lock<State>>,
+    place: Option<u64>,
     granted: usize,
 }
 
 impl Budget {
-    pub(crate) fn new(total: usize) -> Self {
-        let state = State { total, free: total, next_place: 0, queue: BTreeMap::new() };
-        Self(Rc::new(RefCell::new(state)))
+    pub(crate) fn new(threads: &dyn Threads, total: usize) -> Self {
+        let state = State { free: total, last_place: 0, queue: BTreeMap::new() };
+        Self { total, state: Arc::new(Lock::new(threads, state)) }
+    }
+
+    pub(crate) fn try_reserve(&self, amount: usize) -> Option<Reservation> {
+        let granted = self.state.with(|state| state.take(amount, None));
+        granted.then(|| Reservation { state: self.state.clone(), place: None, granted: amount })
     }
 
     /// Asking for more than the total takes all of it.
     pub(crate) async fn reserve(&self, amount: usize) -> Reservation {
-        let (place, amount) = {
-            let mut state = self.0.borrow_mut();
-            state.next_place += 1;
-            (state.next_place, amount.min(state.total))
-        };
-        let mut reservation = Reservation { budget: self.clone(), place, granted: 0 };
-        poll_fn(|context| {
-            let mut state = self.0.borrow_mut();
-            if state.free < amount || state.queue.keys().next().is_some_and(|&first| first < place)
-            {
+        let amount = amount.min(self.total);
+        let mut reservation = Reservation { state: self.state.clone(), place: None, granted: 0 };
+        let next = poll_fn(|context| {
+            self.state.with(|state| {
+                if state.take(amount, reservation.place) {
+                    reservation.granted = amount;
+                    return Poll::Ready(state.leave(reservation.place.take()));
+                }
+                state.last_place += 1;
+                let place = *reservation.place.get_or_insert(state.last_place);
                 state.queue.insert(place, Some(context.waker().clone()));
-                return Poll::Pending;
-            }
-            state.free -= amount;
-            Poll::Ready(())
-        })
-        .await;
-        reservation.granted = amount;
-        self.leave_queue(place);
+                Poll::Pending
+            })
+        });
+        next.await.into_iter().for_each(Waker::wake);
         reservation
-    }
-
-    fn leave_queue(&self, place: u64) {
-        let next = {
-            let mut state = self.0.borrow_mut();
-            state.queue.remove(&place);
-            state.queue.values_mut().next().and_then(Option::take)
-        };
-        if let Some(waker) = next {
-            waker.wake();
-        }
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.budget.0.borrow_mut().free += self.granted;
-        self.budget.leave_queue(self.place);
+        let next = self.state.with(|state| {
+            state.free += self.granted;
+            state.leave(self.place)
+        });
+        next.into_iter().for_each(Waker::wake);
     }
 }
 
@@ -86,13 +98,14 @@ mod tests {
 
     #[test]
     fn requests_take_turns_in_order() {
-        let budget = Budget::new(100_000);
+        let budget = Budget::new(&warpcall_world::OsThreads, 100_000);
         let first = poll(pin!(budget.reserve(60_000)));
         let mut oversized = pin!(budget.reserve(usize::MAX));
         let mut behind = pin!(budget.reserve(10_000));
         assert!(first.is_ready());
         assert!(poll(oversized.as_mut()).is_pending());
         assert!(poll(behind.as_mut()).is_pending(), "it would fit, but came later");
+        assert!(budget.try_reserve(1).is_none());
         drop(first);
         let second = poll(oversized);
         assert!(second.is_ready() && poll(behind.as_mut()).is_pending());

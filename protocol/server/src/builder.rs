@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use warpcall_wire::ports::{DeclarationError, Number, PortLayout, PortOpcode, Release};
 use warpcall_wire::ring::{RingLayout, RingMemory, RingOpcode, ServerEnd};
 use warpcall_wire::{LayoutError, Permission};
-use warpcall_world::{Host, Lock, Memory, Threads};
+use warpcall_world::{Host, Memory, Parker, Threads};
 
-use crate::context::{Context, Shared};
-use crate::driver::{Driver, DriverPlan, Endpoint};
-use crate::handles::Handles;
-use crate::log::Log;
-use crate::pool::Pool;
+use crate::driver::DriverPlan;
 use crate::ports::{PortEndpoint, PortHandler};
 use crate::ring::{RingEndpoint, RingHandler};
+use crate::shared::{HostFunctions, Listener, Shared};
 use crate::tasks::Doorbell;
-use crate::{Call, Event, Failure, Limits, ManualServer, Quarantine, Request, Server};
+use crate::{Call, Event, Failure, Limits, ManualServer, Quarantine, Request, Server, environment};
 
 /// Why a server could not start.
 #[derive(Debug, thiserror::Error)]
@@ -34,46 +34,71 @@ pub enum SetupError {
     NumberTaken { number: u32, first: &'static str, second: &'static str },
     #[error("cannot start a server thread: {0}")]
     Spawn(#[source] io::Error),
+    #[error("{variable} is {value:?}, but should be {expected}")]
+    Environment { variable: &'static str, value: String, expected: &'static str },
+}
+
+/// What the embedder chose, and the running server still needs.
+pub(crate) struct Settings {
+    pub(crate) ring: Option<(RingLayout, RingMemory)>,
+    pub(crate) workers: usize,
+    pub(crate) limits: Limits,
+    pub(crate) granted: BTreeSet<Permission>,
+    pub(crate) listen_address: IpAddr,
+    pub(crate) device_heap: Option<Range<u64>>,
+    pub(crate) host_functions: HostFunctions,
+    pub(crate) listeners: Vec<Listener>,
+    pub(crate) exit_watchers: Vec<Listener>,
+    pub(crate) stall_period: Option<Duration>,
+    /// Where requests are traced to, instead of the process's subscriber.
+    pub(crate) tracer: Option<tracing::Dispatch>,
 }
 
 /// A server that has not started yet. It serves the standard opcodes unless told otherwise.
 #[must_use]
 pub struct Builder {
-    host: Arc<dyn Host>,
+    host: Host,
     threads: Arc<dyn Threads>,
-    ring: Option<(RingLayout, RingMemory)>,
+    settings: Settings,
     ports: Option<(PortLayout, Arc<dyn Memory>)>,
     ring_handlers: Vec<RingHandler>,
     port_handlers: Vec<PortHandler>,
-    workers: usize,
     port_drivers: u32,
-    limits: Limits,
-    granted: BTreeSet<Permission>,
-    on_event: Option<Box<dyn Fn(Event) + Send + Sync>>,
 }
 
 impl Builder {
-    pub(crate) fn new(host: Arc<dyn Host>, threads: Arc<dyn Threads>) -> Self {
+    pub(crate) fn new(host: Host, threads: Arc<dyn Threads>) -> Self {
+        let settings = Settings {
+            ring: None,
+            workers: 4,
+            limits: Limits::default(),
+            granted: [Permission::Basic, Permission::Files].into(),
+            listen_address: Ipv4Addr::LOCALHOST.into(),
+            device_heap: None,
+            host_functions: HostFunctions::new(),
+            listeners: Vec::new(),
+            exit_watchers: Vec::new(),
+            stall_period: None,
+            tracer: None,
+        };
+        let (ring_handlers, port_handlers) = Default::default();
         let builder = Self {
             host,
             threads,
-            ring: None,
+            settings,
             ports: None,
-            ring_handlers: Vec::new(),
-            port_handlers: Vec::new(),
-            workers: 4,
+            ring_handlers,
+            port_handlers,
             port_drivers: 1,
-            limits: Limits::default(),
-            granted: [Permission::Basic, Permission::Files].into(),
-            on_event: None,
         };
         crate::ports::add_standard(crate::ring::add_standard(builder))
     }
 
     /// Sets the ring to serve. Starting the server initialises it, so its clients start after
     /// that, with their lap counters at zero.
-    pub fn ring(self, layout: RingLayout, memory: RingMemory) -> Self {
-        Self { ring: Some((layout, memory)), ..self }
+    pub fn ring(mut self, layout: RingLayout, memory: RingMemory) -> Self {
+        self.settings.ring = Some((layout, memory));
+        self
     }
 
     /// Sets the ports to serve. Starting the server initialises them, so their clients start after
@@ -111,9 +136,10 @@ impl Builder {
     }
 
     /// Sets how many threads run blocking jobs: 4 by default. With 0 the drivers run them, and a
-    /// slow job then delays other requests. A blocked standard stream takes most of one worker.
-    pub fn workers(self, workers: usize) -> Self {
-        Self { workers, ..self }
+    /// slow job then delays other requests.
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.settings.workers = workers;
+        self
     }
 
     /// Sets how many threads share the ports: 1 by default, and at most one a port.
@@ -122,57 +148,94 @@ impl Builder {
     }
 
     /// Replaces the limits.
-    pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
+        self
     }
 
     /// Grants a permission. An opcode that lacks its own is answered with a failure.
     pub fn allow(mut self, permission: Permission) -> Self {
-        self.granted.insert(permission);
+        self.settings.granted.insert(permission);
         self
     }
 
-    /// Receives the events, instead of standard error. It runs on a driver, so it should not block.
-    pub fn on_event(self, on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { on_event: Some(Box::new(on_event)), ..self }
+    /// Sets the address that LISTEN binds: IPv4's loopback by default.
+    pub fn listen_on(mut self, address: impl Into<IpAddr>) -> Self {
+        self.settings.listen_address = address.into();
+        self
+    }
+
+    /// Gives the ports' MALLOC `bytes` of device memory at `address` to hand out. Allocate them
+    /// before the launch, and keep them until the kernel has ended.
+    pub fn device_heap(mut self, address: u64, bytes: u64) -> Self {
+        self.settings.device_heap = Some(address..address.saturating_add(bytes));
+        self
+    }
+
+    /// Registers a function for HOST_CALL, which also needs [`Permission::HostCalls`]. It runs on a
+    /// worker, and must make no call that waits for the kernel.
+    pub fn host_function(
+        mut self,
+        number: u64,
+        function: impl Fn(&[u8]) -> u64 + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.host_functions.insert(number, Arc::new(function));
+        self
+    }
+
+    /// Adds a receiver of the events, which then no longer go to standard error. It runs on a
+    /// driver, so it should not block.
+    pub fn on_event(mut self, on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.settings.listeners.push(Box::new(on_event));
+        self
+    }
+
+    /// Calls `watcher`, on a driver, with the code of each EXIT and ABORT. Other events go where
+    /// they did.
+    pub fn watch_exit(mut self, watcher: impl Fn(i32) + Send + Sync + 'static) -> Self {
+        let listener = move |event: Event| event.exit_code().into_iter().for_each(&watcher);
+        self.settings.exit_watchers.push(Box::new(listener));
+        self
+    }
+
+    /// Raises [`Event::Stalled`] when a port or a slot has not moved for `period`, once for each
+    /// stall. `WARPCALL_STALL_SECONDS` overrides it.
+    pub fn report_stalls_after(mut self, period: Duration) -> Self {
+        self.settings.stall_period = Some(period);
+        self
     }
 
     /// Starts the drivers and the workers on threads of their own.
     pub fn start(self) -> Result<Server, SetupError> {
-        let workers = self.workers;
-        let (shared, plans) = self.plan()?;
-        Server::spawn(shared, plans, workers).map_err(SetupError::Spawn)
+        let (shared, plans) = self.plan(None)?;
+        Server::spawn(shared, plans).map_err(SetupError::Spawn)
     }
 
     /// Makes a server with no threads, which the caller polls.
     pub fn manual(self) -> Result<ManualServer, SetupError> {
-        let (shared, plans) = self.plan()?;
+        let parker = self.threads.parker();
+        let (shared, plans) = self.plan(Some(parker))?;
         Ok(ManualServer::new(shared, plans))
     }
 
-    fn plan(self) -> Result<(Arc<Shared>, Vec<DriverPlan>), SetupError> {
-        let threads = &*self.threads;
-        let handles_max = self.limits.handles_max.min(self.host.open_files_max());
-        let shared = Arc::new(Shared {
-            pool: Pool::new(threads),
-            handles: Lock::new(threads, Handles::new(threads, handles_max)),
-            port_bytes_free: Lock::new(threads, self.limits.port_buffer_bytes_max),
-            log: Lock::new(threads, Log::default()),
-            host: self.host,
-            threads: self.threads,
-            limits: self.limits,
-            granted: self.granted,
-            on_event: self.on_event,
-        });
+    /// Drivers that will share a thread share its `parker`.
+    fn plan(
+        mut self,
+        parker: Option<Arc<dyn Parker>>,
+    ) -> Result<(Arc<Shared>, Vec<DriverPlan>), SetupError> {
+        environment::apply(&mut self.settings)?;
         let mut plans = Vec::new();
-        if let Some((layout, memory)) = self.ring {
+        if let Some((layout, memory)) = self.settings.ring.clone() {
             let handlers = number(self.ring_handlers.iter().map(|handler| {
                 Ok((Some(handler.opcode.number), handler.opcode.name, handler.clone()))
             }))?;
             let end = ServerEnd::new(layout, memory)?;
-            plans.push(plan_driver(&shared, "ring driver".to_owned(), move |context| {
-                RingEndpoint::new(context, layout, end, handlers)
-            }));
+            plans.push(DriverPlan {
+                name: "ring driver".to_owned(),
+                build: Box::new(move |context| {
+                    Box::new(RingEndpoint::new(context, layout, end, handlers))
+                }),
+            });
         }
         if let Some((layout, region)) = self.ports {
             let handlers = number_port_handlers(&self.port_handlers, layout.release())?;
@@ -182,27 +245,19 @@ impl Builder {
                 let share =
                     layout.ports() * driver / drivers..layout.ports() * (driver + 1) / drivers;
                 let (region, handlers) = (region.clone(), handlers.clone());
-                plans.push(plan_driver(&shared, format!("port driver {driver}"), move |context| {
-                    PortEndpoint::new(context, layout, region, share, handlers)
-                }));
+                plans.push(DriverPlan {
+                    name: format!("port driver {driver}"),
+                    build: Box::new(move |context| {
+                        Box::new(PortEndpoint::new(context, layout, region, share, handlers))
+                    }),
+                });
             }
         }
-        Ok((shared, plans))
+        let parker = || parker.clone().unwrap_or_else(|| self.threads.parker());
+        let doorbells =
+            plans.iter().map(|_| Arc::new(Doorbell::new(&*self.threads, parker()))).collect();
+        Ok((Arc::new(Shared::new(self.host, self.threads, self.settings, doorbells)), plans))
     }
-}
-
-fn plan_driver<E: Endpoint + 'static>(
-    shared: &Arc<Shared>,
-    name: String,
-    endpoint: impl FnOnce(Context) -> E + Send + 'static,
-) -> DriverPlan {
-    let doorbell = Arc::new(Doorbell::new(&*shared.threads));
-    let (shared, own_doorbell) = (shared.clone(), doorbell.clone());
-    let build = Box::new(move || {
-        let context = Context::new(shared, own_doorbell);
-        Driver::new(context.clone(), Box::new(endpoint(context)))
-    });
-    DriverPlan { name, doorbell, build }
 }
 
 fn number_port_handlers(

@@ -1,9 +1,16 @@
 //! The polling loop that the ring and the ports share.
 
 use std::sync::Arc;
+use std::task;
+use std::time::Duration;
 
-use crate::context::Context;
-use crate::tasks::Doorbell;
+use crate::orders::{Answers, Order};
+use crate::stalls::StallWatch;
+use crate::tasks::Task;
+use crate::{Context, Event, Occupant, Survey, log};
+
+/// What the log's writer is woken as. No slot or port has this index.
+const LOG_WRITER: usize = usize::MAX;
 
 /// The protocol's half of a driver.
 pub(crate) trait Endpoint {
@@ -16,13 +23,23 @@ pub(crate) trait Endpoint {
 
     /// Ends the handlers that are still waiting.
     fn abandon(&mut self);
+
+    /// Lists what is in use.
+    fn survey(&self, now: Duration) -> Vec<Occupant>;
+
+    /// Starts afresh after [`abandon`](Self::abandon).
+    fn reset(&mut self) {}
+
+    /// Whether a request has moved on since this was last true, or none is left to.
+    fn take_moved(&mut self) -> bool {
+        true
+    }
 }
 
 /// A driver that can still be sent to its thread. Its handlers cannot.
 pub(crate) struct DriverPlan {
     pub(crate) name: String,
-    pub(crate) doorbell: Arc<Doorbell>,
-    pub(crate) build: Box<dyn FnOnce() -> Driver + Send>,
+    pub(crate) build: Box<dyn FnOnce(Context) -> Box<dyn Endpoint> + Send>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,48 +53,115 @@ pub(crate) struct Driver {
     context: Context,
     endpoint: Box<dyn Endpoint>,
     draining: bool,
+    /// The orders that could not be answered at once.
+    orders: Vec<(Order, Arc<Answers>)>,
+    stalls: Option<StallWatch>,
+    log_writer: Option<Task<()>>,
 }
 
 impl Driver {
-    pub(crate) fn new(context: Context, endpoint: Box<dyn Endpoint>) -> Self {
-        Self { context, endpoint, draining: false }
+    pub(crate) fn new(context: Context, plan: DriverPlan) -> Self {
+        let (endpoint, stalls) = ((plan.build)(context.clone()), StallWatch::new(&context));
+        Self { context, endpoint, draining: false, orders: Vec::new(), stalls, log_writer: None }
     }
 
-    /// The poll that first sees a stop is the last sweep for new requests, so nothing published
-    /// before the stop is lost. The driver is finished once only clients could move it on.
+    /// The poll that first sees a stop or a reset is the last sweep for new requests, so nothing
+    /// published before it is lost. The drain is over once only clients could move it on.
     pub(crate) fn poll(&mut self) -> Activity {
         let mail = self.context.doorbell().collect();
-        for &index in &mail.woken {
+        for &index in mail.woken.iter().filter(|&&index| index != LOG_WRITER) {
             self.endpoint.resume(index);
         }
-        let found_work = self.endpoint.poll(!self.draining);
-        self.draining = mail.stop;
-        if found_work || !mail.woken.is_empty() {
-            Activity::Busy
-        } else if self.draining && !self.context.has_jobs() {
+        let mut busy = self.endpoint.poll(!self.draining) || !mail.woken.is_empty();
+        self.orders.extend(mail.orders);
+        if !self.draining
+            && (mail.stop || self.orders.iter().any(|(order, _)| *order == Order::Reset))
+        {
+            (self.draining, busy) = (true, true);
+            self.context.begin_drain();
+        }
+        let drained = self.draining && !busy && self.context.waits().are_over();
+        if drained {
             self.endpoint.abandon();
-            Activity::Finished
-        } else {
-            Activity::Idle
+        }
+        self.watch_for_stalls();
+        self.answer_orders(drained);
+        busy |= self.write_log(mail.woken.contains(&LOG_WRITER));
+        match (busy, drained) {
+            (false, true) if mail.stop => Activity::Finished,
+            (false, false) => Activity::Idle,
+            _ => Activity::Busy,
         }
     }
 
-    /// Polls until finished. With `runs_jobs`, it is its own worker too.
-    pub(crate) fn run(&mut self, runs_jobs: bool) {
-        let mut empty_polls = 0_u32;
-        loop {
-            let activity = self.poll();
-            if activity == Activity::Finished {
-                // Jobs that no handler waits for, such as the log's, may be left.
-                while runs_jobs && self.context.shared().pool.run_one() {}
-                return;
-            }
-            if (runs_jobs && self.context.shared().pool.run_one()) || activity == Activity::Busy {
-                empty_polls = 0;
-            } else {
-                self.context.doorbell().idle(empty_polls);
-                empty_polls = empty_polls.saturating_add(1);
+    fn watch_for_stalls(&mut self) {
+        if let Some(stalls) = &mut self.stalls
+            && stalls.found_one(self.context.now(), &*self.endpoint)
+        {
+            let shared = self.context.shared();
+            Answers::ask(shared, &shared.doorbells, Order::ReportStall);
+        }
+    }
+
+    fn answer_orders(&mut self, drained: bool) {
+        for (order, answers) in std::mem::take(&mut self.orders) {
+            match order {
+                Order::Survey | Order::ReportStall => {
+                    if answers.add(self.endpoint.survey(self.context.now()))
+                        && let (Order::ReportStall, Some(stalls)) = (order, &self.stalls)
+                    {
+                        let (after, survey) = (stalls.period, Survey::of(answers.wait()));
+                        self.context.raise(Event::Stalled { after, survey });
+                    }
+                }
+                Order::Reset if drained => {
+                    self.endpoint.reset();
+                    self.context.end_drain();
+                    self.draining = false;
+                    answers.add(Vec::new());
+                }
+                Order::Sweep => _ = answers.add(Vec::new()),
+                Order::AwaitMove if self.endpoint.take_moved() => _ = answers.add(Vec::new()),
+                Order::Reset | Order::AwaitMove => self.orders.push((order, answers)),
             }
         }
     }
+
+    /// Returns whether there was anything to do.
+    fn write_log(&mut self, woken: bool) -> bool {
+        let starts = self.log_writer.is_none() && !self.context.log().borrow().is_empty();
+        if starts {
+            self.log_writer = Some(Box::pin(log::write_backlog(self.context.clone())));
+        }
+        let Some(writer) = self.log_writer.as_mut().filter(|_| starts || woken) else {
+            return false;
+        };
+        let waker = self.context.doorbell().waker(LOG_WRITER);
+        if writer.as_mut().poll(&mut task::Context::from_waker(&waker)).is_ready() {
+            self.log_writer = None;
+        }
+        true
+    }
+}
+
+/// Polls drivers that share a parker until all are finished. With `runs_jobs`, it is a worker too.
+pub(crate) fn run(mut drivers: Vec<Driver>, runs_jobs: bool) {
+    let Some(context) = drivers.first().map(|driver| driver.context.clone()) else { return };
+    let mut empty_polls = 0_u32;
+    while !drivers.is_empty() {
+        let mut busy = false;
+        drivers.retain_mut(|driver| {
+            let activity = driver.poll();
+            busy |= activity != Activity::Idle;
+            activity != Activity::Finished
+        });
+        if (runs_jobs && context.shared().pool.run_one()) || busy {
+            empty_polls = 0;
+        } else {
+            context.doorbell().idle(empty_polls);
+            empty_polls = empty_polls.saturating_add(1);
+        }
+    }
+    // The job of a cancelled handler may hold a turn that another driver waits for.
+    while runs_jobs && context.shared().pool.run_one() {}
 }

@@ -8,7 +8,7 @@
 //! use std::sync::Arc;
 //! use warpcall_server::{Call, Quarantine, Server};
 //! use warpcall_wire::ports::{Field, Message, Number, Packet, PortLayout, PortOpcode, Release, Role, Step};
-//! use warpcall_world::{OsHost, OsThreads, SharedMemory};
+//! use warpcall_world::{Host, OsThreads, SharedMemory};
 //!
 //! static DOUBLE: PortOpcode = PortOpcode::new("DOUBLE", Number::Fixed(0x9000), &[
 //!     Step::Client(Message::Packet(&[Field::new("x", 0, Role::Value)])),
@@ -21,7 +21,7 @@
 //! }
 //!
 //! let layout = PortLayout::new(Release::Llvm23, 64, 32)?;
-//! let server = Server::builder(Arc::new(OsHost::new(".")?), Arc::new(OsThreads))
+//! let server = Server::builder(Host::os(".")?, Arc::new(OsThreads))
 //!     .ports(layout, Arc::new(SharedMemory::zeroed(layout.region_bytes())))
 //!     .port_opcode(&DOUBLE, double)
 //!     .start()?;
@@ -33,19 +33,32 @@
 
 mod budget;
 mod builder;
+mod command;
 mod context;
+mod device_heap;
 mod driver;
+mod environment;
 mod event;
 mod handles;
 mod limits;
 mod log;
 mod meter;
+mod orders;
+mod paths;
 mod pool;
 mod ports;
+mod refusal;
 mod ring;
 mod running;
+mod shared;
+mod signal;
+mod socket;
+mod stalls;
 mod stream;
+mod survey;
 mod tasks;
+mod trace;
+mod waiting;
 
 pub use builder::{Builder, SetupError};
 pub use context::Context;
@@ -53,5 +66,7 @@ pub use event::{Event, Quarantine};
 pub use limits::Limits;
 pub use ports::Call;
 pub use ring::{Failure, Request};
-pub use running::{ManualServer, Server};
+pub use running::{ManualServer, Server, Summary};
 pub use stream::{At, Stream, Transfer};
+pub use survey::{Occupant, Place, Survey};
+pub use waiting::Awaiting;

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::context::Shared;
+use crate::shared::Shared;
 
 /// This much of each call is not counted, so that ordinary calls never fail for others' sake. The
 /// port count bounds its total.
@@ -45,11 +45,6 @@ impl Meter {
         if let freed @ 1.. = before - self.counted() {
             self.shared.port_bytes_free.with(|free| *free += freed);
         }
-    }
-
-    /// Moves what this holds into a meter that can go to a worker.
-    pub(crate) fn lend(&mut self) -> Self {
-        std::mem::replace(self, Self::new(self.shared.clone()))
     }
 }
 

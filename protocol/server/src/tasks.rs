@@ -7,6 +7,8 @@ use std::task::{self, Poll, Wake, Waker};
 
 use warpcall_world::{Lock, Parker, Threads, panic_message};
 
+use crate::orders::{Answers, Order};
+
 pub(crate) type Task<T> = Pin<Box<dyn Future<Output = T>>>;
 
 /// How a task ended: with its output, or with what it did wrong.
@@ -16,6 +18,7 @@ pub(crate) type Ended<T> = Result<T, String>;
 #[derive(Default)]
 pub(crate) struct Mail {
     pub(crate) woken: Vec<usize>,
+    pub(crate) orders: Vec<(Order, Arc<Answers>)>,
     pub(crate) stop: bool,
 }
 
@@ -26,8 +29,8 @@ pub(crate) struct Doorbell {
 }
 
 impl Doorbell {
-    pub(crate) fn new(threads: &dyn Threads) -> Self {
-        Self { mail: Lock::new(threads, Mail::default()), parker: threads.parker() }
+    pub(crate) fn new(threads: &dyn Threads, parker: Arc<dyn Parker>) -> Self {
+        Self { mail: Lock::new(threads, Mail::default()), parker }
     }
 
     pub(crate) fn ring(&self, leave: impl FnOnce(&mut Mail)) {
@@ -36,11 +39,12 @@ impl Doorbell {
     }
 
     pub(crate) fn collect(&self) -> Mail {
-        self.mail.with(|mail| Mail { woken: std::mem::take(&mut mail.woken), stop: mail.stop })
+        self.mail.with(|mail| std::mem::replace(mail, Mail { stop: mail.stop, ..Mail::default() }))
     }
 
-    pub(crate) fn is_stopping(&self) -> bool {
-        self.mail.with(|mail| mail.stop)
+    /// Waking it leaves `index` in the mail.
+    pub(crate) fn waker(self: &Arc<Self>, index: usize) -> Waker {
+        Arc::new(TaskWaker { doorbell: self.clone(), index }).into()
     }
 
     pub(crate) fn idle(&self, empty_polls: u32) {
@@ -72,8 +76,11 @@ impl<T> Tasks<T> {
 
     /// Adds a task, which first runs at the next [`resume`](Self::resume).
     pub(crate) fn insert(&mut self, index: usize, task: Task<T>) {
-        let waker = Arc::new(TaskWaker { doorbell: self.doorbell.clone(), index });
-        self.running[index] = Some((task, waker.into()));
+        self.running[index] = Some((task, self.doorbell.waker(index)));
+    }
+
+    pub(crate) fn has(&self, index: usize) -> bool {
+        self.running[index].is_some()
     }
 
     pub(crate) fn cancel(&mut self, index: usize) {

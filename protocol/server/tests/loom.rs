@@ -14,7 +14,7 @@ use loom::sync::atomic::{AtomicU32, Ordering};
 use warpcall_server::Server;
 use warpcall_wire::ports::{Packet, PortClient, PortLayout, Release, Side, opcodes};
 use warpcall_world::{
-    AnyLock, Joiner, Lane, LaneMask, Memory, Order, OsHost, Parker, Round, Scope, Threads, Update,
+    AnyLock, Host, Joiner, Lane, LaneMask, Memory, Order, Parker, Round, Scope, Threads, Update,
     run_warp,
 };
 
@@ -132,7 +132,7 @@ impl Parker for Yielding {
 fn explore_an_increment(weakened: Option<Side>) -> usize {
     let layout = PortLayout::new(Release::Llvm22, 1, 32).unwrap();
     let opcode = opcodes::TEST_INCREMENT.number.in_release(layout.release()).unwrap();
-    let host = Arc::new(OsHost::new(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let host = Host::os(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let executions = Arc::new(AtomicUsize::new(0));
     let counter = executions.clone();
     loom::model(move || {

@@ -7,30 +7,12 @@
 
 #![forbid(unsafe_code)]
 
+mod permission;
 pub mod ports;
 pub mod ring;
 
+pub use permission::{Permission, UnknownPermission};
 use warpcall_world::Memory;
-
-/// What an opcode lets a device do to its host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Permission {
-    /// Nothing beyond the shared memory and the standard streams. Always granted.
-    Basic,
-    /// Files inside the granted folders. Always granted, since the folders are the grant.
-    Files,
-    /// Running commands.
-    Commands,
-    /// Loading libraries and calling into them.
-    Libraries,
-    /// Calling the embedder's functions.
-    HostCalls,
-    /// Allocating, reading and writing host memory.
-    HostMemory,
-    /// Network sockets.
-    Sockets,
-}
 
 /// A layout that the protocol does not allow, or memory that does not fit one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

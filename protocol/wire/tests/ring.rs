@@ -65,8 +65,11 @@ fn taken_after(first_ticket: u32, advance: u32) -> Vec<u32> {
     }
     store(header::TICKETS, first_ticket.wrapping_add(advance));
     let mut taken = Vec::new();
-    server.poll(&mut taken);
-    server.poll(&mut taken);
+    server.poll(&mut taken, |_| ());
+    assert!(taken.is_empty(), "a record whose last word has not come yet is not whole");
+    (0..4).for_each(|slot| store(RingLayout::slot_offset(slot) + Record::GUARD, 0));
+    server.poll(&mut taken, |_| ());
+    server.poll(&mut taken, |_| ());
     taken.iter().map(|served| served.slot()).collect()
 }
 

@@ -4,23 +4,23 @@
 //! The wire and the server reach the outside through these traits alone, so one body of code runs
 //! on real threads, in the simulator and under loom. This crate also holds the real implementations.
 
-mod captured;
 mod host;
 mod lane;
 mod memory;
-mod os_host;
-mod os_threads;
+mod os;
 mod rendezvous;
 mod shared_memory;
 mod threads;
 mod warp;
 
-pub use captured::CapturedStreams;
-pub use host::{File, Host, OpenMode, Output, OutsideGrantedFolders, StandardStreams};
+pub use host::{
+    CapturedStreams, Channel, Child, Clock, Connection, Direction, Fault, File, Files, Host,
+    Injector, Library, Listener, Metadata, Network, OpenMode, Output, OutsideGrantedFolders,
+    Programs, Spawned, StandardStreams, Wait,
+};
 pub use lane::{Collective, Lane, LaneMask};
 pub use memory::{Memory, Order, Scope, Update};
-pub use os_host::{OsHost, ProcessStreams};
-pub use os_threads::OsThreads;
+pub use os::{OsFiles, OsThreads, ProcessStreams};
 pub use rendezvous::{Rendezvous, WarpMisuse};
 pub use shared_memory::SharedMemory;
 pub use threads::{AnyLock, Joiner, Lock, Parker, Threads, panic_message};

@@ -4,10 +4,10 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use warpcall_world::{Host, OpenMode, OsHost, OutsideGrantedFolders};
+use warpcall_world::{Files, OpenMode, OsFiles, OutsideGrantedFolders};
 
 /// `work` and `data` are granted; `secret.txt` lies beside them.
-fn fixture() -> (tempfile::TempDir, OsHost) {
+fn fixture() -> (tempfile::TempDir, OsFiles) {
     let root = tempfile::tempdir().unwrap();
     for folder in ["work", "work/sub", "data", "data-other"] {
         fs::create_dir(root.path().join(folder)).unwrap();
@@ -18,7 +18,7 @@ fn fixture() -> (tempfile::TempDir, OsHost) {
     symlink("../secret.txt", root.path().join("work/relative-link")).unwrap();
     symlink(root.path(), root.path().join("work/absolute-link")).unwrap();
     symlink("a.txt", root.path().join("work/inner-link")).unwrap();
-    let host = OsHost::new(root.path().join("work")).unwrap();
+    let host = OsFiles::new(root.path().join("work")).unwrap();
     let host = host.grant(root.path().join("data")).unwrap();
     (root, host)
 }
@@ -53,7 +53,22 @@ fn escapes_are_refused_and_change_nothing() {
     for path in &outside {
         let error = host.open(path, OpenMode::REPLACE).err().unwrap();
         assert!(OutsideGrantedFolders::caused(&error), "{path:?}: {error}");
-        assert!(OutsideGrantedFolders::caused(&host.remove(path).unwrap_err()), "{path:?}");
+        let inside = Path::new("a.txt");
+        let attempts = [
+            host.remove(path),
+            host.remove_folder(path),
+            host.create_folder(path),
+            host.metadata(path, true).map(drop),
+            host.metadata(path, false).map(drop),
+            host.list(path).map(drop),
+            host.rename(path, inside),
+            host.rename(inside, path),
+            host.change_folder(path),
+            host.change_root(path),
+        ];
+        for (index, attempt) in attempts.into_iter().enumerate() {
+            assert!(OutsideGrantedFolders::caused(&attempt.unwrap_err()), "{path:?}, {index}");
+        }
     }
     let through_link = host.open(Path::new("relative-link"), OpenMode::REPLACE).err().unwrap();
     assert!(OutsideGrantedFolders::caused(&through_link));
@@ -79,6 +94,48 @@ fn a_fifo_is_turned_down_without_blocking() {
 
 #[test]
 fn granting_a_missing_folder_names_it() {
-    let error = OsHost::new("no-such-folder").err().unwrap();
+    let error = OsFiles::new("no-such-folder").err().unwrap();
     assert!(error.to_string().starts_with("cannot grant the folder \"no-such-folder\""));
+}
+
+fn is_refused(files: &OsFiles, path: impl AsRef<Path>) -> bool {
+    files.metadata(path.as_ref(), true).is_err_and(|error| OutsideGrantedFolders::caused(&error))
+}
+
+#[test]
+fn the_working_folder_moves_within_the_grants_and_the_process_stays_put() {
+    let (root, files) = fixture();
+    let (real, process) = (root.path().canonicalize().unwrap(), std::env::current_dir().unwrap());
+    files.change_folder(Path::new("sub/../sub/.")).unwrap();
+    assert_eq!(files.working_folder(), real.join("work/sub"));
+    assert!(files.open(Path::new("../a.txt"), OpenMode::READ).is_ok());
+    assert!(is_refused(&files, "../../secret.txt"));
+    assert!(files.change_folder(Path::new("../a.txt")).is_err());
+    assert!(files.metadata(Path::new(""), true).is_err());
+
+    files.change_folder(&root.path().join("data")).unwrap();
+    assert_eq!(files.working_folder().as_os_str(), real.join("data").as_os_str());
+    assert_eq!(files.list(Path::new(".")).unwrap(), ["b.txt"]);
+    assert_eq!(std::env::current_dir().unwrap(), process);
+}
+
+#[test]
+fn a_new_root_takes_every_other_grant_away() {
+    let (root, files) = fixture();
+    files.change_root(Path::new("sub")).unwrap();
+    files.open(Path::new("/new"), OpenMode::REPLACE).unwrap();
+    assert!(root.path().join("work/sub/new").is_file());
+    assert_eq!(files.working_folder().as_os_str(), "/");
+    assert_eq!(files.real_working_folder(), root.path().canonicalize().unwrap().join("work/sub"));
+    assert!(is_refused(&files, "../a.txt") && is_refused(&files, "/../a.txt"));
+    assert!(files.metadata(&root.path().join("data/b.txt"), true).is_err());
+}
+
+#[test]
+fn a_named_folder_hides_where_it_really_is() {
+    let (root, _) = fixture();
+    let files = OsFiles::named(root.path().join("work"), "/project").unwrap();
+    assert_eq!(files.working_folder().as_os_str(), "/project");
+    assert_eq!(files.metadata(Path::new("/project/a.txt"), true).unwrap().size, 10);
+    assert!(is_refused(&files, root.path().join("work/a.txt")));
 }

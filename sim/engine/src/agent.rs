@@ -52,6 +52,8 @@ pub(crate) enum Wait {
     Kernel,
     Collective(Site),
     Convergence,
+    /// Nothing: it has stopped for good.
+    Halted,
 }
 
 pub(crate) struct Agent {

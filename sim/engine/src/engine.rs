@@ -5,6 +5,7 @@ use std::panic::resume_unwind;
 
 use crate::agent::{Agent, AgentId, Roster, Site, Sleeper, Slot, Wait};
 use crate::gpu::Gpu;
+use crate::host::Timeline;
 use crate::model::{Polled, Region, View, Watch};
 use crate::scheduler::Scheduler;
 use crate::simulation::Body;
@@ -27,6 +28,7 @@ pub(crate) struct Engine {
     pub(crate) regions: Vec<Region>,
     pub(crate) gpu: Gpu,
     pub(crate) host: HostState,
+    pub(crate) timeline: Timeline,
     pub(crate) finding: Option<Finding>,
     pub(crate) trace_hash: u64,
     pub(crate) tearing_down: bool,
@@ -49,6 +51,15 @@ pub fn current_party() -> Option<Party> {
     ENGINE.with_borrow(|engine| {
         let engine = engine.as_ref()?;
         Some(engine.roster.party(engine.agents.get(engine.current)?.view.id))
+    })
+}
+
+/// A number below `options`, or 0 if there are none. It is one of the run's decisions.
+pub fn choose(options: usize) -> usize {
+    with_engine(|engine| {
+        let choice = engine.scheduler.choose(options.clamp(1, u32::MAX as usize));
+        engine.trace(choice as u64);
+        choice
     })
 }
 
@@ -88,6 +99,7 @@ impl Engine {
             regions: Vec::new(),
             gpu: Gpu::new(resident_blocks),
             host: HostState::default(),
+            timeline: Timeline::default(),
             finding: None,
             trace_hash: 0,
             tearing_down: false,
@@ -159,7 +171,7 @@ impl Engine {
 
     pub(crate) fn wake_slot(&mut self, slot: Slot) {
         let agent = &mut self.agents[slot];
-        if let Some(wait) = agent.wait.take() {
+        if let Some(wait) = agent.wait.take_if(|wait| *wait != Wait::Halted) {
             // Any other wait is in the middle of a turn, whose polls still count.
             if matches!(wait, Wait::Flags | Wait::Unpark) {
                 agent.watch.clear();

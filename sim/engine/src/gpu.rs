@@ -338,6 +338,14 @@ fn switch_lane() -> impl Future<Output = ()> {
     )
 }
 
+impl SimLane {
+    /// Stops this lane for good, wherever it is. It has not ended, so its kernel never does.
+    pub async fn halt(&self) {
+        with_engine(|engine| engine.block(Wait::Halted));
+        std::future::pending().await
+    }
+}
+
 impl Lane for SimLane {
     fn index(&self) -> u32 {
         self.index

@@ -71,6 +71,7 @@ impl Engine {
                 }
             }
             (Some(Wait::Unpark), _) => "is parked".to_owned(),
+            (Some(Wait::Halted), _) => "has stopped".to_owned(),
             (Some(Wait::Lock), _) => "waits for a lock".to_owned(),
             (Some(Wait::Join(id)), _) => format!("waits for {} to end", self.roster.party(id)),
             (Some(Wait::Kernel), _) => "waits for the kernel to end".to_owned(),

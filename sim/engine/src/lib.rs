@@ -38,10 +38,10 @@ mod stacks;
 mod threads;
 
 pub use agent::Party;
-pub use engine::current_party;
+pub use engine::{choose, current_party};
 pub use finding::{Finding, FindingKind};
 pub use gpu::{Grid, Kernel, SimLane, launch};
-pub use host::SimHost;
+pub use host::{FaultMix, SimHost, sleep};
 pub use memory::SimMemory;
 pub use model::Placement;
 pub use scheduler::Strategy;

@@ -193,6 +193,7 @@ fn next_agent(
     steps_max: u64,
 ) -> Option<usize> {
     adopt_spawned(engine, bodies);
+    engine.pass_a_step();
     if steps == steps_max {
         engine.report_step_limit(steps);
     }
@@ -203,6 +204,10 @@ fn next_agent(
     if slot.is_none() && engine.finding.is_none() && engine.idle_nudges < IDLE_NUDGES_MAX {
         engine.idle_nudges += 1;
         engine.nudge_lanes();
+        slot = engine.scheduler.pick();
+    }
+    if slot.is_none() && engine.finding.is_none() {
+        engine.leap_to_next_timer();
         slot = engine.scheduler.pick();
     }
     report_divergence(engine, steps);

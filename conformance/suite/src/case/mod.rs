@@ -10,6 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use warpcall_server::Builder;
+use warpcall_wire::Permission;
 use warpcall_wire::ports::Side;
 use warpcall_world::Memory;
 
@@ -20,9 +21,9 @@ pub(crate) use plan::{
 pub use ports::{PortCall, PortWarp, Ports, Talk};
 pub use ring::{Answer, Pending, Request, Ring, RingWarp};
 pub use scenario::Scenario;
-pub(crate) use scenario::{Entry, Scene};
+pub(crate) use scenario::{Entry, GRANTED, Scene};
 pub use value::Value;
-pub(crate) use value::{Fields, show_fields};
+pub(crate) use value::{Fields, field, show_fields};
 
 type Interceptor = dyn Fn(Side, Region, Arc<dyn Memory>) -> Arc<dyn Memory> + Send + Sync;
 
@@ -78,6 +79,11 @@ impl Case {
     ) -> Self {
         self.configure.push(Arc::new(configure));
         self
+    }
+
+    /// Grants the server a permission.
+    pub fn allowing(self, permission: Permission) -> Self {
+        self.with_server(move |server| server.allow(permission))
     }
 
     /// Puts a wrapper between one side and its memory, to plant a defect. On `cuda` the client is

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use warpcall_wire::ports::{PortLayout, Role};
+use warpcall_wire::ports::{PortLayout, PortOpcode, Role};
 use warpcall_wire::ring::{Record, RingLayout, RingOpcode};
 use warpcall_world::LaneMask;
 
@@ -77,6 +77,7 @@ impl Protocol {
 }
 
 /// One ring request, and where its client leaves the answer.
+#[derive(Default)]
 pub(crate) struct RingReadout {
     pub(crate) frame: Frame,
     pub(crate) samples_max: u32,
@@ -84,7 +85,14 @@ pub(crate) struct RingReadout {
     pub(crate) submitted: Record,
     /// Empty if the request has no valid range in the down heap.
     pub(crate) room: Range<usize>,
+    pub(crate) room2: Range<usize>,
     pub(crate) progress_values_min: usize,
+    /// The bytes of a result that the host chooses.
+    pub(crate) unfixed: Box<[Range<usize>]>,
+    /// Whether `offset` is known only once the script runs.
+    pub(crate) has_base: bool,
+    /// If not, the answer is still in its slot at the end.
+    pub(crate) collected: bool,
 }
 
 /// Where a port client leaves one field of the server's.
@@ -97,8 +105,8 @@ pub(crate) struct Probe {
 
 pub(crate) enum Readout {
     Ring(RingReadout),
-    /// One for each expected field.
-    Ports(Vec<Probe>),
+    /// The opcode, and a probe for each expected field.
+    Ports(&'static PortOpcode, Vec<Probe>),
 }
 
 pub(crate) struct LanePlan {

@@ -9,6 +9,8 @@ use warpcall_world::Output;
 use super::{Plan, Protocol, WarpPlan};
 use crate::script::{Instruction, Op};
 
+pub(crate) const GRANTED: &str = "/granted";
+
 /// Something in the case's folder, or on one of its streams.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Entry {
@@ -27,6 +29,8 @@ pub(crate) struct Scene {
     pub(crate) after: BTreeMap<String, Entry>,
     pub(crate) outputs: [Option<Entry>; 2],
     pub(crate) events: Vec<Event>,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) writes_last: bool,
 }
 
 /// A case while it is being described. Whatever it does not mention must not happen: files stay as
@@ -52,6 +56,9 @@ impl<P: Default> Scenario<P> {
 }
 
 impl<P> Scenario<P> {
+    /// The absolute path by which devices know the granted folder.
+    pub const GRANTED: &str = GRANTED;
+
     fn place(&mut self, path: &str, entry: Entry) {
         let mut inside = Path::new(path.strip_prefix("../").unwrap_or(path)).components();
         if path.is_empty() || !inside.all(|part| matches!(part, Component::Normal(_))) {
@@ -89,6 +96,22 @@ impl<P> Scenario<P> {
     /// Expects a file to end up with the lines of `text`, each whole, in any order.
     pub fn expect_file_lines(&mut self, path: &str, text: impl AsRef<[u8]>) {
         self.scene.after.insert(path.to_owned(), Entry::Lines(text.as_ref().to_vec()));
+    }
+
+    /// Expects a folder to have been made.
+    pub fn expect_folder(&mut self, path: &str) {
+        self.scene.after.insert(path.to_owned(), Entry::Folder);
+    }
+
+    /// Says that every write goes to a file, and that nothing overwrites or removes it. Then
+    /// whatever the server reports as written must be in a file, whatever faults there were.
+    pub fn expect_writes_to_last(&mut self) {
+        self.scene.writes_last = true;
+    }
+
+    /// Expects the server's summary to have this exit code.
+    pub fn expect_exit_code(&mut self, code: i32) {
+        self.scene.exit_code = Some(code);
     }
 
     /// Expects something that was provided to be gone.

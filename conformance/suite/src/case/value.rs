@@ -18,14 +18,18 @@ pub enum Value {
     Bits(u32),
     /// Bytes.
     Bytes(Arc<[u8]>),
-    /// A handle, by name, since its number is the server's to choose. Expecting one binds the name
-    /// for that lane, and sending one uses it.
+    /// A handle, an address or a TCP port, by name, since its number is the server's to choose.
+    /// Expecting one binds the name for that lane, and sending one uses it.
     Handle(&'static str),
     /// A word of the protocol's own, such as a status.
     Word(&'static str),
 }
 
 pub(crate) type Fields = Vec<(&'static str, Value)>;
+
+pub(crate) fn field<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+    fields.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+}
 
 /// As `name=value name=value`.
 pub(crate) fn show_fields(fields: &Fields) -> impl fmt::Display {

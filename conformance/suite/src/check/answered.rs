@@ -21,7 +21,10 @@ pub(super) fn check_status(
     })
 }
 
-pub(super) fn check_answer(answer: &Record) -> Result<(), Violation> {
+pub(super) fn check_answer(answer: &Record, collected: bool) -> Result<(), Violation> {
+    Rule::AnsweredOnce.require(collected || answer.status.is_final(), || {
+        format!("the server shut down, and left a request at {}", answer.status)
+    })?;
     Rule::AnsweredOnce.require(answer.data[1] != Record::NO_RESULT, || {
         "the server left data.y at -1, which upstream's client takes for no answer yet".to_owned()
     })

@@ -5,7 +5,9 @@
 //! clients logged and what was left in memory.
 
 mod answered;
+mod durability;
 mod framing;
+mod leaks;
 mod monitor;
 mod ownership;
 mod progress;
@@ -14,12 +16,19 @@ mod results;
 mod status;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
-use warpcall_server::Event;
+use warpcall_server::{Event, Quarantine, Summary};
+use warpcall_wire::ring::{Record, RingLayout, Status};
 
+use self::leaks::HandleCount;
 pub(crate) use self::monitor::{Monitor, Peek, Tally};
-use crate::case::{Entry, Fields, LanePlan, Plan, Protocol, Readout, Region, show_fields};
+use self::results::Times;
+use crate::case::{
+    Entry, Fields, LanePlan, Plan, Protocol, Readout, Region, RingReadout, show_fields,
+};
 use crate::finding::{Rule, Violation};
+use crate::script::{Frame, get_u32};
 use crate::transcript::{self, Transcript};
 
 /// What a run that ended left behind.
@@ -30,49 +39,91 @@ pub(crate) struct Observed {
     pub(crate) files: BTreeMap<String, Entry>,
     pub(crate) outputs: [Vec<u8>; 2],
     pub(crate) events: Vec<Event>,
+    pub(crate) summary: Summary,
+    /// The host's clock at the start and the end, in microseconds since 1970.
+    pub(crate) time: RangeInclusive<i64>,
+    /// Whether the host had a fault that a device may notice.
+    pub(crate) disturbed: bool,
 }
 
-/// What one lane's request came to, once it has passed the checkers.
-fn read_lane(lane: &LanePlan, memory: &[u8], observed: &Observed) -> Result<Fields, Violation> {
-    match &lane.readout {
-        Readout::Ports(probes) => Ok(results::port_fields(probes, &lane.expected, memory)),
-        Readout::Ring(request) => {
-            let (answer, samples) =
-                (request.frame.record(memory), request.frame.samples(memory, request.samples_max));
-            status::check_samples(&samples, &answer)?;
-            answered::check_answer(&answer)?;
-            let result = ranges::result_of(request, &answer, &observed.regions[&Region::Down])?;
-            progress::check_samples(request, &answer, &samples, result, memory)?;
-            progress::check_published(request, &answer, &observed.tally)?;
-            results::ring_fields(request, &answer, result, &lane.expected)
+/// A request's answer: its client's copy, or else what was left in its slot.
+fn answer_of(plan: &Plan, request: &RingReadout, memory: &[u8], observed: &Observed) -> Record {
+    match &plan.protocol {
+        Protocol::Ring { layout, .. } if !request.collected => {
+            let slot = layout.slot_of(get_u32(memory, request.frame.0 + Frame::TICKET));
+            Frame(RingLayout::slot_offset(slot)).record(&observed.regions[&Region::Ring])
         }
+        _ => request.frame.record(memory),
     }
 }
 
-/// Runs every check on a finished run, and returns its transcript.
+/// What one lane's request came to, once it has passed the checkers.
+fn read_lane(
+    plan: &Plan,
+    lane: &LanePlan,
+    memory: &[u8],
+    observed: &Observed,
+    times: &mut Times,
+) -> Result<Fields, Violation> {
+    let request = match &lane.readout {
+        Readout::Ports(_, probes) => {
+            return Ok(results::port_fields(probes, &lane.expected, memory));
+        }
+        Readout::Ring(request) => request,
+    };
+    let answer = answer_of(plan, request, memory, observed);
+    let samples = request.frame.samples(memory, request.samples_max);
+    answered::check_answer(&answer, request.collected)?;
+    status::check_samples(&samples, &answer)?;
+    let results = ranges::results_of(request, &answer, &observed.regions[&Region::Down])?;
+    if request.collected {
+        progress::check_samples(request, &answer, &samples, results[0], memory)?;
+    }
+    if !(observed.disturbed && answer.status == Status::ERROR) {
+        progress::check_published(request, &answer, &observed.tally)?;
+    }
+    results::ring_fields(lane, request, &answer, results, times)
+}
+
+/// Runs every check on a finished run, and returns its transcript. A run that was disturbed has
+/// none, and is held only to what no fault excuses.
 ///
 /// A broken protocol is reported before a wrong result, since it is the likelier cause.
-pub(crate) fn judge(plan: &Plan, observed: &Observed, header: String) -> Result<String, Violation> {
-    let mut transcript = Transcript::new(header, plan);
-    let mut mismatch = None;
+pub(crate) fn judge(
+    plan: &Plan,
+    observed: &Observed,
+    header: String,
+) -> Result<Option<String>, Violation> {
+    let (mut transcript, mut handles) = (Transcript::new(header, plan), HandleCount::default());
+    let (mut mismatch, only_reads) = (None, durability::only_reads(plan));
     for (index, (warp, memory)) in plan.warps.iter().zip(&observed.warp_memory).enumerate() {
         transcript.begin_warp(index);
+        let mut times = Times::new(observed.time.clone());
         for (number, step) in (1..).zip(&warp.steps) {
             let mut lines = Vec::with_capacity(step.results.len());
             for lane in &step.results {
-                let locate = |message: String| {
+                let locate = |Violation { rule, message }| {
                     let request = format!("{} {}", step.title, show_fields(&lane.sent));
                     let (lane, request) = (lane.lane, request.trim_end());
-                    format!("{message}\nclient: warp {index} lane {lane}, step {number}: {request}")
+                    rule.broken(format!(
+                        "{message}\nclient: warp {index} lane {lane}, step {number}: {request}"
+                    ))
                 };
-                let fields = read_lane(lane, memory, observed)
-                    .map_err(|violation| violation.rule.broken(locate(violation.message)))?;
-                if fields != lane.expected && mismatch.is_none() {
+                let fields = read_lane(plan, lane, memory, observed, &mut times).map_err(locate)?;
+                let excused = observed.disturbed
+                    && !(only_reads && durability::claims_to_read(lane, &fields));
+                if mismatch.is_none() && fields != lane.expected && !excused {
                     let (got, expected) = (show_fields(&fields), show_fields(&lane.expected));
-                    mismatch = Some(locate(format!(
-                        "the server answered {got}\nbut the case expects {expected}"
-                    )));
+                    let message =
+                        format!("the server answered {got}\nbut the case expects {expected}");
+                    mismatch = Some(locate(Rule::Expectation.broken(message)));
                 }
+                if mismatch.is_none() && plan.scene.writes_last {
+                    mismatch = durability::check_write(lane, &fields, &observed.files)
+                        .map_err(locate)
+                        .err();
+                }
+                handles.note(lane, &fields);
                 lines.push((lane, fields));
             }
             transcript.add_step(step, &lines);
@@ -85,10 +136,29 @@ pub(crate) fn judge(plan: &Plan, observed: &Observed, header: String) -> Result<
         }
         Protocol::Ports(layout) => answered::check_ports(*layout, observed)?,
     }
-    if let Some(mismatch) = mismatch {
-        return Err(Rule::Expectation.broken(mismatch));
+    mismatch.map_or(Ok(()), Err)?;
+    handles.check(&observed.summary)?;
+    if observed.disturbed {
+        return check_no_handler_faulted(plan, &observed.events).map(|()| None);
     }
     let effects = transcript::observed_effects(&plan.scene, observed);
     results::check_effects(&transcript::expected_effects(&plan.scene), &effects)?;
-    Ok(transcript.finish(&effects))
+    Ok(Some(transcript.finish(&effects)))
+}
+
+/// No fault of the host's excuses a handler's own.
+pub(crate) fn check_no_handler_faulted(plan: &Plan, events: &[Event]) -> Result<(), Violation> {
+    let is_fault = |event: &&Event| {
+        matches!(
+            event,
+            Event::HandlerFault { .. }
+                | Event::Quarantined { reason: Quarantine::HandlerFault { .. }, .. }
+        )
+    };
+    match events.iter().find(is_fault) {
+        Some(fault) if !plan.scene.events.iter().any(|event| is_fault(&event)) => {
+            Err(Rule::NoFaults.broken(fault.to_string()))
+        }
+        _ => Ok(()),
+    }
 }

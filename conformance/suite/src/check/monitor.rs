@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use warpcall_wire::ports::Side;
-use warpcall_wire::ring::{Data, Record, RingLayout, RingOpcode, Status, heap_range};
+use warpcall_wire::ring::{Data, Record, RingLayout, RingOpcode, Status};
 use warpcall_world::{Memory, Order, Scope, Update};
 
 use super::{answered, ownership, progress, ranges, status};
@@ -76,6 +76,7 @@ impl Access<'_> {
 pub(super) struct Served {
     pub(super) slot: u32,
     pub(super) room: Range<usize>,
+    room2: Range<usize>,
     pub(super) is_streamed: bool,
     pub(super) progress: Vec<u32>,
 }
@@ -93,8 +94,8 @@ struct State {
     armed: bool,
     writes: u64,
     served: BTreeMap<u32, Served>,
-    /// The slots in `served` that have a room, by where it starts.
-    rooms: BTreeMap<usize, u32>,
+    /// The rooms of the slots in `served`, by where they start: the slot, and where they end.
+    rooms: BTreeMap<usize, (u32, usize)>,
     tally: Tally,
     violation: Option<Violation>,
 }
@@ -178,9 +179,11 @@ impl State {
         let Some((slot, _)) =
             RingLayout::slot_at(access.at).filter(|_| access.region == Region::Ring)
         else {
-            let slot = self.rooms.range(..=access.at).next_back().map(|(_, slot)| slot);
-            let served = slot.and_then(|slot| self.served.get(slot));
-            ranges::check_heap_write(access, served)?;
+            let room = self.rooms.range(..=access.at).next_back().map(|(_, room)| room);
+            ranges::check_heap_write(access, room.map(|(_, end)| *end))?;
+            let served = room
+                .and_then(|(slot, _)| self.served.get(slot))
+                .filter(|served| served.is_streamed);
             return served
                 .filter(|_| access.region == Region::Down)
                 .map_or(Ok(()), |served| progress::check_result_write(access, served, peek));
@@ -200,15 +203,18 @@ impl State {
         if new_status == Status::IN_PROGRESS {
             let request = peek_record(peek, slot);
             let opcode = opcodes.get(&request.opcode);
-            let room = opcode.and_then(|opcode| opcode.room(request.count));
-            let room = room
-                .and_then(|length| heap_range(request.data[0].into(), length, down_bytes))
-                .unwrap_or(0..0);
-            self.rooms.extend((!room.is_empty()).then_some((room.start, slot)));
+            let rooms = opcode.map(|opcode| opcode.rooms(&request, down_bytes)).unwrap_or_default();
+            let [room, room2] = rooms.map(Option::unwrap_or_default);
+            let offered = [&room, &room2].into_iter().filter(|room| !room.is_empty());
+            self.rooms.extend(offered.map(|room| (room.start, (slot, room.end))));
             let is_streamed = opcode.is_some_and(|opcode| opcode.data == Data::StreamedResult);
-            self.served.insert(slot, Served { slot, room, is_streamed, progress: Vec::new() });
+            self.served
+                .insert(slot, Served { slot, room, room2, is_streamed, progress: Vec::new() });
         } else if let Some(served) = self.served.remove(&slot) {
             self.tally.answers += 1;
+            if !served.room2.is_empty() {
+                self.rooms.remove(&served.room2.start);
+            }
             if !served.room.is_empty() {
                 self.rooms.remove(&served.room.start);
                 self.tally

@@ -196,14 +196,7 @@ mod tests {
 
     fn problem(samples: &[Sample], result_at_the_end: &[u8]) -> Option<String> {
         let (frame, submitted) = (Frame(0), Record::default());
-        let request = RingReadout {
-            frame,
-            samples_max: 0,
-            opcode: None,
-            submitted,
-            room: 0..600,
-            progress_values_min: 0,
-        };
+        let request = RingReadout { frame, submitted, room: 0..600, ..RingReadout::default() };
         let mut memory = [0; Frame::BYTES];
         put(
             &mut memory,

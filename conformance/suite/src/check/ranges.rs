@@ -1,20 +1,22 @@
 //! On the ring, nothing outside a result's range is written.
 
-use warpcall_wire::ports::Side;
-use warpcall_wire::ring::{Record, RingLayout, Status, header};
+use std::ops::Range;
 
-use super::Observed;
+use warpcall_wire::ports::Side;
+use warpcall_wire::ring::{Data, Data2, Record, Reply, RingLayout, Status, header};
+
 use super::monitor::{Access, Action, Peek, Served};
+use super::{Observed, answer_of};
 use crate::case::{FILLER, Heaps, Plan, Readout, Region, RingReadout};
 use crate::finding::{Rule, Violation};
 
-/// Checks a write to a heap or to the header. `nearest` is the request in progress whose room
-/// starts last at or before it.
-pub(super) fn check_heap_write(access: &Access, nearest: Option<&Served>) -> Result<(), Violation> {
+/// Checks a write to a heap or to the header. Of the rooms of the requests in progress, the one that
+/// starts last at or before it ends at `room_end`.
+pub(super) fn check_heap_write(access: &Access, room_end: Option<usize>) -> Result<(), Violation> {
     let range = access.range();
     let (allowed, place) = match (access.side, access.region) {
         (Side::Server, Region::Down) => (
-            nearest.is_some_and(|served| range.end <= served.room.end),
+            room_end.is_some_and(|end| range.end <= end),
             "the down heap, outside the room of every request in progress",
         ),
         (side, Region::Up) => (side == Side::Client, "the up heap, which is the client's"),
@@ -58,24 +60,32 @@ pub(super) fn check_record_write(
     Ok(())
 }
 
-/// The bytes that `answer` says are its result.
-pub(super) fn result_of<'a>(
+/// The bytes that `answer` says are its two results.
+pub(super) fn results_of<'a>(
     request: &RingReadout,
     answer: &Record,
     down: &'a [u8],
-) -> Result<&'a [u8], Violation> {
-    let has_result = request.opcode.is_some_and(|opcode| opcode.room(0).is_some());
-    let length = if has_result { answer.data_length() } else { 0 };
-    let starts_right = length == 0 || answer.data[0] == request.submitted.data[0];
-    let result =
-        usize::try_from(length).ok().and_then(|length| down[request.room.clone()].get(..length));
-    result.filter(|_| starts_right).ok_or_else(|| {
-        let [start, end] = answer.data;
-        Rule::Range.broken(format!(
-            "the server's result is {start}..{end}, and the client's room {:?}",
-            request.room
-        ))
-    })
+) -> Result<[&'a [u8]; 2], Violation> {
+    let result = |is_there: bool, [start, end]: [i32; 2], room: &Range<usize>| {
+        let length = if is_there { i64::from(end) - i64::from(start) } else { 0 };
+        let starts_right = length == 0 || start as usize == room.start;
+        let result =
+            usize::try_from(length).ok().and_then(|length| down[room.clone()].get(..length));
+        result.filter(|_| starts_right).ok_or_else(|| {
+            Rule::Range.broken(format!(
+                "the server's result is {start}..{end}, and the client's room {room:?}"
+            ))
+        })
+    };
+    let has_result = request.opcode.is_some_and(|opcode| match opcode.data {
+        Data::Fixed(_) => !request.room.is_empty(),
+        _ => opcode.reply == Reply::Range && opcode.room(0).is_some(),
+    });
+    let has_second = request.opcode.is_some_and(|opcode| opcode.data2 != Data2::None);
+    Ok([
+        result(has_result, answer.data, &request.room)?,
+        result(has_second, answer.data2, &request.room2)?,
+    ])
 }
 
 /// The up heap holds what was staged, and the down heap nothing but results.
@@ -88,13 +98,15 @@ pub(super) fn check_heaps(
     for (warp, memory) in plan.warps.iter().zip(&observed.warp_memory) {
         for lane in warp.steps.iter().flat_map(|step| &step.results) {
             if let Readout::Ring(request) = &lane.readout {
-                let answer = request.frame.record(memory);
-                let length = match answer.status {
+                let answer = answer_of(plan, request, memory, observed);
+                let lengths = match answer.status {
                     // A read that fails half-way cannot unwrite what it had published.
-                    Status::ERROR => request.room.len().min(answer.progress as usize),
-                    _ => result_of(request, &answer, &down)?.len(),
+                    Status::ERROR => [request.room.len().min(answer.progress as usize), 0],
+                    _ => results_of(request, &answer, &down)?.map(<[u8]>::len),
                 };
-                down[request.room.start..][..length].fill(FILLER);
+                for (room, length) in [&request.room, &request.room2].into_iter().zip(lengths) {
+                    down[room.start..][..length].fill(FILLER);
+                }
             }
         }
     }

@@ -1,10 +1,15 @@
 //! Reading results out of a client's log, in the terms of their opcode's declaration.
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
 use warpcall_wire::ports::Role;
-use warpcall_wire::ring::{Codec, Compression, Data, Record, Scalar, Status};
+use warpcall_wire::ring::{
+    Codec, Compression, Data, Data2, Record, Reply, RingOpcode, Scalar, Status,
+};
 
 use super::framing;
-use crate::case::{Answer, Fields, Probe, RingReadout, Value};
+use crate::case::{Answer, Fields, LanePlan, Probe, RingReadout, Value, field};
 use crate::finding::{Rule, Violation};
 use crate::script::{Span, get_u32, get_u64};
 use crate::transcript::Effects;
@@ -20,7 +25,7 @@ pub(super) fn port_fields(probes: &[Probe], expected: &Fields, memory: &[u8]) ->
     let read = |(probe, field): (&Probe, &(&'static str, Value))| {
         let word = get_u64(memory, probe.at);
         let value = match probe.role {
-            Role::Bytes | Role::Path => {
+            role if role.is_stream() => {
                 let span = Span::load(memory, probe.at);
                 match memory.get(span.at..).and_then(|rest| rest.get(..span.other as usize)) {
                     Some(bytes) if bytes.len() <= probe.room => bytes.into(),
@@ -32,6 +37,11 @@ pub(super) fn port_fields(probes: &[Probe], expected: &Fields, memory: &[u8]) ->
                 text.next().unwrap_or_default().into()
             }
             Role::NewHandle if word != 0 && word.is_multiple_of(4) => {
+                Value::Handle(handle_name([field]))
+            }
+            Role::NewAddress
+                if word != 0 && word.is_multiple_of(16) && !matches!(field.1, Value::Int(_)) =>
+            {
                 Value::Handle(handle_name([field]))
             }
             Role::Int => (word as i32).into(),
@@ -68,56 +78,129 @@ fn decoded(
     Ok(Answer::Result(codec, bytes.into()))
 }
 
+/// The times that one warp's lanes have been told.
+pub(super) struct Times {
+    run: RangeInclusive<i64>,
+    last: BTreeMap<u32, i64>,
+}
+
+impl Times {
+    pub(super) fn new(run: RangeInclusive<i64>) -> Self {
+        Self { run, last: BTreeMap::new() }
+    }
+
+    /// `None` unless the answer is a time that the case would take.
+    fn read(
+        &mut self,
+        lane: &LanePlan,
+        answer: &Record,
+        room: usize,
+        result: &[u8],
+    ) -> Option<Answer> {
+        let &Value::Int(later) = field(&lane.expected, "later_by")? else { return None };
+        let earliest = self.last.insert(lane.lane, answer.offset).unwrap_or(*self.run.start());
+        let is_right = (earliest.saturating_add(later)..=*self.run.end()).contains(&answer.offset)
+            && answer.offset.to_le_bytes().get(..room) == Some(result);
+        is_right.then_some(Answer::Time(later as u32))
+    }
+}
+
+/// `bytes` with zeros where the host may put anything.
+fn fixed(bytes: &[u8], request: &RingReadout) -> Vec<u8> {
+    let is_fixed = |at| !request.unfixed.iter().any(|range| range.contains(&at));
+    bytes.iter().enumerate().map(|(at, &byte)| if is_fixed(at) { byte } else { 0 }).collect()
+}
+
+static UNDECLARED: RingOpcode = RingOpcode::new("undeclared", 0);
+
 pub(super) fn ring_fields(
+    lane: &LanePlan,
     request: &RingReadout,
     answer: &Record,
-    result: &[u8],
-    expected: &Fields,
+    [result, result2]: [&[u8]; 2],
+    times: &mut Times,
 ) -> Result<Fields, Violation> {
-    let (data, submitted) =
-        (request.opcode.map_or(Data::None, |opcode| opcode.data), &request.submitted);
-    let failed = answer.status == Status::ERROR;
-    let mut fields = match data {
-        _ if failed => Answer::Error,
-        Data::Payload => Answer::Written(answer.data_length() as usize),
-        Data::StreamedResult => decoded(request, answer, result, expected)?,
+    let (opcode, expected) = (request.opcode.unwrap_or(&UNDECLARED), &lane.expected);
+    let handle = || Answer::Handle(handle_name(expected));
+    let read = match (opcode.reply, opcode.data) {
+        _ if answer.status == Status::ERROR => Answer::Error,
+        _ if let Some(time) = times.read(lane, answer, request.room.len(), result) => time,
         // 0, 1 and 2 are the standard streams.
-        Data::NewHandle if result.len() == 4 && get_u32(result, 0).cast_signed() > 2 => {
-            Answer::Handle(handle_name(expected))
+        (Reply::Socket, _) if answer.data[0] > 2 => handle(),
+        (Reply::Socket | Reply::Code, _) => Answer::Code(answer.data[0]),
+        (Reply::Done, _) | (_, Data::None) => Answer::Complete,
+        (_, Data::Payload) => Answer::Written(answer.data_length() as usize),
+        (_, Data::StreamedResult) => decoded(request, answer, result, expected)?,
+        (_, Data::NewHandle) if result.len() == 4 && get_u32(result, 0).cast_signed() > 2 => {
+            handle()
         }
-        Data::Result | Data::NewHandle => Answer::raw(result),
-        _ => Answer::Complete,
-    }
-    .fields(request.opcode);
-
-    // Anything else that changed is shown, and so differs from what any case expects.
-    let count_is_output = request.opcode.is_some_and(|opcode| opcode.count == Scalar::LengthInOut);
-    let count = if !count_is_output {
-        submitted.count
-    } else if failed {
-        0
-    } else {
-        answer.count
+        (_, Data::NewAddress) if result.len() == 8 && get_u64(result, 0) != 0 => handle(),
+        _ if opcode.data2 == Data2::None && !request.unfixed.is_empty() => {
+            Answer::raw(fixed(result, request))
+        }
+        _ => Answer::raw(result),
     };
-    let length = if failed || data == Data::None { 0 } else { answer.data_length() };
-    let [start, submitted_start] = [answer, submitted].map(|record| record.data[0].max(0).into());
-    let unchanged: [(_, i64, i64); 8] = [
-        ("opcode", answer.opcode.into(), submitted.opcode.into()),
-        ("offset", answer.offset, submitted.offset),
-        ("count", answer.count, count),
-        ("name.y", answer.name[1].into(), submitted.name[1].into()),
-        ("data.x", start, submitted_start),
-        ("length", answer.data_length(), length),
-        ("data2.x", answer.data2[0].into(), submitted.data2[0].into()),
-        ("data2.y", answer.data2[1].into(), submitted.data2[1].into()),
-    ];
-    fields.extend(
-        unchanged
-            .into_iter()
-            .filter(|(_, is, should)| is != should)
-            .map(|(name, is, _)| (name, is.into())),
-    );
+    let has_outputs = !matches!(read, Answer::Error | Answer::Time(_));
+    let mut fields = read.fields(request.opcode);
+    if has_outputs {
+        let offset = match field(expected, "offset") {
+            Some(named @ Value::Handle(_)) if answer.offset > 0 => named.clone(),
+            _ => answer.offset.into(),
+        };
+        let shows_count = opcode.count.is_output() && opcode.data != Data::StreamedResult;
+        fields.extend(opcode.offset.is_output().then_some(("offset", offset)));
+        fields.extend(shows_count.then(|| ("count", answer.count.into())));
+        fields.extend(
+            (opcode.data2 != Data2::None).then(|| ("bytes2", fixed(result2, request).into())),
+        );
+    }
+    fields.extend(surprises(opcode, request, answer));
     Ok(fields)
+}
+
+/// The fields that no case states and that are not as they should be. Being shown, they differ from
+/// what any case expects.
+fn surprises(opcode: &RingOpcode, request: &RingReadout, answer: &Record) -> Fields {
+    let (submitted, failed) = (&request.submitted, answer.status == Status::ERROR);
+    let scalar = |role: Scalar, submitted, answered| match role.is_output() {
+        true if failed => 0,
+        true => answered,
+        false => submitted,
+    };
+    let offset = if request.has_base { answer.offset } else { submitted.offset };
+    // No answer may end at -1, so a result that would is moved to 0.
+    let [start, given] =
+        [answer.data[0], submitted.data[0]].map(|start| if start == -1 { 0 } else { start });
+    let code = if failed { -1 } else { answer.data[0] };
+    let data = match (opcode.reply, opcode.data) {
+        (Reply::Code, _) => [code, 0],
+        (Reply::Socket, _) => [code, Record::SOCKET],
+        _ if failed => [given, given],
+        (Reply::Done, _) => [submitted.data[0], 0],
+        (_, Data::Fixed(_)) if request.room.is_empty() => [submitted.data[0], 0],
+        (_, Data::None) => [given, start],
+        _ => [given, answer.data[1]],
+    };
+    let end2 = match opcode.data2 {
+        Data2::None => submitted.data2[1],
+        _ if failed => submitted.data2[0],
+        _ => answer.data2[1],
+    };
+    let fields: [(_, i64, i64); 8] = [
+        ("opcode", answer.opcode.into(), submitted.opcode.into()),
+        ("offset", answer.offset, scalar(opcode.offset, offset, answer.offset)),
+        ("count", answer.count, scalar(opcode.count, submitted.count, answer.count)),
+        ("name.y", answer.name[1].into(), submitted.name[1].into()),
+        ("data.x", answer.data[0].into(), data[0].into()),
+        ("data.y", answer.data[1].into(), data[1].into()),
+        ("data2.x", answer.data2[0].into(), submitted.data2[0].into()),
+        ("data2.y", answer.data2[1].into(), end2.into()),
+    ];
+    fields
+        .into_iter()
+        .filter(|(_, is, should)| is != should)
+        .map(|(name, is, _)| (name, is.into()))
+        .collect()
 }
 
 pub(super) fn check_effects(expected: &Effects, observed: &Effects) -> Result<(), Violation> {

@@ -10,7 +10,7 @@ use cudarc::nvrtc::Ptx;
 use warpcall_cuda::{Gpu, GpuError, GpuPorts, GpuRing};
 use warpcall_world::OsThreads;
 
-use super::rig::{Left, Regions, Rig};
+use super::rig::{Left, Regions, Rig, Stopwatch};
 use super::{Ending, Job, watchdog};
 use crate::case::{Plan, Protocol, Region};
 use crate::check::Monitor;
@@ -154,6 +154,7 @@ impl Hardware {
         let regions = link.regions();
         regions.fill();
         let monitor = Monitor::new(job.plan.clone(), regions.clone());
+        let stopwatch = Stopwatch::start(&host);
         let server = rig.serve((host, OsThreads), &regions, &monitor)?;
 
         self.launch(job, &link, &mut scripts)?;
@@ -181,7 +182,16 @@ impl Hardware {
             Ok(reason) => {
                 let warp_memory = scripts.download(&self.gpu, plan)?;
                 let finished = watchdog::check_finished(plan, &warp_memory, reason).and(shutdown);
-                finished.map(|()| Left { warp_memory, regions: regions.contents() })
+                let time = stopwatch.read();
+                finished.map(|summary| {
+                    Some(Left {
+                        warp_memory,
+                        regions: regions.contents(),
+                        summary,
+                        time,
+                        disturbed: false,
+                    })
+                })
             }
         };
         rig.conclude(&monitor, left)

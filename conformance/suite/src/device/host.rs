@@ -9,7 +9,7 @@ use std::thread;
 
 use warpcall_world::{LaneMask, OsThreads, Round, SharedMemory, Threads, panic_message, run_warp};
 
-use super::rig::{Left, Regions, Rig};
+use super::rig::{Left, Regions, Rig, Stopwatch};
 use super::{Ending, Job, watchdog};
 use crate::RunError;
 use crate::case::Plan;
@@ -62,6 +62,7 @@ pub(super) fn run(job: &Job) -> Result<Ending, RunError> {
     let regions = Regions(plan.protocol.regions().into_iter().map(allocate).collect());
     regions.fill();
     let monitor = Monitor::new(job.plan.clone(), regions.clone());
+    let stopwatch = Stopwatch::start(&host);
     let server = rig.serve((host, OsThreads), &regions, &monitor)?;
 
     let client = rig.client(&regions, None)?;
@@ -91,8 +92,14 @@ pub(super) fn run(job: &Job) -> Result<Ending, RunError> {
         }
         finished.sort_unstable_by_key(|(index, _)| *index);
         let warp_memory: Vec<_> = finished.into_iter().map(|(_, memory)| memory).collect();
-        watchdog::check_finished(plan, &warp_memory, reason).and(shutdown)?;
-        Ok(Left { warp_memory, regions: regions.contents() })
+        let summary = watchdog::check_finished(plan, &warp_memory, reason).and(shutdown)?;
+        Ok(Some(Left {
+            warp_memory,
+            regions: regions.contents(),
+            summary,
+            time: stopwatch.read(),
+            disturbed: false,
+        }))
     };
     rig.conclude(&monitor, collect())
 }

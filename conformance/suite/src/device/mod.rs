@@ -2,6 +2,7 @@
 //! hands back what they left.
 
 mod cuda;
+mod faults;
 mod folder;
 mod host;
 mod rig;
@@ -13,7 +14,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use warpcall_world::Fault;
 
+pub use self::faults::Faults;
 use crate::case::Plan;
 use crate::check::Observed;
 use crate::finding::Violation;
@@ -54,11 +57,18 @@ pub(crate) struct Job {
     pub(crate) case: Case,
     pub(crate) plan: Arc<Plan>,
     pub(crate) seed: u64,
+    pub(crate) faults: Faults,
     pub(crate) patience: Duration,
 }
 
-/// What a run left behind, or what cut it short.
-pub(crate) type Ending = Result<Observed, Violation>;
+/// What a run left behind, or what cut it short. One whose client was stopped leaves nothing to judge.
+pub(crate) type Ending = Result<Option<Observed>, Violation>;
+
+pub(crate) struct Run {
+    pub(crate) ending: Ending,
+    pub(crate) trace_hash: Option<u64>,
+    pub(crate) faults: Vec<Fault>,
+}
 
 pub(crate) enum Backend {
     Sim,
@@ -86,12 +96,12 @@ impl Backend {
         too_wide.or_else(|| hardware.lost.get().cloned())
     }
 
-    /// Also returns the trace's hash, if the device has one.
-    pub(crate) fn run(&self, job: &Job) -> Result<(Ending, Option<u64>), RunError> {
-        match self {
-            Self::Sim => sim::run(job).map(|(ending, hash)| (ending, Some(hash))),
-            Self::Host => Ok((host::run(job)?, None)),
-            Self::Cuda(hardware) => Ok((hardware.run(job)?, None)),
-        }
+    pub(crate) fn run(&self, job: &Job) -> Result<Run, RunError> {
+        let ending = match self {
+            Self::Sim => return sim::run(job),
+            Self::Host => host::run(job)?,
+            Self::Cuda(hardware) => hardware.run(job)?,
+        };
+        Ok(Run { ending, trace_hash: None, faults: Vec::new() })
     }
 }

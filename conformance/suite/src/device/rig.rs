@@ -1,19 +1,22 @@
 //! What every device sets up in the same way: the host, the checkers, the server and the client.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use warpcall_server::{Event, Server};
+use warpcall_server::{Event, Server, Summary};
 use warpcall_wire::ports::{PortClient, Side};
 use warpcall_wire::ring::{RingClient, RingMemory};
-use warpcall_world::{CapturedStreams, Host, Memory, Order, OsHost, Output, Scope, Threads};
+use warpcall_world::{
+    CapturedStreams, Clock, Host, Memory, Order, OsFiles, Output, Scope, Threads,
+};
 
 use super::folder::Folder;
 use super::{Ending, Job};
 use crate::RunError;
-use crate::case::{FILLER, Protocol, Region};
-use crate::check::{Monitor, Observed, Peek};
+use crate::case::{FILLER, GRANTED, Protocol, Region};
+use crate::check::{Monitor, Observed, Peek, check_no_handler_faulted};
 use crate::finding::Violation;
 use crate::script::interpreter::Client;
 
@@ -67,10 +70,11 @@ pub(super) struct Rig {
 }
 
 impl Rig {
-    pub(super) fn new(job: &Job) -> io::Result<(Self, OsHost)> {
+    pub(super) fn new(job: &Job) -> io::Result<(Self, Host)> {
         let folder = Folder::create(&job.plan.scene.before)?;
         let streams = Arc::new(CapturedStreams::with_input(job.plan.scene.stdin.clone()));
-        let host = OsHost::new(folder.granted())?.with_streams(streams.clone());
+        let host =
+            Host::new(OsFiles::named(folder.granted(), GRANTED)?).with_streams(streams.clone());
         Ok((Self { job: job.clone(), folder, streams, events: Arc::default() }, host))
     }
 
@@ -81,7 +85,7 @@ impl Rig {
     /// Starts the server, and then the checkers.
     pub(super) fn serve(
         &self,
-        (host, threads): (impl Host + 'static, impl Threads + 'static),
+        (host, threads): (Host, impl Threads + 'static),
         regions: &Regions,
         monitor: &Arc<Monitor>,
     ) -> Result<Server, RunError> {
@@ -90,11 +94,13 @@ impl Rig {
             self.job.case.intercept(Side::Server, region, tapped)
         };
         let events = self.events.clone();
-        let builder = Server::builder(Arc::new(host), Arc::new(threads))
+        let builder = Server::builder(host, Arc::new(threads))
             .workers(WORKERS)
             .port_drivers(PORT_DRIVERS)
-            .on_event(move |event| {
-                events.lock().unwrap_or_else(PoisonError::into_inner).push(event)
+            .on_event(move |event| match event {
+                // The user asked for it, and it says nothing about the case.
+                Event::Stalled { .. } => _ = writeln!(io::stderr(), "warpcall: {event}"),
+                _ => events.lock().unwrap_or_else(PoisonError::into_inner).push(event),
             });
         let builder = match self.job.plan.protocol {
             Protocol::Ring { layout, .. } => builder.ring(layout, ring_memory(memory)),
@@ -135,12 +141,16 @@ impl Rig {
     pub(super) fn conclude(
         &self,
         monitor: &Monitor,
-        left: Result<Left, Violation>,
+        left: Result<Option<Left>, Violation>,
     ) -> Result<Ending, RunError> {
         let events =
             std::mem::take(&mut *self.events.lock().unwrap_or_else(PoisonError::into_inner));
-        let Left { warp_memory, regions } = match monitor.violation().map_or(left, Err) {
-            Ok(left) => left,
+        let Left { warp_memory, regions, summary, time, disturbed } = match monitor
+            .violation()
+            .map_or(left, Err)
+        {
+            Ok(Some(left)) => left,
+            Ok(None) => return Ok(check_no_handler_faulted(&self.job.plan, &events).map(|()| None)),
             Err(mut violation) => {
                 // A quarantine is often the reason for a hang.
                 let raised =
@@ -151,19 +161,41 @@ impl Rig {
         };
         let outputs = [Output::Stdout, Output::Stderr].map(|output| self.streams.written(output));
         let files = self.folder.contents()?;
-        Ok(Ok(Observed {
+        Ok(Ok(Some(Observed {
             warp_memory,
             regions,
             tally: monitor.take_tally(),
             files,
             outputs,
             events,
-        }))
+            summary,
+            time,
+            disturbed,
+        })))
     }
 }
 
-/// The memory of a run in which both sides ended.
+/// Times a run on its host's clock.
+pub(super) struct Stopwatch {
+    clock: Arc<dyn Clock>,
+    started: i64,
+}
+
+impl Stopwatch {
+    pub(super) fn start(host: &Host) -> Self {
+        Self { clock: host.clock.clone(), started: host.clock.wall().as_micros() as i64 }
+    }
+
+    pub(super) fn read(&self) -> RangeInclusive<i64> {
+        self.started..=self.clock.wall().as_micros() as i64
+    }
+}
+
+/// What is left of a run in which both sides ended.
 pub(super) struct Left {
     pub(super) warp_memory: Vec<Vec<u8>>,
     pub(super) regions: BTreeMap<Region, Vec<u8>>,
+    pub(super) summary: Summary,
+    pub(super) time: RangeInclusive<i64>,
+    pub(super) disturbed: bool,
 }

@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use warpcall_server::Server;
+use warpcall_server::{Server, Summary};
 use warpcall_world::LaneMask;
 
 use super::Job;
@@ -72,13 +72,10 @@ pub(super) fn check_finished(
 }
 
 /// Shuts the server down. One whose handler never returns is left behind, so that the run goes on.
-pub(super) fn shut_down(job: &Job, server: Server) -> Result<Result<(), Violation>, RunError> {
+pub(super) fn shut_down(job: &Job, server: Server) -> Result<Result<Summary, Violation>, RunError> {
     let (done, is_done) = mpsc::channel();
-    thread::Builder::new().spawn(move || {
-        server.shutdown();
-        done.send(())
-    })?;
-    Ok(Rule::Termination.require(is_done.recv_timeout(job.patience).is_ok(), || {
-        format!("the server has not shut down after {:?}", job.patience)
+    thread::Builder::new().spawn(move || done.send(server.shutdown()))?;
+    Ok(is_done.recv_timeout(job.patience).map_err(|_| {
+        Rule::Termination.broken(format!("the server has not shut down after {:?}", job.patience))
     }))
 }

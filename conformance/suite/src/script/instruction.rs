@@ -29,6 +29,9 @@ pub(crate) enum Op {
     Sync,
     /// Stores the immediate's low half to the cell, to show how far the lane got.
     Mark,
+    /// Looks for the register in the `other` of the immediate's count of spans, which follow the
+    /// span in the cell, and copies the one that has it there. If none has, that span is empty.
+    Find,
     /// Opens a port with the operand as opcode, for the lanes in the register, or for whichever
     /// lanes are converged if that is zero.
     Open,
@@ -48,12 +51,16 @@ pub(crate) enum Op {
     Claim,
     /// Publishes the frame's record.
     Publish,
+    /// The same word by word, so START comes early. A non-zero immediate keeps the stores in order.
+    PublishStartFirst,
     /// Logs samples until the frame's answer comes. A non-zero immediate follows the progress too.
     Await,
     /// Copies from the down heap to the span in the cell.
     Fetch,
     /// Frees the frame's slot.
     Release,
+    /// Leaves the immediate in the ring's header as the exit code.
+    Exit,
     /// Ends the lane.
     End,
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use warpcall_wire::ports::{ClientPort, Packet, PortClient};
 use warpcall_wire::ring::{RingClient, TABLE_BYTES, TABLE_ENTRIES, Ticket};
-use warpcall_world::{Lane, LaneMask};
+use warpcall_world::{Lane, LaneMask, Order};
 
 use super::{Frame, HASH_START, Instruction, Op, Sample, Span, get_u32, get_u64, hash_bytes, put};
 
@@ -41,6 +41,12 @@ pub(crate) async fn run(
             (Op::Shuffle, _) => *register = lane.shuffle(mask, *register, cell.base).await,
             (Op::Sync, _) => lane.sync(mask).await,
             (Op::Mark, _) => put(&mut memory.borrow_mut(), at, &immediate.to_le_bytes()[..4]),
+            (Op::Find, _) => {
+                let memory = &mut *memory.borrow_mut();
+                let mut spans = (1..=immediate as usize)
+                    .map(|index| Span::load(memory, at + index * Span::BYTES));
+                spans.find(|span| span.other == *register).unwrap_or_default().store(memory, at);
+            }
             (Op::End, _) => return,
             (Op::Open, Client::Ports(ports)) => {
                 port = Some(match LaneMask(*register) {
@@ -55,7 +61,7 @@ pub(crate) async fn run(
             (Op::Await, Client::Ring(ring)) => {
                 await_answer(lane, ring, memory, Frame(at), immediate != 0).await
             }
-            (_, Client::Ring(ring)) => use_ring(lane, ring, op, memory, at).await,
+            (_, Client::Ring(ring)) => use_ring(lane, ring, (op, immediate), memory, at).await,
         }
     }
 }
@@ -99,7 +105,7 @@ fn span_bytes(memory: &RefCell<Vec<u8>>, at: usize) -> (Span, Vec<u8>) {
 async fn use_ring(
     lane: &impl Lane,
     ring: &RingClient,
-    op: Op,
+    (op, immediate): (Op, u64),
     memory: &RefCell<Vec<u8>>,
     at: usize,
 ) {
@@ -119,6 +125,12 @@ async fn use_ring(
             let record = Frame(at).record(&memory.borrow());
             ring.publish(lane, ticket(), &record).await;
         }
+        Op::PublishStartFirst => {
+            let record = Frame(at).record(&memory.borrow());
+            let order = if immediate == 0 { Order::Relaxed } else { Order::Release };
+            ring.publish_start_first(lane, ticket(), &record, order).await;
+        }
+        Op::Exit => ring.set_exit_code(lane, immediate as i32).await,
         Op::Fetch => {
             let (span, mut bytes) = span_bytes(memory, at);
             ring.fetch(lane, span.other as usize, &mut bytes).await;

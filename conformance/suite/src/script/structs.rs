@@ -80,7 +80,7 @@ impl Sample {
 
 /// Where one ring request's state starts: the record, which its answer replaces, then these
 /// fields, then the samples.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Frame(pub(crate) usize);
 
 impl Frame {

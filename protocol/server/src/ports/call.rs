@@ -1,6 +1,7 @@
 //! A port call as its handler sees it: held to its declaration, one message at a time.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,12 +11,16 @@ use warpcall_wire::ports::{Exchange, Message, Packet, PortOpcode, ServerPort, Si
 use warpcall_world::{LaneMask, Memory};
 
 use crate::meter::Meter;
-use crate::{At, Context, Quarantine, Stream};
+use crate::{Context, Place, Quarantine, trace};
+
+const NO_STREAMS: &[&[u8]] = &[];
 
 /// How far a call has come. Its handler moves it on, and the endpoint judges where it ended.
 pub(super) struct Progress {
     pub(super) opcode: &'static PortOpcode,
     pub(super) exchange: Exchange,
+    /// How many messages are behind it.
+    pub(super) messages: u64,
     /// The last packet was the client's, and has not been acknowledged.
     pub(super) received: bool,
     /// Kept so that a handler which ignores an error cannot go on out of step.
@@ -23,13 +28,16 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn fault(&self, did: &str) -> Quarantine {
-        let declared = match self.exchange.next_message() {
+    pub(super) fn next_in_words(&self) -> String {
+        match self.exchange.next_message() {
             None => "the end".to_owned(),
             Some((side, Message::Packet(_))) => format!("a packet from the {side}"),
             Some((side, Message::Stream(..))) => format!("a stream from the {side}"),
-        };
-        let problem = format!("{did} where its declaration has {declared}");
+        }
+    }
+
+    pub(super) fn fault(&self, did: &str) -> Quarantine {
+        let problem = format!("{did} where its declaration has {}", self.next_in_words());
         Quarantine::HandlerFault { opcode: self.opcode.name, problem }
     }
 }
@@ -43,6 +51,7 @@ pub struct Call {
     pub(super) region: Arc<dyn Memory>,
     pub(super) port: Rc<RefCell<ServerPort>>,
     pub(super) progress: Rc<RefCell<Progress>>,
+    pub(super) place: Place,
     pub(super) lanes: LaneMask,
     /// Counts every stream that the call has received or read, until it ends.
     pub(super) meter: Meter,
@@ -84,8 +93,24 @@ impl Call {
         self.require(false, &format!("answers {count} of {lanes} lanes"))
     }
 
-    fn advance(&self, packets: &[Packet]) {
-        self.progress.borrow_mut().exchange.advance(packets);
+    /// Moves past the next message, which is `packets` or else `streams`.
+    fn advance(&self, packets: &[Packet], streams: &[impl AsRef<[u8]>]) {
+        let mut progress = self.progress.borrow_mut();
+        if let Some((side, message)) = progress.exchange.next_message() {
+            let verb = if side == Side::Client { "sends" } else { "gets" };
+            self.context.trace_lanes(self.place, progress.opcode.name, self.lanes, |rank| {
+                fmt::from_fn(move |f| match message {
+                    Message::Packet(fields) => {
+                        write!(f, "{verb} {}", trace::packet(fields, &packets[rank]))
+                    }
+                    Message::Stream(name, _) => {
+                        write!(f, "{verb} {name}={}", trace::bytes(streams[rank].as_ref()))
+                    }
+                })
+            });
+        }
+        progress.exchange.advance(packets);
+        progress.messages += 1;
     }
 
     /// The endpoint resumes the handler when the client flips, so no waker is needed.
@@ -119,7 +144,7 @@ impl Call {
         let declared = matches!(self.next_message(), Some((Side::Client, Message::Packet(_))));
         self.require(declared, "receives a packet")?;
         let packets = self.take(self.lanes).await;
-        self.advance(&packets);
+        self.advance(&packets, NO_STREAMS);
         Ok(packets)
     }
 
@@ -133,7 +158,7 @@ impl Call {
         let packets: Vec<_> = packets.into_iter().collect();
         self.require_one_each(packets.len())?;
         self.give(self.lanes, &packets).await;
-        self.advance(&packets);
+        self.advance(&packets, NO_STREAMS);
         Ok(())
     }
 
@@ -173,17 +198,8 @@ impl Call {
             }
             packets = self.take(unfinished).await;
         }
-        self.advance(&[]);
+        self.advance(&[], &streams);
         Ok(streams)
-    }
-
-    /// Reads up to `length` bytes from a stream's position, or as many as the limits leave room for.
-    pub(super) async fn read(&mut self, stream: Stream, length: usize) -> Vec<u8> {
-        let meter = Some(self.meter.lend());
-        let (transfer, meter) =
-            stream.read_metered(&self.context, At::Position, length, meter).await;
-        self.meter = meter.expect("a read gives its meter back");
-        transfer.done
     }
 
     /// Sends a byte stream to each lane.
@@ -200,7 +216,7 @@ impl Call {
             }
             self.give(lanes.into_iter().collect(), &packets).await;
         }
-        self.advance(&[]);
+        self.advance(&[], streams);
         Ok(())
     }
 }

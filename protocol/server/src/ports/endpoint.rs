@@ -5,16 +5,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use warpcall_wire::ports::{Exchange, PortLayout, PortOpcode, ServerPort, Side, Turn};
 use warpcall_world::{LaneMask, Memory};
 
 use super::call::{Call, Progress};
-use super::handlers::refuse;
+use super::refuse::refuse;
 use crate::driver::Endpoint;
 use crate::meter::Meter;
 use crate::tasks::{Ended, Task, Tasks};
-use crate::{Context, Event, Quarantine};
+use crate::{Awaiting, Context, Event, Occupant, Place, Quarantine};
 
 type Outcome = Result<(), Quarantine>;
 
@@ -36,7 +37,9 @@ impl PortHandler {
 enum State {
     Free,
     Serving(Rc<RefCell<Progress>>),
-    Quarantined,
+    Quarantined(Quarantine),
+    /// Its call was left unfinished at shutdown.
+    Abandoned,
 }
 
 /// Everything here is indexed from the first port of the range.
@@ -52,6 +55,8 @@ pub(crate) struct PortEndpoint {
     inboxes: Vec<u32>,
     /// Whether the last flip of each came while new calls were still admitted.
     admitted: Vec<bool>,
+    /// When each last moved, and what its handler waits for.
+    moves: Vec<(Duration, Option<Awaiting>)>,
     tasks: Tasks<Outcome>,
 }
 
@@ -66,6 +71,7 @@ impl PortEndpoint {
         Self {
             tasks: Tasks::new(context.doorbell().clone(), ports.len()),
             inboxes: vec![0; ports.len()],
+            moves: vec![(Duration::ZERO, None); ports.len()],
             admitted: vec![true; ports.len()],
             states: ports.clone().map(|_| State::Free).collect(),
             first_port: ports.start,
@@ -75,6 +81,10 @@ impl PortEndpoint {
             region,
             handlers,
         }
+    }
+
+    fn place(&self, index: usize) -> Place {
+        Place::Port(self.first_port + index as u32)
     }
 
     fn begin(&mut self, index: usize) {
@@ -87,13 +97,20 @@ impl PortEndpoint {
             return self.quarantine(index, Quarantine::UnknownOpcode(header.opcode));
         };
         let exchange = Exchange::new(opcode);
-        let progress =
-            Rc::new(RefCell::new(Progress { opcode, exchange, received: false, broken: None }));
+        let progress = Rc::new(RefCell::new(Progress {
+            opcode,
+            exchange,
+            messages: 0,
+            received: false,
+            broken: None,
+        }));
         self.states[index] = State::Serving(progress.clone());
         let (context, region) = (self.context.clone(), self.region.clone());
         let permitted = context.permits(opcode.name, opcode.permission);
         let (port, meter) = (self.ports[index].clone(), Meter::new(context.shared().clone()));
-        let call = Call { context, region, port, progress, lanes, meter };
+        let place = self.place(index);
+        context.trace(place, opcode.name, format_args!("starts for {lanes}"));
+        let call = Call { context, region, port, progress, place, lanes, meter };
         let task =
             async move { if permitted { start(call).await } else { refuse(call, opcode).await } };
         self.tasks.insert(index, Box::pin(task));
@@ -131,7 +148,8 @@ impl PortEndpoint {
 
     fn quarantine(&mut self, index: usize, reason: Quarantine) {
         self.tasks.cancel(index);
-        self.states[index] = State::Quarantined;
+        self.states[index] = State::Quarantined(reason.clone());
+        self.moves[index] = (self.context.now(), None);
         self.context.raise(Event::Quarantined { port: self.first_port + index as u32, reason });
     }
 }
@@ -146,7 +164,7 @@ impl Endpoint for PortEndpoint {
             self.inboxes[index] = self.ports[index].borrow().inbox();
             self.admitted[index] = admit;
             match (&self.states[index], turn) {
-                (State::Quarantined, _) | (_, Turn::Unchanged) => continue,
+                (State::Quarantined(_) | State::Abandoned, _) | (_, Turn::Unchanged) => continue,
                 (State::Free, _) if !admit => continue,
                 (_, Turn::Illegal(value)) => self.quarantine(index, Quarantine::IllegalFlip(value)),
                 (State::Free, Turn::Received) => self.begin(index),
@@ -158,14 +176,45 @@ impl Endpoint for PortEndpoint {
     }
 
     fn resume(&mut self, index: usize) {
-        if let Some(ended) = self.tasks.resume(index) {
+        if !self.tasks.has(index) {
+            return;
+        }
+        let ended = self.tasks.resume(index);
+        self.moves[index] = (self.context.now(), self.context.waits().take_latest());
+        if let Some(ended) = ended {
             self.end(index, ended);
         }
     }
 
+    fn survey(&self, now: Duration) -> Vec<Occupant> {
+        let occupant = |(index, state): (usize, &State)| {
+            let (opcode, step) = match state {
+                State::Free | State::Abandoned => return None,
+                State::Quarantined(reason) => (None, format!("quarantined: {reason}")),
+                State::Serving(progress) => {
+                    let progress = progress.borrow();
+                    let step =
+                        format!("message {}: {}", progress.messages + 1, progress.next_in_words());
+                    (Some(progress.opcode.name), step)
+                }
+            };
+            let owner = if self.ports[index].borrow().owns() { Side::Server } else { Side::Client };
+            let (place, (last_moved, awaiting)) = (self.place(index), self.moves[index]);
+            Some(Occupant {
+                place,
+                owner,
+                opcode,
+                step,
+                awaiting,
+                age: now.saturating_sub(last_moved),
+            })
+        };
+        self.states.iter().enumerate().filter_map(occupant).collect()
+    }
+
     fn abandon(&mut self) {
         for (index, state) in self.states.iter_mut().enumerate() {
-            if let State::Serving(progress) = std::mem::replace(state, State::Quarantined) {
+            if let State::Serving(progress) = std::mem::replace(state, State::Abandoned) {
                 self.tasks.cancel(index);
                 let (port, opcode) =
                     (self.first_port + index as u32, progress.borrow().opcode.name);

@@ -3,7 +3,7 @@
 mod call;
 mod endpoint;
 mod handlers;
-mod stdio;
+mod refuse;
 
 pub use call::Call;
 pub(crate) use endpoint::{PortEndpoint, PortHandler};

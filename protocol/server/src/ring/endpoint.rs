@@ -1,17 +1,22 @@
 //! Takes requests off a ring, runs their handlers and writes their answers.
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
+use warpcall_wire::ports::Side;
 use warpcall_wire::ring::{Data, RingLayout, RingOpcode, ServedSlot, ServerEnd};
 
-use super::request::{InFlight, Ring};
+use super::host_memory::HostMemory;
+use super::in_flight::InFlight;
+use super::request::Ring;
 use super::{Failure, Request};
 use crate::budget::Budget;
 use crate::driver::Endpoint;
 use crate::tasks::{Task, Tasks};
-use crate::{Context, Event};
+use crate::{Awaiting, Context, Event, Occupant, Place, trace};
 
 type Outcome = Result<(), Failure>;
 
@@ -30,12 +35,22 @@ impl RingHandler {
     }
 }
 
+#[derive(Clone, Default)]
+struct Slot {
+    in_flight: Option<Rc<InFlight>>,
+    /// That of the last request that was taken since the last reset.
+    opcode: Option<&'static RingOpcode>,
+    awaiting: Option<Awaiting>,
+    last_moved: Duration,
+}
+
 pub(crate) struct RingEndpoint {
     ring: Rc<Ring>,
     end: ServerEnd,
     handlers: BTreeMap<u32, RingHandler>,
     tasks: Tasks<Outcome>,
-    in_flight: Vec<Option<Rc<InFlight>>>,
+    slots: Vec<Slot>,
+    in_flight: usize,
 }
 
 impl RingEndpoint {
@@ -45,38 +60,40 @@ impl RingEndpoint {
         end: ServerEnd,
         handlers: BTreeMap<u32, RingHandler>,
     ) -> Self {
-        let slots = layout.slots() as usize;
+        let (slots, limits) = (layout.slots() as usize, *context.limits());
         let tasks = Tasks::new(context.doorbell().clone(), slots);
-        let buffers = Budget::new(context.limits().ring_buffer_bytes_max);
-        let paths = Budget::new(context.limits().ring_paths_max);
         let ring = Rc::new(Ring {
-            context,
             memory: end.memory().clone(),
-            buffers,
-            paths,
-            standard_streams: [(); 3].map(|()| Budget::new(1)),
+            buffers: Budget::new(context.threads(), limits.ring_buffer_bytes_max.max(1)),
+            descriptors: Budget::new(context.threads(), limits.ring_paths_max.max(1)),
+            listeners: RefCell::default(),
+            host_memory: RefCell::new(HostMemory::new(limits)),
+            moved: Cell::new(false),
+            context,
         });
-        Self { ring, end, handlers, tasks, in_flight: vec![None; slots] }
+        Self { ring, end, handlers, tasks, slots: vec![Slot::default(); slots], in_flight: 0 }
     }
 
     fn begin(&mut self, served: ServedSlot) {
         let slot = served.slot() as usize;
         let handler = self.handlers.get(&served.request().opcode).cloned();
         let in_flight = Rc::new(InFlight::new(served, handler.as_ref().map(|known| known.opcode)));
-        self.in_flight[slot] = Some(in_flight.clone());
+        self.slots[slot].opcode = Some(in_flight.declaration());
+        self.slots[slot].in_flight = Some(in_flight.clone());
+        self.in_flight += 1;
         let ring = self.ring.clone();
         let task = async move {
             let RingHandler { opcode, start } =
-                handler.ok_or(Failure::Invalid("the opcode is unknown"))?;
+                handler.ok_or(Failure::Invalid("no handler has its number"))?;
             if !ring.context.permits(opcode.name, opcode.permission) {
                 return Err(Failure::Invalid("the opcode is not permitted"));
             }
-            let request = Request::validate(ring.clone(), in_flight, opcode)?;
-            // Taken before any buffer, so that the two budgets cannot deadlock.
-            let _descriptor = match request.path() {
-                Ok(_) => Some(ring.paths.reserve(1).await),
-                Err(_) => None,
-            };
+            let place = in_flight.place();
+            let mut request = Request::validate(ring, in_flight, opcode)?;
+            request.context().trace(place, opcode.name, request.describe());
+            if request.path().is_ok() {
+                request.reserve_descriptor().await;
+            }
             start(request).await
         };
         self.tasks.insert(slot, Box::pin(task));
@@ -84,18 +101,27 @@ impl RingEndpoint {
     }
 
     fn finish(&mut self, slot: usize, outcome: Outcome) {
-        let Some(in_flight) = self.in_flight[slot].take() else { return };
-        if let Some(opcode) = in_flight.opcode {
-            if let Err(Failure::HandlerFault(problem)) = &outcome {
-                let problem = problem.clone();
-                self.ring.context.raise(Event::HandlerFault { opcode: opcode.name, problem });
-            }
-            if opcode.data == Data::StreamedResult {
-                // An empty result has no framing for a client to decode.
-                in_flight.served.borrow_mut().choose_raw(&self.ring.memory);
-            }
+        let Some(in_flight) = self.slots[slot].in_flight.take() else { return };
+        let (context, opcode) = (&self.ring.context, in_flight.declaration());
+        if let Err(Failure::HandlerFault(problem)) = &outcome {
+            context.raise(Event::HandlerFault { opcode: opcode.name, problem: problem.clone() });
         }
-        self.end.finish(&in_flight.served.borrow(), &in_flight.answer(outcome.is_ok()));
+        if opcode.data == Data::StreamedResult {
+            // An empty result has no framing for a client to decode.
+            in_flight.served.borrow_mut().choose_raw(&self.ring.memory);
+        }
+        let answer = in_flight.answer(outcome.is_ok());
+        match outcome {
+            Ok(()) => context.trace(in_flight.place(), opcode.name, trace::answer(opcode, &answer)),
+            Err(why) => context.trace(
+                in_flight.place(),
+                opcode.name,
+                format_args!("(#{}) ERROR: {why}", answer.opcode),
+            ),
+        }
+        self.end.finish(&in_flight.served.borrow(), &answer);
+        self.in_flight -= 1;
+        self.ring.moved.set(true);
     }
 }
 
@@ -103,7 +129,12 @@ impl Endpoint for RingEndpoint {
     fn poll(&mut self, admit: bool) -> bool {
         let mut taken = Vec::new();
         if admit {
-            self.end.poll(&mut taken);
+            self.end.poll(&mut taken, |ticketed| {
+                let slot = &mut self.slots[ticketed as usize];
+                if slot.in_flight.is_none() {
+                    slot.last_moved = self.ring.context.now();
+                }
+            });
         }
         let found_work = !taken.is_empty();
         taken.into_iter().for_each(|served| self.begin(served));
@@ -111,15 +142,48 @@ impl Endpoint for RingEndpoint {
     }
 
     fn resume(&mut self, slot: usize) {
-        if let Some(ended) = self.tasks.resume(slot) {
+        if !self.tasks.has(slot) {
+            return;
+        }
+        let ended = self.tasks.resume(slot);
+        self.slots[slot].awaiting = self.ring.context.waits().take_latest();
+        self.slots[slot].last_moved = self.ring.context.now();
+        if let Some(ended) = ended {
             self.finish(slot, ended.unwrap_or_else(|panic| Err(Failure::HandlerFault(panic))));
         }
     }
 
     fn abandon(&mut self) {
-        for slot in 0..self.in_flight.len() {
+        for slot in 0..self.slots.len() {
             self.tasks.cancel(slot);
-            self.finish(slot, Err(Failure::Invalid("the server is shutting down")));
+            self.finish(slot, Err(Failure::Invalid("the server is shutting down or being reset")));
         }
+    }
+
+    fn survey(&self, now: Duration) -> Vec<Occupant> {
+        let occupant = |(index, slot): (u32, &Slot)| {
+            let name = slot.opcode.map(|opcode| opcode.name);
+            let (owner, opcode, step, awaiting) = if slot.in_flight.is_some() {
+                (Side::Server, name, "in progress", slot.awaiting)
+            } else if name.is_some() && self.end.status(index).is_final() {
+                (Side::Client, name, "answered, and not yet released", None)
+            } else if self.end.expects(index) {
+                (Side::Client, None, "claimed, and not yet published", None)
+            } else {
+                return None;
+            };
+            let (place, age) = (Place::Slot(index), now.saturating_sub(slot.last_moved));
+            Some(Occupant { place, owner, opcode, step: step.to_owned(), awaiting, age })
+        };
+        (0..).zip(&self.slots).filter_map(occupant).collect()
+    }
+
+    fn reset(&mut self) {
+        self.end.reset();
+        self.slots.fill(Slot::default());
+    }
+
+    fn take_moved(&mut self) -> bool {
+        self.ring.moved.take() || self.in_flight == 0
     }
 }

@@ -2,7 +2,8 @@
 
 mod endpoint;
 mod handlers;
-mod read;
+mod host_memory;
+mod in_flight;
 mod request;
 
 pub(crate) use endpoint::{RingEndpoint, RingHandler};

@@ -8,13 +8,15 @@ use warpcall_server::{Limits, Request};
 use warpcall_wire::ring::opcodes::{NOP, OPEN, READ, WRITE};
 use warpcall_wire::ring::{RingOpcode, Status};
 
+use warpcall_world::Fault;
+
 use crate::fixture::{Fixture, SLOTS, settle};
 
 #[test]
 fn blocked_standard_streams_leave_even_one_worker_free() {
     let (fixture, builder) = Fixture::new();
     let mut server = builder.manual().unwrap();
-    fixture.mood.output_blocked.store(true, SeqCst);
+
     let input: Vec<_> = (0..50).map(|_| fixture.submit(&READ, "0", 0, &[0; 4])).collect();
     let output = [b"one ", b"two "].map(|text| fixture.submit(&WRITE, "1", 0, text));
     let file = fixture.submit(&WRITE, "file", 0, b"served");
@@ -23,7 +25,7 @@ fn blocked_standard_streams_leave_even_one_worker_free() {
     assert!(input.iter().chain(&output).all(|&slot| fixture.answer(slot).0 == Status::IN_PROGRESS));
 
     for _ in 0..8 {
-        fixture.mood.output_blocked.store(false, SeqCst);
+        fixture.mood.make_room(1);
         settle(&mut server);
     }
     assert_eq!(*fixture.mood.output.lock().unwrap(), b"one two ", "each write stays whole");
@@ -97,15 +99,18 @@ fn a_failing_disk_gives_a_short_write_or_an_error_and_never_a_false_eof() {
     let (fixture, builder) = Fixture::new();
     let mut server = builder.manual().unwrap();
     fs::write(fixture.folder.path().join("file"), "0123456789").unwrap();
-    *fixture.mood.broken_from.lock().unwrap() = Some(4);
-    let slots = [(&WRITE, 2), (&WRITE, 4), (&READ, 0)]
-        .map(|(opcode, offset)| fixture.submit(opcode, "file", offset, b"abcdef"));
-    settle(&mut server);
-    assert_eq!(
-        slots.map(|slot| fixture.answer(slot)),
-        [(Status::COMPLETE, 2), (Status::ERROR, 0), (Status::ERROR, 0)]
-    );
-    assert_eq!(fs::read(fixture.folder.path().join("file")).unwrap(), b"01ab456789");
+    for (opcode, offset, faults, answer) in [
+        (&WRITE, 2, &[Fault::Short, Fault::NoSpace][..], (Status::COMPLETE, 1)),
+        (&WRITE, 4, &[Fault::NoSpace], (Status::ERROR, 0)),
+        (&WRITE, -1, &[Fault::TornAppend], (Status::COMPLETE, 1)),
+        (&READ, 0, &[Fault::Short, Fault::Io], (Status::ERROR, 0)),
+    ] {
+        fixture.mood.faults.lock().unwrap().extend(faults);
+        let slot = fixture.submit(opcode, "file", offset, b"abcdef");
+        settle(&mut server);
+        assert_eq!(fixture.answer(slot), answer, "{faults:?}");
+    }
+    assert_eq!(fs::read(fixture.folder.path().join("file")).unwrap(), b"01a3456789a");
 }
 
 #[test]
@@ -116,5 +121,8 @@ fn a_full_ring_of_reads_by_path_holds_few_descriptors() {
     (0..SLOTS).for_each(|_| _ = fixture.submit(&READ, "file", 0, &[0; 4]));
     server.shutdown();
     assert!((0..SLOTS).all(|slot| fixture.result(slot) == b"text"));
-    assert_eq!(fixture.mood.open_files_peak.load(SeqCst), Limits::default().ring_paths_max);
+    assert_eq!(
+        fixture.mood.open_files_peak.load(SeqCst),
+        Limits::default().ring_paths_max as isize
+    );
 }

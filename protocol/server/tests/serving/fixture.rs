@@ -1,119 +1,22 @@
 //! A server on both protocols, with a client that never waits, and a host that can misbehave.
 
-use std::io::{self, ErrorKind, Read};
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use warpcall_server::{Builder, Event, ManualServer, Server};
+use warpcall_server::{Builder, Event, Limits, ManualServer, Server};
 use warpcall_wire::ports::{Header, PortLayout, PortOpcode, Release, Side};
 use warpcall_wire::ring::{Record, RingLayout, RingMemory, RingOpcode, Status, header};
-use warpcall_world::{
-    File, Host, LaneMask, Memory, OpenMode, Order, OsHost, OsThreads, Output, Scope, SharedMemory,
-    StandardStreams, Update,
-};
+use warpcall_world::{Host, LaneMask, Memory, Order, OsThreads, Scope, SharedMemory, Update};
+
+use crate::mood::Mood;
 
 pub const SLOTS: u32 = 512;
 /// Each slot has this much of each heap.
 pub const SHARE: usize = 512;
 
-#[derive(Default)]
-pub struct Mood {
-    /// Files move one byte at a time, and every other call is interrupted.
-    pub grudging: AtomicBool,
-    /// Reads and writes fail from this offset on.
-    pub broken_from: Mutex<Option<u64>>,
-    /// Standard input never ends: it blocks once this is used up.
-    pub input: Mutex<io::Cursor<Vec<u8>>>,
-    pub output_blocked: AtomicBool,
-    pub output: Mutex<Vec<u8>>,
-    pub open_files: AtomicUsize,
-    pub open_files_peak: AtomicUsize,
-    calls: AtomicUsize,
-}
-
-impl Mood {
-    fn allowance(&self, offset: u64, length: usize) -> io::Result<usize> {
-        let left = self
-            .broken_from
-            .lock()
-            .unwrap()
-            .map_or(usize::MAX, |from| from.saturating_sub(offset) as usize);
-        match self.grudging.load(SeqCst) {
-            _ if left == 0 => Err(ErrorKind::StorageFull.into()),
-            true if self.calls.fetch_add(1, SeqCst).is_multiple_of(2) => {
-                Err(ErrorKind::Interrupted.into())
-            }
-            grudging => Ok(length.min(if grudging { 1 } else { left })),
-        }
-    }
-}
-
-struct MoodyHost(OsHost, Arc<Mood>);
-struct MoodyFile(Box<dyn File>, Arc<Mood>);
-
-impl StandardStreams for MoodyHost {
-    fn read_input(&self, into: &mut [u8]) -> io::Result<usize> {
-        match self.1.input.lock().unwrap().read(into)? {
-            0 => Err(ErrorKind::WouldBlock.into()),
-            length => Ok(length),
-        }
-    }
-
-    fn write_output(&self, _: Output, bytes: &[u8]) -> io::Result<usize> {
-        if self.1.output_blocked.load(SeqCst) {
-            return Err(ErrorKind::WouldBlock.into());
-        }
-        self.1.output.lock().unwrap().push(bytes[0]);
-        // A pipe that fills up after every byte.
-        self.1.output_blocked.store(true, SeqCst);
-        Ok(1)
-    }
-}
-
-impl Host for MoodyHost {
-    fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Box<dyn File>> {
-        let file = self.0.open(path, mode)?;
-        self.1.open_files_peak.fetch_max(self.1.open_files.fetch_add(1, SeqCst) + 1, SeqCst);
-        Ok(Box::new(MoodyFile(file, self.1.clone())))
-    }
-
-    fn open_files_max(&self) -> usize {
-        10
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        self.0.remove(path)
-    }
-}
-
-impl File for MoodyFile {
-    fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize> {
-        let length = self.1.allowance(offset, into.len())?;
-        self.0.read_at(&mut into[..length], offset)
-    }
-
-    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
-        self.0.write_at(&bytes[..self.1.allowance(offset, bytes.len())?], offset)
-    }
-
-    fn append(&self, bytes: &[u8], gap: u64) -> io::Result<usize> {
-        self.0.append(&bytes[..self.1.allowance(0, bytes.len())?], gap)
-    }
-
-    fn size(&self) -> io::Result<u64> {
-        self.0.size()
-    }
-
-    fn set_size(&self, size: u64) -> io::Result<()> {
-        self.0.set_size(size)
-    }
-}
-
-impl Drop for MoodyFile {
-    fn drop(&mut self) {
-        self.1.open_files.fetch_sub(1, SeqCst);
-    }
+pub fn limits(change: impl FnOnce(&mut Limits)) -> Limits {
+    let mut limits = Limits::default();
+    change(&mut limits);
+    limits
 }
 
 pub fn port_layout() -> PortLayout {
@@ -142,8 +45,8 @@ impl Fixture {
         let ring = RingMemory { ring: memory(layout.ring_bytes()), up: heap(), down: heap() };
         let ports = memory(port_layout().region_bytes());
         let fixture = Self { folder, mood: Arc::default(), events: Arc::default(), ring, ports };
-        let host = MoodyHost(OsHost::new(&fixture.folder).unwrap(), fixture.mood.clone());
-        let builder = Server::builder(Arc::new(host), Arc::new(OsThreads))
+        let host = Host::os(&fixture.folder).unwrap().with_streams(fixture.mood.clone());
+        let builder = Server::builder(host.with_faults(fixture.mood.clone()), Arc::new(OsThreads))
             .ring(layout, fixture.ring.clone())
             .ports(port_layout(), fixture.ports.clone());
         (fixture, builder)
@@ -190,13 +93,18 @@ impl Fixture {
         );
     }
 
-    /// A slot's status, and how many bytes its answer says were moved.
-    pub fn answer(&self, slot: u32) -> (Status, i64) {
+    pub fn record(&self, slot: u32) -> Record {
         let (at, mut bytes) = (RingLayout::slot_offset(slot), [0; Record::BYTES]);
         let status =
             Status(self.ring.ring.load(at + Record::STATUS, Order::Acquire, Scope::System));
         self.ring.ring.read(at, &mut bytes);
-        (status, if status.is_final() { Record::decode(&bytes).data_length() } else { 0 })
+        Record { status, ..Record::decode(&bytes) }
+    }
+
+    /// A slot's status, and how many bytes its answer says were moved.
+    pub fn answer(&self, slot: u32) -> (Status, i64) {
+        let record = self.record(slot);
+        (record.status, if record.status.is_final() { record.data_length() } else { 0 })
     }
 
     pub fn result(&self, slot: u32) -> Vec<u8> {

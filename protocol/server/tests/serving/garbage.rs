@@ -2,8 +2,9 @@
 
 use proptest::prelude::*;
 use warpcall_server::{Event, Quarantine};
+use warpcall_wire::Permission;
 use warpcall_wire::ports::{Header, Packet, opcodes};
-use warpcall_wire::ring::{self, Record, Status};
+use warpcall_wire::ring::{self, Record};
 use warpcall_world::{LaneMask, Order, Scope};
 
 use crate::fixture::{Fixture, SLOTS, header, port_layout, post, server_outbox, settle};
@@ -55,6 +56,11 @@ fn word() -> impl Strategy<Value = i64> + Clone {
     prop_oneof![4 => -3..12_i64, 2 => 0..600_i64, 1 => prop::sample::select(edges)]
 }
 
+/// Every opcode, and READ more often. Those that leave the folder are refused.
+fn ring_numbers() -> Vec<u32> {
+    ring::opcodes::ALL.iter().map(|opcode| opcode.number).chain([1; 8]).collect()
+}
+
 fn no_handler_panicked(fixture: &Fixture) -> bool {
     !fixture.events.lock().unwrap().iter().any(|event| event.to_string().contains("the handler of"))
 }
@@ -64,35 +70,39 @@ proptest! {
 
     #[test]
     fn every_ring_record_gets_a_final_status(
-        records in prop::collection::vec((prop::sample::select(vec![1, 1, 1, 2, 3, 4, 5, 8, 9, 251]), [word(), word(), word(), word(), word(), word()], 0..6_u32), 1..60),
+        records in prop::collection::vec((prop::sample::select(ring_numbers()), [word(), word(), word(), word(), word(), word()], 0..6_u32), 1..60),
         tickets: u32,
     ) {
         let (fixture, builder) = Fixture::new();
-        let mut server = builder.manual().unwrap();
+        let mut server = builder.allow(Permission::HostMemory).manual().unwrap();
         fixture.ring.up.write(0, &[b'a'; 600]);
         for (slot, (opcode, [offset, count, x, y, data, block], codec)) in (0..).zip(&records) {
             // The standard streams are left out, since this host's never finish.
             let name = if *y as i32 == 0 { [*x as i32 & !3 | 4, 0] } else { [*x as i32, *y as i32] };
             let compression = codec << 24 | *block as u32 & 0xFF_FFFF;
-            let (opcode, offset, count, data) = (*opcode, *offset, *count, [*data as i32, -1]);
-            fixture.publish(slot, Record { opcode, offset, count, name, data, compression, ..Record::default() });
+            // A huge file would be sparse, but its copy would not.
+            let size_max = if [2, 5, 29].contains(opcode) { 600 } else { i64::MAX };
+            let [offset, count] = [offset, count].map(|value| (*value).clamp(-size_max, size_max));
+            let (opcode, data, data2) = (*opcode, [*data as i32, -1], [*block as i32, *x as i32]);
+            fixture.publish(slot, Record { opcode, offset, count, name, data, data2, compression, ..Record::default() });
         }
         fixture.ring.ring.store(ring::header::TICKETS, tickets.max(SLOTS), Order::Relaxed, Scope::System);
         server.poll();
         server.shutdown();
         for slot in 0..records.len() as u32 {
-            let (status, length) = fixture.answer(slot);
-            prop_assert!(status == Status::COMPLETE && length >= 0 || (status, length) == (Status::ERROR, 0));
+            let answer = fixture.record(slot);
+            prop_assert!(answer.status.is_final() && answer.data[1] != Record::NO_RESULT);
         }
         prop_assert!(no_handler_panicked(&fixture));
     }
 
     #[test]
     fn any_packets_leave_the_other_ports_working(
-        turns in prop::collection::vec((prop::sample::select(vec![0, 1, 4, 6, 8, 9, 0x8000, 0x8001, 0x8002]), 1..8_u64, [word(), word()]), 1..40),
+        turns in prop::collection::vec((prop::sample::select((0..30).chain(0x8000..0x8003).collect::<Vec<u32>>()), 1..8_u64, [word(), word()]), 1..40),
     ) {
         let (fixture, builder) = Fixture::new();
         let mut server = builder.manual().unwrap();
+        fixture.mood.make_room(usize::MAX);
         for (opcode, lanes, words) in turns {
             // Multiples of 4 have no tag, so they too leave the standard streams out.
             let packet = Packet::of(words[0] as u64 & !3).with_word(1, words[1] as u64 & !3);

@@ -1,20 +1,13 @@
 //! A device cannot make the server hold much, or make what it holds a burden to others.
 
 use std::fs;
-use std::sync::atomic::Ordering::SeqCst;
 
-use warpcall_server::{Call, Event, Limits, ManualServer, Quarantine};
+use warpcall_server::{Call, Event, ManualServer, Quarantine};
 use warpcall_wire::ports::{Packet, opcodes};
 use warpcall_wire::ring::Status;
 use warpcall_wire::ring::opcodes::{NOP, OPEN, PINGPONG, READ, WRITE};
 
-use crate::fixture::{Fixture, header, port_layout, post, server_outbox, settle};
-
-fn limits(change: impl FnOnce(&mut Limits)) -> Limits {
-    let mut limits = Limits::default();
-    change(&mut limits);
-    limits
-}
+use crate::fixture::{Fixture, header, limits, port_layout, post, server_outbox, settle};
 
 /// Flips `port` with `packet` in lane 0, and returns word 0 of the slot once the server has acted.
 fn exchange(
@@ -73,7 +66,7 @@ fn blocked_output_takes_nothing_from_other_requests() {
     let (fixture, builder) = Fixture::new();
     let mut server =
         builder.limits(limits(|limits| limits.ring_buffer_bytes_max = 10_000)).manual().unwrap();
-    fixture.mood.output_blocked.store(true, SeqCst);
+
     let writes = [1, 1, 2].map(|output| fixture.submit_large(&WRITE, [output, 0], 0, 9000));
     let copy = fixture.submit_large(&PINGPONG, [0, 0], 0, 20_000);
     settle(&mut server);
@@ -101,7 +94,7 @@ fn reads_of_standard_input_do_not_interleave() {
     let (fixture, builder) = Fixture::new();
     let mut server = builder.manual().unwrap();
     let input = [vec![b'a'; 100_000], vec![b'b'; 100_000]].concat();
-    fixture.mood.input.lock().unwrap().get_mut().extend(&input);
+    fixture.mood.type_in(&input);
     _ = [0, 100_000].map(|start| fixture.submit_large(&READ, [0, 0], start, 100_000));
     settle(&mut server);
     let mut results = vec![0; input.len()];
@@ -110,9 +103,9 @@ fn reads_of_standard_input_do_not_interleave() {
 }
 
 #[test]
-fn handles_stop_at_what_the_host_can_spare() {
+fn handles_stop_at_their_limit() {
     let (fixture, builder) = Fixture::new();
-    let server = builder.manual().unwrap();
+    let server = builder.limits(limits(|limits| limits.handles_max = 10)).manual().unwrap();
     let opens = [(); 11].map(|()| fixture.submit(&OPEN, "file", 2, b""));
     server.shutdown();
     assert_eq!(
@@ -125,16 +118,15 @@ fn handles_stop_at_what_the_host_can_spare() {
 fn events_wait_for_a_blocked_standard_error_without_holding_anything_up() {
     let (fixture, builder) = Fixture::without_event_handler();
     let mut server = builder.manual().unwrap();
-    fixture.mood.output_blocked.store(true, SeqCst);
+
     let path = format!("../{}", "x".repeat(400));
     let refused = [(); 400].map(|()| fixture.submit(&READ, &path, 0, b""));
     settle(&mut server);
     assert!(refused.iter().all(|&slot| fixture.answer(slot).0 == Status::ERROR));
 
-    while server.run_job() {
-        fixture.mood.output_blocked.store(false, SeqCst);
-    }
-    let log = String::from_utf8(fixture.mood.output.lock().unwrap().clone()).unwrap();
+    fixture.mood.make_room(usize::MAX);
+    settle(&mut server);
+    let log = fixture.mood.printed();
     let printed = log.matches("warpcall: refused the path \"../xxx").count();
     assert!(
         log.ends_with(&format!("warpcall: {} more events came too fast to print\n", 400 - printed))

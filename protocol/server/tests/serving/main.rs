@@ -7,4 +7,5 @@ mod blocking;
 mod fixture;
 mod garbage;
 mod limits;
+mod mood;
 mod setup;

@@ -24,10 +24,12 @@ impl fmt::Display for Side {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Number {
-    /// libc's opcode *n*: plain in 19, and under libc's prefix from 20.
+    /// libc's opcode *n*: plain in 19, which ends at 27, and under libc's prefix from 20.
     Libc(u16),
     /// libc's test opcode *n*, counted as in 19. Release 22 dropped the first and moved the rest.
     Test(u8),
+    /// The offload runtime's opcode *n*, from release 20.
+    Offload(u16),
     /// The same in every release. Release 19 has room for 16 bits.
     Fixed(u32),
 }
@@ -36,10 +38,15 @@ impl Number {
     /// The number on `release`'s wire, if it has one.
     pub fn in_release(self, release: Release) -> Option<u32> {
         const LIBC_PREFIX: u32 = (b'c' as u32) << 24;
+        const OFFLOAD_PREFIX: u32 = (b'o' as u32) << 24;
         const TESTS: u32 = 0x8000;
+        const LAST_OF_19: u16 = 27;
         match self {
             Self::Libc(n) if release >= Release::Llvm20 => Some(LIBC_PREFIX + u32::from(n)),
-            Self::Libc(n) => Some(n.into()),
+            Self::Libc(n) => (n <= LAST_OF_19).then_some(n.into()),
+            Self::Offload(n) => {
+                (release >= Release::Llvm20).then_some(OFFLOAD_PREFIX + u32::from(n))
+            }
             Self::Test(n) if release >= Release::Llvm22 => {
                 Some(LIBC_PREFIX + TESTS + u32::from(n.checked_sub(1)?))
             }
@@ -61,16 +68,35 @@ pub enum Role {
     Length,
     /// 0 for success and -1 for failure.
     Status,
+    /// Any 64-bit result, of which -1 is failure.
+    Outcome,
     /// A handle from an earlier call, or a standard stream's tag.
     Handle,
     /// A handle that this call makes, or 0 for failure.
     NewHandle,
+    /// A device address from an earlier call.
+    Address,
+    /// A device address that this call allocates, or 0 for failure.
+    NewAddress,
+    /// The address of a string in the client's memory that the server asks for, or 0 for none.
+    Pointer,
     /// A NUL-terminated string that runs from its word towards the packet's end.
     Text,
     /// A stream that holds a path and its NUL.
     Path,
     /// A stream of any bytes.
     Bytes,
+    /// A stream that holds a string and its NUL.
+    String,
+    /// A stream that holds the string at the last [`Pointer`](Self::Pointer), or nothing for 0.
+    Pointee,
+}
+
+impl Role {
+    /// Whether this is a stream's role, and not a field's.
+    pub fn is_stream(self) -> bool {
+        matches!(self, Self::Path | Self::Bytes | Self::String | Self::Pointee)
+    }
 }
 
 /// One word of a packet.
@@ -226,9 +252,8 @@ fn validate_steps(steps: &[Step], sent: &mut Vec<&'static str>) -> Result<(), St
 }
 
 fn validate_message(message: Message, sent: &mut Vec<&'static str>) -> Result<(), String> {
-    let is_stream_role = |role| matches!(role, Role::Path | Role::Bytes);
     let fields = match message {
-        Message::Stream(_, role) if is_stream_role(role) => return Ok(()),
+        Message::Stream(_, role) if role.is_stream() => return Ok(()),
         Message::Stream(name, role) => {
             return Err(format!("the stream `{name}` cannot be a {role:?}"));
         }
@@ -241,7 +266,7 @@ fn validate_message(message: Message, sent: &mut Vec<&'static str>) -> Result<()
         };
         let problem = if field.word >= Packet::WORDS {
             "lies past the packet's eight words"
-        } else if is_stream_role(field.role) {
+        } else if field.role.is_stream() {
             "has a stream's role"
         } else if fields[..index].iter().any(overlaps) {
             "overlaps another"

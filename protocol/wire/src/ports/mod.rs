@@ -10,6 +10,7 @@ mod exchange;
 mod layout;
 pub mod opcodes;
 mod packet;
+pub mod printf;
 mod server;
 pub mod stream;
 

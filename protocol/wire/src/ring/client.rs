@@ -82,6 +82,35 @@ impl RingClient {
         lane.step().await;
     }
 
+    /// Hands `request` over as upstream's client does: word by word in address order, so that
+    /// START comes before the arguments. Upstream's stores are [`Order::Relaxed`], which races.
+    /// With [`Order::Release`] they arrive in order, as they do on a machine where it works.
+    pub async fn publish_start_first(
+        &self,
+        lane: &impl Lane,
+        ticket: Ticket,
+        request: &Record,
+        order: Order,
+    ) {
+        let bytes = Record { status: Status::START, padding: [0; 2], ..*request }.encode();
+        for (index, word) in bytes.as_chunks().0.iter().enumerate() {
+            let at = self.field(ticket, 4 * index);
+            self.memory.ring.store(at, u32::from_le_bytes(*word), order, Scope::System);
+            lane.step().await;
+        }
+    }
+
+    /// Leaves the program's exit code in the header, and marks it as exited.
+    pub async fn set_exit_code(&self, lane: &impl Lane, code: i32) {
+        let ring = &self.memory.ring;
+        // Relaxed: the flag publishes it.
+        ring.store(header::EXIT_CODE, code.cast_unsigned(), Order::Relaxed, Scope::System);
+        lane.step().await;
+        // Release: it publishes the code.
+        ring.store(header::EXITED, 1, Order::Release, Scope::System);
+        lane.step().await;
+    }
+
     /// The request's status.
     pub async fn status(&self, lane: &impl Lane, ticket: Ticket) -> Status {
         let at = self.field(ticket, Record::STATUS);

@@ -11,10 +11,16 @@ use crate::{LayoutError, require_size};
 pub mod header {
     /// The ticket counter, to which clients add.
     pub const TICKETS: usize = 0;
+    /// The program's exit code.
+    pub const EXIT_CODE: usize = 4;
     /// The number of slots.
     pub const SLOT_COUNT: usize = 8;
+    /// How many launches have ended.
+    pub const RUNS: usize = 12;
     /// Whether the host should launch the program again.
     pub const RERUN: usize = 16;
+    /// Non-zero once the program has exited.
+    pub const EXITED: usize = 20;
     /// The header's length.
     pub const BYTES: usize = 64;
 }
@@ -116,7 +122,8 @@ impl RingLayout {
             (header::SLOT_COUNT, self.slots),
             (header::RERUN, 1),
         ];
-        for (at, value) in words {
+        let guards = (0..self.slots).map(|slot| (Self::slot_offset(slot) + Record::GUARD, 1));
+        for (at, value) in words.into_iter().chain(guards) {
             image[at..at + 4].copy_from_slice(&value.to_le_bytes());
         }
         ring.write(0, &image);

@@ -10,13 +10,16 @@ mod declaration;
 mod encoder;
 mod layout;
 pub mod opcodes;
+pub mod program;
 mod record;
 mod server;
+mod stat;
 
 pub use client::{RingClient, Ticket};
 pub use compression::{Codec, Compression, CompressionError, TABLE_BYTES, TABLE_ENTRIES};
-pub use declaration::{Data, RingOpcode, Scalar, TargetKind};
+pub use declaration::{Data, Data2, Reply, RingOpcode, Scalar, TargetKind};
 pub use encoder::{PROGRESS_BYTES_MAX, Piece, ReplyEncoder};
 pub use layout::{RingLayout, RingMemory, header};
 pub use record::{Record, Status, Target, heap_range};
 pub use server::{ServedSlot, ServerEnd};
+pub use stat::{STAT_BYTES, encode_stat};

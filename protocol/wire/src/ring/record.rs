@@ -86,6 +86,10 @@ impl Record {
     pub const PROGRESS: usize = 44;
     pub const DATA2: usize = 48;
     pub const PADDING: usize = 56;
+    /// The word that upstream's client stores last, as 0. The server keeps it at 1 between requests.
+    pub const GUARD: usize = 60;
+    /// `name[1]`, or an answer's `data[1]`, beside a socket's handle.
+    pub const SOCKET: i32 = -2;
     /// `data[1]` while there is no answer yet. Upstream's client waits until it is gone.
     pub const NO_RESULT: i32 = -1;
 }
@@ -134,7 +138,7 @@ impl Record {
     pub fn target(&self) -> Target {
         match self.name {
             [handle, 0] => Target::Handle(handle),
-            [handle, -2] => Target::Socket(handle),
+            [handle, Self::SOCKET] => Target::Socket(handle),
             [start, end] => Target::Path { start, end },
         }
     }

@@ -39,15 +39,18 @@ impl ServerEnd {
         &self.memory
     }
 
-    /// Takes every request that has been published since the last call.
-    pub fn poll(&mut self, taken: &mut Vec<ServedSlot>) {
-        self.watch_new_tickets();
+    /// Takes every request that has been published since the last call. `ticketed` hears of each
+    /// slot that had no ticket out, and now has.
+    pub fn poll(&mut self, taken: &mut Vec<ServedSlot>, ticketed: impl FnMut(u32)) {
+        self.watch_new_tickets(ticketed);
         let ring = &self.memory.ring;
         self.watched.retain(|&slot| {
             let (state, at) = (&mut self.slots[slot as usize], RingLayout::slot_offset(slot));
             // Acquire: START publishes the record and the up heap.
             if state.in_progress
                 || ring.load(at + Record::STATUS, Order::Acquire, Scope::System) != Status::START.0
+                // Acquire: from a client that stores START first, this word publishes the rest.
+                || ring.load(at + Record::GUARD, Order::Acquire, Scope::System) != 0
             {
                 return true;
             }
@@ -61,6 +64,7 @@ impl ServerEnd {
                 request,
                 compression: request.compression,
                 delivered: 0,
+                delivered2: 0,
             });
             *state = SlotState { expected: state.expected - 1, in_progress: true };
             state.expected > 0
@@ -68,7 +72,7 @@ impl ServerEnd {
     }
 
     /// A counter that leaps, or runs backwards, only makes this watch every slot.
-    fn watch_new_tickets(&mut self) {
+    fn watch_new_tickets(&mut self, mut ticketed: impl FnMut(u32)) {
         // Relaxed: each slot's own status says when it may be read.
         let tickets = self.memory.ring.load(header::TICKETS, Order::Relaxed, Scope::System);
         let (new, slots) = (tickets.wrapping_sub(self.tickets_seen), self.layout.slots());
@@ -77,10 +81,32 @@ impl ServerEnd {
             let state = &mut self.slots[slot as usize];
             if state.expected == 0 {
                 self.watched.push(slot);
+                ticketed(slot);
             }
             state.expected = state.expected.saturating_add((new - step).div_ceil(slots));
         }
         self.tickets_seen = tickets;
+    }
+
+    /// Whether a ticket for `slot` is out whose request has not been taken yet.
+    pub fn expects(&self, slot: u32) -> bool {
+        self.slots[slot as usize].expected > 0
+    }
+
+    /// A slot's status, for a report.
+    pub fn status(&self, slot: u32) -> Status {
+        // Relaxed: nothing is read on the strength of it.
+        let at = RingLayout::slot_offset(slot) + Record::STATUS;
+        Status(self.memory.ring.load(at, Order::Relaxed, Scope::System))
+    }
+
+    /// Puts the ticket counter back, and forgets the tickets that were never used. No client may
+    /// be running.
+    pub fn reset(&mut self) {
+        self.tickets_seen = self.layout.first_ticket();
+        self.watched.drain(..).for_each(|slot| self.slots[slot as usize].expected = 0);
+        // Relaxed: the next launch comes after it.
+        self.memory.ring.store(header::TICKETS, self.tickets_seen, Order::Relaxed, Scope::System);
     }
 
     /// Gives the slot back with `answer`'s status, `offset`, `count`, `data` and `data2`.
@@ -96,6 +122,8 @@ impl ServerEnd {
         for field in outputs.into_iter().filter(|field| old[field.clone()] != new[field.clone()]) {
             ring.write(at + field.start, &new[field]);
         }
+        // Relaxed: the status publishes it, before any client can store its own.
+        ring.store(at + Record::GUARD, 1, Order::Relaxed, Scope::System);
         // Release, and last: it publishes the answer, and the slot is the client's from here on.
         ring.store(at + Record::STATUS, answer.status.0, Order::Release, Scope::System);
         self.slots[served.slot as usize].in_progress = false;
@@ -109,6 +137,16 @@ pub struct ServedSlot {
     request: Record,
     compression: u32,
     delivered: usize,
+    delivered2: usize,
+}
+
+fn append(memory: &RingMemory, room: &Range<usize>, delivered: &mut usize, bytes: &[u8]) -> bool {
+    let fits = bytes.len() <= room.len().saturating_sub(*delivered);
+    if fits && !bytes.is_empty() {
+        memory.down.write(room.start + *delivered, bytes);
+        *delivered += bytes.len();
+    }
+    fits
 }
 
 impl ServedSlot {
@@ -131,12 +169,18 @@ impl ServedSlot {
     /// having written nothing, if they do not fit.
     #[must_use]
     pub fn deliver(&mut self, memory: &RingMemory, room: &Range<usize>, bytes: &[u8]) -> bool {
-        let fits = bytes.len() <= room.len().saturating_sub(self.delivered);
-        if fits && !bytes.is_empty() {
-            memory.down.write(room.start + self.delivered, bytes);
-            self.delivered += bytes.len();
-        }
-        fits
+        append(memory, room, &mut self.delivered, bytes)
+    }
+
+    /// How many bytes have been delivered to the second range.
+    pub fn delivered2(&self) -> usize {
+        self.delivered2
+    }
+
+    /// As [`deliver`](Self::deliver), for the second range.
+    #[must_use]
+    pub fn deliver2(&mut self, memory: &RingMemory, room: &Range<usize>, bytes: &[u8]) -> bool {
+        append(memory, room, &mut self.delivered2, bytes)
     }
 
     /// Delivers one piece of a streamed result and publishes the progress. Returns false if the

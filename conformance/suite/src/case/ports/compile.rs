@@ -8,10 +8,12 @@ use warpcall_world::LaneMask;
 
 use super::Talk;
 use crate::case::{Fields, LanePlan, Probe, Readout, Value, WarpPlan};
-use crate::script::{Cell, Op, Span, put};
+use crate::script::{Cell, Instruction, Op, Span, put};
 
 /// Room beyond an expected stream, so that a longer one shows what it held.
 const SPARE_STREAM_BYTES: usize = 64;
+
+const POINTEES_MAX: usize = 1000;
 
 struct LaneState {
     lane: u32,
@@ -43,6 +45,10 @@ pub(super) struct Compiler<'a> {
     lanes: Vec<LaneState>,
     /// Where each packet field ended up.
     cells: Vec<(&'static str, Cell)>,
+    /// For each lane a span to send from, then one for each of its pointees; and the most of those.
+    pointees: Option<(Cell, usize)>,
+    /// How many more times the server should ask for a pointee.
+    asks_left: usize,
 }
 
 impl<'a> Compiler<'a> {
@@ -53,7 +59,14 @@ impl<'a> Compiler<'a> {
     ) -> Self {
         let state =
             |lane| LaneState { lane, left: each(lane), used: Talk::new(), probes: Vec::new() };
-        Self { warp, mask, lanes: mask.lanes().map(state).collect(), cells: Vec::new() }
+        Self {
+            warp,
+            mask,
+            lanes: mask.lanes().map(state).collect(),
+            cells: Vec::new(),
+            pointees: None,
+            asks_left: 0,
+        }
     }
 
     /// Emits the first `messages_max` messages of the exchange.
@@ -67,7 +80,17 @@ impl<'a> Compiler<'a> {
         for _ in 0..messages_max {
             let packets = match exchange.next_message() {
                 None => break,
-                Some((side, Message::Packet(fields))) => self.packet(side, fields)?,
+                Some((side, Message::Packet(fields))) => {
+                    match fields.iter().find(|field| field.role == Role::Pointer) {
+                        Some(pointer) if side == Side::Server => self.ask(fields, pointer)?,
+                        _ => self.packet(side, fields)?,
+                    }
+                }
+                Some((Side::Client, Message::Stream(_, Role::Pointee))) => {
+                    let (spans, _) = self.pointees.ok_or("a pointee comes before any pointer")?;
+                    self.warp.script.emit_on(Op::SendStream, spans);
+                    Vec::new()
+                }
                 Some((side, Message::Stream(name, role))) => {
                     self.stream(side, name, role).map(|()| Vec::new())?
                 }
@@ -93,12 +116,56 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Vec<LanePlan> {
+    pub(super) fn finish(self, opcode: &'static PortOpcode) -> Vec<LanePlan> {
         let plan = |LaneState { lane, used: Talk { sent, expected }, mut probes, .. }| {
             probes.shrink_to_fit();
-            LanePlan { lane, sent, expected, readout: Readout::Ports(probes) }
+            LanePlan { lane, sent, expected, readout: Readout::Ports(opcode, probes) }
         };
         self.lanes.into_iter().map(plan).collect()
+    }
+
+    fn place_pointees(&mut self) -> Result<(Cell, usize), String> {
+        let count = |state: &LaneState| {
+            state.left.sent.iter().filter(|(name, _)| *name == Talk::ADDRESS).count()
+        };
+        let most = self.lanes.iter().map(count).max().unwrap_or(0);
+        if most > POINTEES_MAX {
+            return Err(format!("a lane has more than {POINTEES_MAX} pointees"));
+        }
+        let spans = self.warp.script.array(self.mask, Span::BYTES * (1 + most));
+        for state in &mut self.lanes {
+            for index in 1..=count(state) {
+                let pointee = (
+                    state.take(Side::Client, Talk::ADDRESS)?,
+                    state.take(Side::Client, Talk::POINTEE)?,
+                );
+                let (Value::Int(address), Value::Bytes(bytes)) = pointee else {
+                    return Err("a pointee is an address and bytes".to_owned());
+                };
+                let at = spans.of(state.lane) + Span::BYTES * index;
+                self.warp.script.span_of(at, &bytes, address.cast_unsigned());
+            }
+        }
+        self.asks_left = most;
+        Ok(*self.pointees.insert((spans, most)))
+    }
+
+    /// A packet that may ask for a pointee. Its other fields count only once nothing is left to ask for.
+    fn ask(&mut self, fields: &[Field], pointer: &Field) -> Result<Vec<Packet>, String> {
+        let (spans, count) = self.pointees.map_or_else(|| self.place_pointees(), Ok)?;
+        let Some(asks_left) = self.asks_left.checked_sub(1) else {
+            self.lanes
+                .iter_mut()
+                .for_each(|state| state.left.expected.push((pointer.name, 0.into())));
+            return self.packet(Side::Server, fields);
+        };
+        self.asks_left = asks_left;
+        let script = &mut self.warp.script;
+        let cell = script.array(self.mask, Packet::BYTES);
+        script.emit_on(Op::Recv, cell);
+        script.emit_on(Op::Load, cell.plus(8 * pointer.word));
+        script.emit(Instruction::new(Op::Find).cell(spans).immediate(count as u64));
+        Ok(vec![Packet::ZERO.with_word(pointer.word, 1)])
     }
 
     /// Returns each lane's packet as it should be on the wire.

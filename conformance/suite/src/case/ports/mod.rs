@@ -162,7 +162,7 @@ impl PortCall<'_> {
                 let compiled = compiler
                     .exchange(opcode, abandoned_after.unwrap_or(usize::MAX))
                     .and_then(|()| feed.map_or(Ok(()), |(from, to)| compiler.feed(from, to)));
-                let results = compiler.finish();
+                let results = compiler.finish(opcode);
                 compiled.unwrap_or_else(|mistake| {
                     warp.note_mistake(format!("{}: {mistake}", opcode.name))
                 });

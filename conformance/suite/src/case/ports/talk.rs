@@ -12,6 +12,9 @@ pub struct Talk {
 }
 
 impl Talk {
+    pub(super) const ADDRESS: &str = "at";
+    pub(super) const POINTEE: &str = "is";
+
     /// A call with no fields.
     pub fn new() -> Self {
         Self::default()
@@ -22,6 +25,12 @@ impl Talk {
         self.sent.reserve_exact(1);
         self.sent.push((name, value.into()));
         self
+    }
+
+    /// Puts `bytes` at a made-up device `address`, once for each time that the server should ask for
+    /// them. It may ask in any order.
+    pub fn pointee(self, address: u64, bytes: impl AsRef<[u8]>) -> Self {
+        self.send(Self::ADDRESS, address).send(Self::POINTEE, bytes.as_ref())
     }
 
     /// Gives the value that one of the server's should have.

@@ -1,13 +1,17 @@
-//! READ: a file's bytes, encoded and published piece by piece.
+//! READ, which encodes and publishes a stream's bytes piece by piece, and READLINE.
 
-use warpcall_wire::ring::{Codec, Compression, PROGRESS_BYTES_MAX, Piece, ReplyEncoder};
+use warpcall_wire::ring::{Codec, Compression, PROGRESS_BYTES_MAX, Piece, ReplyEncoder, opcodes};
 use warpcall_world::OpenMode;
 
-use super::{Failure, Request};
-use crate::At;
+use crate::stream::Until;
+use crate::{At, Builder, Failure, Request};
 
 /// Roughly what a frame encoder holds besides the data.
 const ENCODER_BYTES: usize = 2 << 20;
+
+pub(super) fn add(builder: Builder) -> Builder {
+    builder.ring_opcode(&opcodes::READ, read).ring_opcode(&opcodes::READLINE, read_line)
+}
 
 /// The most that a read of `length` bytes holds at once.
 fn buffered_bytes(codec: Codec, length: usize) -> usize {
@@ -20,7 +24,7 @@ fn buffered_bytes(codec: Codec, length: usize) -> usize {
     }
 }
 
-pub(super) async fn read(mut request: Request) -> Result<(), Failure> {
+async fn read(mut request: Request) -> Result<(), Failure> {
     let context = request.context().clone();
     let (start, room) = (request.record().offset.cast_unsigned(), request.room());
     let mut compression = Compression(request.record().compression);
@@ -34,18 +38,25 @@ pub(super) async fn read(mut request: Request) -> Result<(), Failure> {
     let mut length = room.len();
     if codec != Codec::Raw {
         // The worst case, and the number of blocks, depend on how much there really is.
-        let sized = stream.clone();
-        let size = context.blocking(move |_| sized.file().map(|file| file.size())).await;
-        let available = size.transpose()?.map_or(u64::MAX, |size| size.saturating_sub(start));
+        let size = stream.size(&context).await?;
+        let available = size.map_or(u64::MAX, |size| size.saturating_sub(start));
         length = length.min(usize::try_from(available).unwrap_or(usize::MAX));
     }
-    request.reserve(buffered_bytes(codec, length)).await;
+    // What can block for ever must not hold room that others wait for. Its turn bounds it instead.
+    let mut turn = None;
+    match stream.file() {
+        Some(_) => request.reserve(buffered_bytes(codec, length)).await,
+        None => turn = Some(stream.turn(&context).await),
+    }
 
     let mut encoder = ReplyEncoder::new(compression, length, room.len())?;
     let mut count = 0;
     while let Some(wanted) = encoder.wanted() {
-        let at = At::Offset(start + count as u64);
-        let input = stream.clone().read(&context, at, wanted).await.whole()?;
+        let input = match &turn {
+            Some(turn) => turn.read(wanted, Until::Full).await,
+            None => stream.clone().read(&context, At::Offset(start + count as u64), wanted).await,
+        };
+        let input = input.whole()?;
         count += input.len();
         let push = move || {
             let pieces = encoder.push(&input);
@@ -62,4 +73,17 @@ pub(super) async fn read(mut request: Request) -> Result<(), Failure> {
         }
     }
     request.set_count(count)
+}
+
+async fn read_line(mut request: Request) -> Result<(), Failure> {
+    let (stream, room) = (request.stream(OpenMode::READ).await?, request.room().len());
+    if stream.file().is_some() {
+        request.reserve(room).await;
+    }
+    let turn = stream.turn(request.context()).await;
+    let line = turn.read(room, Until::Newline).await.whole()?;
+    if line.is_empty() && room > 0 {
+        return Err(Failure::Invalid("nothing is left to read"));
+    }
+    request.deliver(line.strip_suffix(b"\n").unwrap_or(&line)).await
 }

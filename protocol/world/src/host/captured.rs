@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::sync::Mutex;
 
-use crate::os_threads::lock_despite_poison;
-use crate::{Output, StandardStreams};
+use crate::os::lock_despite_poison;
+use crate::{Output, StandardStreams, Wait};
 
 /// Feeds fixed bytes to standard input and collects what is written to the outputs.
 #[derive(Debug, Default)]
@@ -33,5 +33,9 @@ impl StandardStreams for CapturedStreams {
     fn write_output(&self, output: Output, bytes: &[u8]) -> io::Result<usize> {
         lock_despite_poison(&self.outputs[output as usize]).extend_from_slice(bytes);
         Ok(bytes.len())
+    }
+
+    fn ready(&self, _: Option<Output>) -> Wait {
+        Box::pin(async {})
     }
 }

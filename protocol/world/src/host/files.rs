@@ -1,7 +1,8 @@
-//! The host's files and standard streams. Any of these calls may block.
+//! The host's files. Any of these calls may block.
 
+use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// How to open a file. The fields mean what they do in [`std::fs::OpenOptions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,16 +39,27 @@ impl OpenMode {
     pub const APPEND: Self = Self { append: true, ..Self::WRITE };
 }
 
-/// A standard output stream.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Output {
-    /// Standard output.
-    Stdout,
-    /// Standard error.
-    Stderr,
+/// What `stat` says of a file. Times are seconds and nanoseconds since 1970.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Metadata {
+    pub accessed: (i64, i64),
+    pub modified: (i64, i64),
+    pub changed: (i64, i64),
+    pub inode: u64,
+    pub size: u64,
+    pub blocks: u64,
+    pub device: u64,
+    pub mode: u32,
+    pub links: u64,
+    pub user: u32,
+    pub group: u32,
+    pub special_device: u64,
+    pub block_size: u64,
 }
 
-/// The payload of the error with which a [`Host`] refuses a path.
+/// The payload of the error with which [`Files`] refuse a path.
 #[derive(Debug, thiserror::Error)]
 #[error("the path leads outside the granted folders")]
 pub struct OutsideGrantedFolders;
@@ -65,26 +77,42 @@ impl From<OutsideGrantedFolders> for io::Error {
     }
 }
 
-/// Standard input, output and error. Transfers may be short.
-pub trait StandardStreams: Send + Sync {
-    /// Reads standard input; 0 is its end. Instead of blocking for long it fails with
-    /// [`io::ErrorKind::WouldBlock`], so that a server can shut down while nobody is typing.
-    fn read_input(&self, into: &mut [u8]) -> io::Result<usize>;
-
-    /// Writes to an output, unbuffered. It gives up as [`read_input`](Self::read_input) does.
-    fn write_output(&self, output: Output, bytes: &[u8]) -> io::Result<usize>;
-}
-
-/// What a server may do to its machine. Operations that later versions add to this trait, and to
-/// [`File`], come with a default.
-pub trait Host: StandardStreams {
-    /// Opens a regular file inside the granted folders.
+/// A view of a file system. Every path is confined to its granted folders.
+pub trait Files: Send + Sync {
+    /// Opens a regular file.
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Box<dyn File>>;
 
-    /// Removes a file or an empty directory inside the granted folders.
+    /// Describes a file, or with `follow` clear a link itself.
+    fn metadata(&self, path: &Path, follow: bool) -> io::Result<Metadata>;
+
+    /// The names in a folder, in any order, without `.` and `..`.
+    fn list(&self, path: &Path) -> io::Result<Vec<OsString>>;
+
+    /// Makes one folder, with mode 0755.
+    fn create_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// Removes an empty folder.
+    fn remove_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// Removes a file, a link or an empty folder.
     fn remove(&self, path: &Path) -> io::Result<()>;
 
-    /// How many files devices may keep open without starving the rest of the process.
+    /// Moves a file or a folder, as `rename` does.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// Moves this view's working folder.
+    fn change_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// Makes `path` this view's root, its working folder and its only granted folder.
+    fn change_root(&self, path: &Path) -> io::Result<()>;
+
+    /// The working folder, as this view names it. It does not block.
+    fn working_folder(&self) -> PathBuf;
+
+    /// The working folder, as a command or the dynamic loader names it. It does not block.
+    fn real_working_folder(&self) -> PathBuf;
+
+    /// How many files and sockets devices may keep open without starving the rest of the process.
     fn open_files_max(&self) -> usize {
         usize::MAX
     }
@@ -99,7 +127,8 @@ pub trait File: Send + Sync {
     /// Writes at `offset`, or at the end of a file that was opened for appending.
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize>;
 
-    /// Writes `gap` bytes past the end, atomically with respect to this host's other appends.
+    /// Writes `gap` bytes past the end, atomically with respect to this host's other appends. It
+    /// is short only if the disk is failing.
     fn append(&self, bytes: &[u8], gap: u64) -> io::Result<usize>;
 
     /// The file's length.
@@ -107,4 +136,7 @@ pub trait File: Send + Sync {
 
     /// Cuts the file, or extends it with zeros.
     fn set_size(&self, size: u64) -> io::Result<()>;
+
+    /// Waits until the file is on its disk.
+    fn sync(&self) -> io::Result<()>;
 }

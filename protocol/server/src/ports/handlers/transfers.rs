@@ -1,0 +1,108 @@
+//! Reading and writing streams. Adjacent lanes that name the same stream share one transfer.
+
+use warpcall_wire::ports::Packet;
+use warpcall_wire::ports::opcodes::{self, tag};
+
+use super::{destinations, lookup, table_handle};
+use crate::stream::Until;
+use crate::{At, Builder, Call, Quarantine, Transfer};
+
+/// A read takes this much of the calls' buffers at a time, so a huge one costs only what is there.
+const READ_STEP_BYTES: usize = 256 << 10;
+
+pub(super) fn add(builder: Builder) -> Builder {
+    builder
+        .port_opcode(&opcodes::WRITE_TO_STDOUT, |call| write(call, Some(tag::STDOUT), b""))
+        .port_opcode(&opcodes::WRITE_TO_STDERR, |call| write(call, Some(tag::STDERR), b""))
+        .port_opcode(&opcodes::WRITE_TO_STDOUT_NEWLINE, |call| {
+            write(call, Some(tag::STDOUT), b"\n")
+        })
+        .port_opcode(&opcodes::WRITE_TO_STREAM, |call| write(call, None, b""))
+        .port_opcode(&opcodes::READ_FROM_STREAM, read_from_stream)
+        .port_opcode(&opcodes::READ_FGETS, read_lines)
+}
+
+async fn write(mut call: Call, standard: Option<u64>, ending: &[u8]) -> Result<(), Quarantine> {
+    let handles = destinations(&mut call, standard).await?;
+    let lanes: Vec<_> = handles.into_iter().zip(call.recv_stream().await?).collect();
+    let mut replies = Vec::new();
+    for run in lanes.chunk_by(|a, b| table_handle(a.0) == table_handle(b.0)) {
+        let mut written = 0;
+        if let Some(stream) = lookup(call.context(), run[0].0) {
+            let parts: Vec<&[u8]> = run.iter().flat_map(|(_, bytes)| [bytes, ending]).collect();
+            written = stream.write(call.context(), At::Position, parts.concat()).await.done;
+        }
+        for (_, bytes) in run {
+            let share = written.min(bytes.len() + ending.len());
+            written -= share;
+            replies.push(Packet::of(share as u64));
+        }
+    }
+    call.send(replies).await
+}
+
+/// Reads up to `length` bytes, or as many as the limits leave room for. As in C, a stream that has
+/// met its end stays there until that is cleared.
+async fn read(
+    call: &mut Call,
+    handle: u64,
+    length: usize,
+    until: Until,
+) -> Option<Transfer<Vec<u8>>> {
+    let turn = lookup(call.context(), handle)?.turn(call.context()).await;
+    let mut whole = Transfer { done: Vec::new(), error: None };
+    while whole.error.is_none() && !turn.stream().flags(|flags| flags.ended) {
+        let allowed = call.meter.take(READ_STEP_BYTES.min(length - whole.done.len()));
+        let Transfer { done, error } = turn.read(allowed, until).await;
+        call.meter.give_back(allowed - done.len());
+        let is_line = until == Until::Newline && done.ends_with(b"\n");
+        whole.error = error;
+        whole.done.extend(done);
+        if allowed == 0 || is_line || whole.done.len() == length {
+            break;
+        }
+    }
+    Some(whole)
+}
+
+async fn read_from_stream(mut call: Call) -> Result<(), Quarantine> {
+    let mut allowance = call.context().limits().stream_bytes_max;
+    let lanes: Vec<_> =
+        call.recv().await?.iter().map(|packet| (packet.word(1), packet.word(0))).collect();
+    let mut runs = Vec::new();
+    for run in lanes.chunk_by(|a, b| table_handle(a.0) == table_handle(b.0)) {
+        let wanted = run.iter().fold(0, |sum: u64, (_, size)| sum.saturating_add(*size));
+        let transfer =
+            read(&mut call, run[0].0, wanted.min(allowance as u64) as usize, Until::Full).await;
+        let bytes = transfer.map(|transfer| transfer.done).unwrap_or_default();
+        allowance -= bytes.len();
+        runs.push((run, bytes));
+    }
+    let mut streams = Vec::new();
+    for (run, bytes) in &runs {
+        let mut rest = bytes.as_slice();
+        for (_, size) in *run {
+            streams.extend(rest.split_off(..(*size).min(rest.len() as u64) as usize));
+        }
+    }
+    call.send_stream(&streams).await?;
+    call.send(streams.iter().map(|bytes| Packet::of(bytes.len() as u64))).await
+}
+
+async fn read_lines(mut call: Call) -> Result<(), Quarantine> {
+    let (mut allowance, mut lines) = (call.context().limits().stream_bytes_max, Vec::new());
+    for packet in call.recv().await? {
+        let capacity = usize::try_from(packet.word(0) as i32).unwrap_or(0).min(allowance);
+        let line = async {
+            let line =
+                read(&mut call, packet.word(1), capacity.checked_sub(1)?, Until::Newline).await?;
+            let mut line = line.whole().ok().filter(|line| !line.is_empty() || capacity == 1)?;
+            line.push(0);
+            Some(line)
+        };
+        let line = line.await.unwrap_or_default();
+        allowance -= line.len();
+        lines.push(line);
+    }
+    call.send_stream(&lines).await
+}

@@ -1,0 +1,114 @@
+//! Requests as `tracing` events, decoded by their declarations. What a device wrote is escaped.
+
+use std::fmt::{self, Display};
+
+use tracing::Level;
+use warpcall_wire::ports::{Field, Packet, Role};
+use warpcall_wire::ring::{Data, Data2, Record, Reply, RingOpcode, Scalar};
+use warpcall_world::LaneMask;
+
+use crate::{Context, Place};
+
+const SHOWN_BYTES_MAX: usize = 80;
+
+impl Context {
+    fn with_tracer(&self, emit: impl FnOnce()) {
+        match &self.shared().settings.tracer {
+            Some(tracer) => tracing::dispatcher::with_default(tracer, emit),
+            None => emit(),
+        }
+    }
+
+    /// `text` is not formatted unless somebody listens.
+    pub(crate) fn trace(&self, place: Place, opcode: &str, text: impl Display) {
+        self.with_tracer(|| tracing::info!(target: "warpcall", "{place}: {opcode} {text}"));
+    }
+
+    /// One line for the lowest lane, and at the debug level one for each of the others.
+    pub(crate) fn trace_lanes<T: Display>(
+        &self,
+        place: Place,
+        opcode: &str,
+        lanes: LaneMask,
+        text: impl Fn(usize) -> T,
+    ) {
+        self.with_tracer(|| {
+            tracing::info!(target: "warpcall", "{place}: {opcode} lane {} {}", lanes.leader(), text(0));
+            if tracing::enabled!(target: "warpcall", Level::DEBUG) {
+                for (rank, lane) in lanes.lanes().enumerate().skip(1) {
+                    tracing::debug!(target: "warpcall", "{place}: {opcode} lane {lane} {}", text(rank));
+                }
+            }
+        });
+    }
+}
+
+pub(crate) fn bytes(bytes: &[u8]) -> impl Display {
+    fmt::from_fn(move |f| match bytes.split_at_checked(SHOWN_BYTES_MAX) {
+        Some((shown, [_, ..])) => {
+            write!(f, "\"{}\"... ({} bytes)", shown.escape_ascii(), bytes.len())
+        }
+        _ => write!(f, "\"{}\"", bytes.escape_ascii()),
+    })
+}
+
+pub(crate) fn packet(fields: &[Field], packet: &Packet) -> impl Display {
+    fmt::from_fn(move |f| {
+        f.write_str("{")?;
+        for (index, field) in fields.iter().enumerate() {
+            write!(f, "{}{}=", if index > 0 { " " } else { "" }, field.name)?;
+            let word = packet.word(field.word);
+            match field.role {
+                Role::Int => write!(f, "{}", word as i32),
+                Role::Address | Role::NewAddress | Role::Pointer => write!(f, "{word:#x}"),
+                Role::Text => {
+                    let text = packet.0[8 * field.word..].split(|&byte| byte == 0).next();
+                    bytes(text.unwrap_or_default()).fmt(f)
+                }
+                _ => write!(f, "{}", word.cast_signed()),
+            }?;
+        }
+        f.write_str("}")
+    })
+}
+
+/// The fields that `opcode` reads, apart from its target.
+pub(crate) fn request(opcode: &RingOpcode, request: &Record) -> impl Display {
+    fmt::from_fn(move |f| {
+        for (name, role, value) in
+            [("offset", opcode.offset, request.offset), ("count", opcode.count, request.count)]
+        {
+            match role {
+                Scalar::Unused | Scalar::Output => {}
+                Scalar::Address => write!(f, " {name}={value:#x}")?,
+                _ => write!(f, " {name}={value}")?,
+            }
+        }
+        if opcode.data == Data::StreamedResult && request.compression != 0 {
+            write!(f, " compression={:#x}", request.compression)?;
+        }
+        Ok(())
+    })
+}
+
+/// The fields that `opcode` writes.
+pub(crate) fn answer(opcode: &RingOpcode, answer: &Record) -> impl Display {
+    fmt::from_fn(move |f| {
+        answer.status.fmt(f)?;
+        match opcode.reply {
+            Reply::Code => write!(f, " code={}", answer.data[0])?,
+            Reply::Socket => write!(f, " socket={}", answer.data[0])?,
+            Reply::Range if opcode.data != Data::None => {
+                write!(f, " bytes={}", answer.data_length().max(0))?
+            }
+            _ => {}
+        }
+        if opcode.data2 != Data2::None {
+            write!(f, " bytes2={}", answer.data2[1].wrapping_sub(answer.data2[0]))?;
+        }
+        let scalars =
+            [("offset", opcode.offset, answer.offset), ("count", opcode.count, answer.count)];
+        let mut outputs = scalars.into_iter().filter(|(_, role, _)| role.is_output());
+        outputs.try_for_each(|(name, _, value)| write!(f, " {name}={value}"))
+    })
+}

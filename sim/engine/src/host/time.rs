@@ -1,0 +1,141 @@
+//! Simulated time. It passes with the steps, and leaps to the next timer when nobody can move.
+
+use std::collections::BTreeMap;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use warpcall_world::{Clock, Parker, Threads, Wait};
+
+use crate::SimThreads;
+use crate::agent::{self, Sleeper};
+use crate::engine::{ENGINE, Engine, switch, with_engine};
+use crate::stacks::Fiber;
+
+const STEP: Duration = Duration::from_nanos(100);
+/// Every run starts at 2030-01-01.
+const START: Duration = Duration::from_secs(1_893_456_000);
+
+/// A timer's deadline, and a number that keeps equal ones apart.
+type Key = (Duration, u64);
+
+#[derive(Default)]
+pub(crate) struct Timeline {
+    now: Duration,
+    timers: BTreeMap<Key, Waker>,
+    timers_made: u64,
+    has_poller: bool,
+    /// The poller, while it has nothing to do.
+    idle_poller: Option<Sleeper>,
+}
+
+impl Engine {
+    pub(crate) fn pass_a_step(&mut self) {
+        let time = &mut self.timeline;
+        time.now = time.now.saturating_add(STEP);
+        if time.timers.first_key_value().is_some_and(|((deadline, _), _)| *deadline <= time.now)
+            && let Some(poller) = time.idle_poller.take()
+        {
+            self.wake(poller);
+        }
+    }
+
+    pub(crate) fn leap_to_next_timer(&mut self) {
+        if let Some(((deadline, _), _)) = self.timeline.timers.first_key_value() {
+            self.timeline.now = self.timeline.now.max(*deadline);
+            self.pass_a_step();
+        }
+    }
+
+    /// Takes a timer that is due, or else blocks the poller.
+    fn take_due_timer(&mut self) -> Option<Waker> {
+        let now = self.timeline.now;
+        let due = self.timeline.timers.first_entry().filter(|timer| timer.key().0 <= now);
+        let due = due.map(|timer| timer.remove());
+        if due.is_none() {
+            self.timeline.idle_poller = Some(self.block(agent::Wait::Unpark));
+        }
+        due
+    }
+}
+
+/// Wakers take locks, so a thread has to call them, as on a real host.
+fn run_poller() {
+    loop {
+        with_engine(Engine::take_due_timer).into_iter().for_each(Waker::wake);
+        switch();
+    }
+}
+
+fn new_key(after: Duration) -> Key {
+    with_engine(|engine| {
+        engine.timeline.timers_made += 1;
+        (engine.timeline.now.saturating_add(after), engine.timeline.timers_made)
+    })
+}
+
+fn set_timer(key: Key, waker: Waker) {
+    if !with_engine(|engine| std::mem::replace(&mut engine.timeline.has_poller, true)) {
+        let poller = Fiber::new(run_poller).expect("the poller has a stack");
+        with_engine(|engine| engine.spawn_thread("poller", poller));
+    }
+    // The old waker is dropped out here, since it may own a simulated lock.
+    drop(with_engine(|engine| engine.timeline.timers.insert(key, waker)));
+}
+
+pub(super) fn wake_after(duration: Duration, waker: Waker) {
+    set_timer(new_key(duration), waker);
+}
+
+struct Timer(Key);
+
+impl Future for Timer {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<()> {
+        if SimClock.monotonic() >= self.0.0 {
+            return Poll::Ready(());
+        }
+        set_timer(self.0, context.waker().clone());
+        Poll::Pending
+    }
+}
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        drop(ENGINE.with_borrow_mut(|engine| engine.as_mut()?.timeline.timers.remove(&self.0)));
+    }
+}
+
+pub(super) struct SimClock;
+
+impl Clock for SimClock {
+    fn wall(&self) -> Duration {
+        START.saturating_add(self.monotonic())
+    }
+
+    fn monotonic(&self) -> Duration {
+        with_engine(|engine| engine.timeline.now)
+    }
+
+    fn sleep(&self, duration: Duration) -> Wait {
+        Box::pin(Timer(new_key(duration)))
+    }
+}
+
+struct Unpark(Arc<dyn Parker>);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+/// Blocks the calling host thread for simulated time. A step takes 100 ns, so a long sleep ends only
+/// once nobody else can move.
+pub fn sleep(duration: Duration) {
+    let (key, parker) = (new_key(duration), SimThreads.parker());
+    set_timer(key, Arc::new(Unpark(parker.clone())).into());
+    parker.park();
+}
