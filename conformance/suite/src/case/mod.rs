@@ -9,7 +9,7 @@ mod value;
 use std::fmt;
 use std::sync::Arc;
 
-use warpcall_server::Builder;
+use warpcall_server::{Builder, Limits};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::Side;
 use warpcall_world::Memory;
@@ -79,6 +79,13 @@ impl Case {
     ) -> Self {
         self.configure.push(Arc::new(configure));
         self
+    }
+
+    /// Gives the server the default limits, as `change` leaves them.
+    pub fn with_limits(self, change: impl FnOnce(&mut Limits)) -> Self {
+        let mut limits = Limits::default();
+        change(&mut limits);
+        self.with_server(move |server| server.limits(limits))
     }
 
     /// Grants the server a permission.

@@ -6,17 +6,11 @@ use warpcall_wire::ports::opcodes::{
 };
 use warpcall_world::{LaneMask, Output};
 
-use super::STDIO;
 use super::output::put;
+use super::{FILE, case, on};
 use crate::cases::ALL;
 use crate::cases::data::{noise, text};
-use crate::{Case, Ports, Scenario, Talk, Value};
-
-const FILE: Value = Value::Handle("file");
-
-fn case(name: &str, describe: fn(&mut Scenario<Ports>)) -> Case {
-    Case::ports(format!("ports/{name}"), STDIO, describe)
-}
+use crate::{Case, Talk, Value};
 
 pub(super) fn fopen(path: &str, mode: &str, handle: impl Into<Value>) -> Talk {
     Talk::new()
@@ -39,7 +33,7 @@ pub(super) fn fwrite_failing(handle: impl Into<Value>) -> Talk {
 }
 
 pub(super) fn fclose(handle: impl Into<Value>, result: i32) -> Talk {
-    Talk::new().send("handle", handle).expect("result", result)
+    on(handle, result.into())
 }
 
 fn opens() -> Vec<Case> {
@@ -86,6 +80,16 @@ fn opens() -> Vec<Case> {
             });
             case.expect_file("new", "");
         }),
+        case("open_file/handle_limit", |case| {
+            case.file("data", "kept");
+            case.warp(|warp| {
+                warp.call_one(&OPEN_FILE, fopen("data", "r", FILE));
+                warp.call_one(&OPEN_FILE, fopen("data", "w", 0));
+                warp.call_one(&CLOSE_FILE, fclose(FILE, 0));
+                warp.call_one(&OPEN_FILE, fopen("data", "r", FILE));
+            });
+        })
+        .with_limits(|limits| limits.handles_max = 1),
         case("open_file/bad_mode", |case| {
             case.file("data", "kept");
             case.warp(|warp| {
@@ -104,6 +108,7 @@ fn opens() -> Vec<Case> {
                     .each(|lane| put(format!("lane {lane}")).send("handle", FILE));
                 warp.call(&CLOSE_FILE, lanes).converged().each(|_| fclose(FILE, 0));
             });
+            case.expect_writes_to_last();
             lanes.lanes().for_each(|lane| case.expect_file(&path(lane), format!("lane {lane}")));
         }),
     ]
@@ -174,6 +179,7 @@ fn transfers() -> Vec<Case> {
                 warp.sync(lanes);
                 warp.call_one(&CLOSE_FILE, fclose(FILE, 0));
             });
+            case.expect_writes_to_last();
             case.expect_file_lines(
                 "new",
                 lanes.lanes().map(|lane| format!("{lane}\n")).collect::<String>(),
@@ -188,7 +194,17 @@ fn transfers() -> Vec<Case> {
                 );
                 warp.call_one(&CLOSE_FILE, fclose(FILE, 0));
             });
+            case.expect_writes_to_last();
             case.expect_file_lines("log", "warp 0\nwarp 1\nwarp 2\nwarp 3\n");
+        }),
+        case("close_file/once", |case| {
+            case.warp(|warp| {
+                warp.call_one(&OPEN_FILE, fopen("new", "w", FILE));
+                [0, -1]
+                    .into_iter()
+                    .for_each(|result| warp.call_one(&CLOSE_FILE, fclose(FILE, result)));
+            });
+            case.expect_file("new", "");
         }),
         case("close_file/standard_stream", |case| {
             case.warp(|warp| {

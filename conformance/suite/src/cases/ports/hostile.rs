@@ -1,6 +1,6 @@
 //! Calls that make no sense. Each gets a defined answer or loses its port, and others are served.
 
-use warpcall_server::{Event, Limits, Quarantine};
+use warpcall_server::{Event, Quarantine};
 use warpcall_wire::ports::opcodes::{
     CLOSE_FILE, OPEN_FILE, READ_FROM_STREAM, TEST_INCREMENT, TEST_INTERFACE, TEST_STREAM,
     WRITE_TO_STREAM,
@@ -9,12 +9,12 @@ use warpcall_wire::ports::{Packet, Release};
 use warpcall_world::LaneMask;
 
 use super::files::{fclose, fopen, fread, fwrite_failing};
-use super::increment;
 use super::streams::echo;
+use super::{FILE, increment};
 use crate::{Case, PortWarp, Ports, Scenario, Talk, Value};
 
 const FAILURE_RULES: &str = "the quarantine, the limits and the confinement in docs/ports.md";
-const FILE: Value = Value::Handle("file");
+
 /// TEST_STREAM's number from LLVM 22 on.
 const STREAM_OPCODE: u32 = 0x6300_8002;
 
@@ -91,11 +91,7 @@ pub(super) fn cases() -> Vec<Case> {
                 warp.call_one(&READ_FROM_STREAM, fread(FILE, 201, [b'x'; 200]));
             },
         )
-        .with_server(|server| {
-            let mut limits = Limits::default();
-            limits.stream_bytes_max = 200;
-            server.limits(limits)
-        }),
+        .with_limits(|limits| limits.stream_bytes_max = 200),
         hostile(
             "client_stops_in_mid_exchange",
             |case| case.expect_event(Event::Abandoned { port: 0, opcode: TEST_INTERFACE.name }),

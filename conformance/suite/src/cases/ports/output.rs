@@ -2,11 +2,12 @@
 
 use warpcall_wire::ports::Release;
 use warpcall_wire::ports::opcodes::{
-    WRITE_TO_STDERR, WRITE_TO_STDOUT, WRITE_TO_STDOUT_NEWLINE, WRITE_TO_STREAM, tag,
+    CLOSE_FILE, WRITE_TO_STDERR, WRITE_TO_STDOUT, WRITE_TO_STDOUT_NEWLINE, WRITE_TO_STREAM, tag,
 };
 use warpcall_world::{LaneMask, Output};
 
 use super::STDIO;
+use super::files::fclose;
 use crate::cases::ALL;
 use crate::cases::data::{noise, text};
 use crate::{Case, Talk};
@@ -51,6 +52,23 @@ pub(super) fn cases() -> Vec<Case> {
             });
             case.expect_output(Output::Stderr, "trouble\n");
             case.expect_output(Output::Stdout, "news\n");
+        }),
+        Case::ports("ports/write_to_stderr/once_it_is_closed", STDIO, |case| {
+            case.warp(|warp| {
+                warp.call_one(&CLOSE_FILE, fclose(tag::STDERR, 0));
+                warp.call_one(
+                    &WRITE_TO_STDERR,
+                    Talk::new().send("bytes", "lost").expect("written", 0),
+                );
+            });
+        }),
+        Case::ports("ports/write_to_stdout_newline/once_it_is_closed", STDIO, |case| {
+            case.warp(|warp| {
+                warp.call_one(&CLOSE_FILE, fclose(tag::STDOUT, 0));
+                for opcode in [&WRITE_TO_STDOUT_NEWLINE, &WRITE_TO_STDOUT] {
+                    warp.call_one(opcode, Talk::new().send("bytes", "lost").expect("written", 0));
+                }
+            });
         }),
         Case::ports("ports/write_to_stdout_newline/counts_its_newline", STDIO, |case| {
             let lines = ["one", "", "three"];

@@ -1,34 +1,18 @@
-//! WRITE, CREATE, DELETE, TRUNCATE, OPEN and CLOSE.
+//! WRITE, CREATE, DELETE, TRUNCATE, OPEN, CLOSE and FSYNC.
 
-use warpcall_wire::ring::opcodes::{CLOSE, CREATE, DELETE, OPEN, READ, TRUNCATE, WRITE};
+use warpcall_wire::ring::opcodes::{CLOSE, CREATE, DELETE, FSYNC, OPEN, READ, TRUNCATE, WRITE};
 use warpcall_world::{LaneMask, Output};
 
-use super::FILE_SEMANTICS;
 use super::read::read_of;
+use super::{FILE_SEMANTICS, case_of, done, error, open, write};
 use crate::cases::ALL;
 use crate::cases::data::noise;
-use crate::{Answer, Case, Request, Ring, Scenario};
+use crate::{Case, Ring, Scenario};
 
 const APPEND: i64 = -1;
 
 fn case(name: &str, describe: fn(&mut Scenario<Ring>)) -> Case {
-    Case::ring(format!("ring/{name}"), FILE_SEMANTICS, describe)
-}
-
-pub(super) fn write(bytes: impl AsRef<[u8]>) -> Request {
-    Request::expecting(Answer::Written(bytes.as_ref().len())).payload(bytes)
-}
-
-fn done() -> Request {
-    Request::expecting(Answer::Complete)
-}
-
-pub(super) fn error() -> Request {
-    Request::expecting(Answer::Error)
-}
-
-fn open(path: &str, mode: i64) -> Request {
-    Request::expecting(Answer::Handle("file")).path(path).offset(mode)
+    case_of(FILE_SEMANTICS, name, describe)
 }
 
 fn writes() -> Vec<Case> {
@@ -60,6 +44,7 @@ fn writes() -> Vec<Case> {
                 warp.request_one(&WRITE, write(&content).path("new").misaligned_by(1))
             });
             case.expect_file("new", content);
+            case.expect_writes_to_last();
         }),
         case("write/concurrently_to_a_new_file", |case| {
             case.warp(|warp| {
@@ -67,6 +52,7 @@ fn writes() -> Vec<Case> {
                     write([b'A' + lane as u8]).path("new").offset(lane.into())
                 })
             });
+            case.expect_writes_to_last();
             case.expect_file("new", (b'A'..).take(32).collect::<Vec<_>>());
         }),
         case("write/concurrent_appends", |case| {
@@ -84,10 +70,44 @@ fn writes() -> Vec<Case> {
                 });
             });
             case.file("log", "");
+            case.expect_writes_to_last();
             case.expect_file_lines(
                 "log",
                 (0..16).map(|index| line(index / 8, index % 8)).collect::<String>(),
             );
+        }),
+        case("write/by_path_and_by_handle_at_once", |case| {
+            let piece = |warp: u32, lane: u32| noise((8 * warp + lane).into(), 40);
+            case.warps(2, |index, warp| {
+                let (lanes, at) = (LaneMask::first(4), |lane| i64::from(40 * (4 * index + lane)));
+                warp.request(&WRITE, lanes, |lane| {
+                    write(piece(index, lane)).path("by_path").offset(at(lane))
+                });
+                warp.request(&OPEN, lanes, |_| open("by_handle", 1));
+                warp.request(&WRITE, lanes, |lane| {
+                    write(piece(index, lane)).handle("file").offset(at(lane))
+                });
+                warp.request(&CLOSE, lanes, |_| done().handle("file"));
+            });
+            let whole: Vec<_> = (0..8).flat_map(|index| piece(index / 4, index % 4)).collect();
+            case.file("by_handle", "");
+            ["by_path", "by_handle"].into_iter().for_each(|path| case.expect_file(path, &whole));
+            case.expect_writes_to_last();
+        }),
+        case("write/left_to_the_shutdown", |case| {
+            case.warp(|warp| {
+                let pending = warp.submit(&WRITE, LaneMask::first(4), |lane| {
+                    write(lane.to_string()).path("new").offset(lane.into())
+                });
+                warp.leave(pending);
+            });
+            case.expect_file("new", "0123");
+            case.expect_writes_to_last();
+        }),
+        case("write/standard_stream_over_64_kib", |case| {
+            let content = noise(3, 150_000);
+            case.warp(|warp| warp.request_one(&WRITE, write(&content).name([1, 0])));
+            case.expect_output(Output::Stdout, content);
         }),
         case("write/standard_streams", |case| {
             let line = |lane: u32| format!("lane {lane}\n");
@@ -238,6 +258,45 @@ fn handles() -> Vec<Case> {
                     read_of(name(lane).as_bytes(), 0, 9).handle("file")
                 });
                 warp.request(&CLOSE, lanes, |_| done().handle("file"));
+            });
+        }),
+        case("open/result_at_the_start_of_the_heap", |case| {
+            case.heap_bytes(4096);
+            case.file("data", "content");
+            case.warp(|warp| {
+                // Upstream's client sends a count of 0, and so leaves `data.x` at 0.
+                warp.request_one(&OPEN, open("data", 0).data_at(0));
+                warp.request_one(&READ, read_of(b"content", 0, 10).handle("file"));
+            });
+        }),
+        case("open/handle_limit", |case| {
+            case.file("data", "kept");
+            case.warp(|warp| {
+                warp.request_one(&OPEN, open("data", 0));
+                warp.request_one(&OPEN, error().path("data").offset(2));
+                warp.request_one(&CLOSE, done().handle("file"));
+                warp.request_one(&OPEN, open("data", 0));
+            });
+        })
+        .with_limits(|limits| limits.handles_max = 1),
+        case("fsync/by_path_and_by_handle", |case| {
+            case.warp(|warp| {
+                warp.request_one(&OPEN, open("new", 2));
+                warp.request_one(&WRITE, write("safe").handle("file"));
+                warp.request_one(&FSYNC, done().handle("file"));
+                warp.request_one(&FSYNC, done().path("new"));
+                warp.request_one(&FSYNC, done().name([1, 0]));
+            });
+            case.expect_file("new", "safe");
+        }),
+        case("fsync/failures", |case| {
+            case.folder("folder");
+            case.warp(|warp| {
+                for request in
+                    [error().path("missing"), error().path("folder"), error().name([4, 0])]
+                {
+                    warp.request_one(&FSYNC, request);
+                }
             });
         }),
         case("close/stale_handle", |case| {

@@ -4,9 +4,9 @@ use warpcall_server::Event;
 use warpcall_wire::ring::opcodes::{CLOSE, CREATE, DELETE, OPEN, PINGPONG, READ, TRUNCATE, WRITE};
 use warpcall_world::LaneMask;
 
-use super::files::{error, write};
 use super::read::read_of;
 use super::tickets::ping;
+use super::{error, write};
 use crate::{Case, Ring, RingWarp, Scenario};
 
 const FAILURE_RULE: &str = "the failure rule and the confinement in docs/ring.md";
