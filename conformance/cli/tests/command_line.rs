@@ -12,9 +12,13 @@ struct Outcome {
     stderr: String,
 }
 
-fn conformance_in(folder: &Path, arguments: &str) -> Outcome {
+/// As in a shell, leading `NAME=value` words set the environment.
+fn conformance_in(folder: &Path, line: &str) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_warpcall"));
-    command.arg("conformance").args(arguments.split_whitespace()).current_dir(folder);
+    command.envs(line.split(' ').map_while(|word| word.split_once('=')));
+    let arguments =
+        line.split(' ').skip_while(|word| word.contains('=')).filter(|word| !word.is_empty());
+    command.arg("conformance").args(arguments).current_dir(folder);
     // On a machine that has a GPU, this hides it.
     let output = command.env("CUDA_VISIBLE_DEVICES", "").env("TMPDIR", folder).output().unwrap();
     let [stdout, stderr] =
@@ -121,4 +125,65 @@ fn a_refused_run_keeps_an_earlier_report() {
     }
     assert_eq!(fs::read_to_string(folder.path().join("old.json")).unwrap(), "earlier");
     assert!(!folder.path().join("new.json").exists());
+}
+
+#[test]
+fn the_log_shows_decoded_requests_and_changes_no_schedule() {
+    let run = "ring/mkdir/failures ring/run_cmd/wait_statuses ports/open_file/exclusive --seeds 1 --jobs 1";
+    let [quiet, info, debug] =
+        ["", "1", "Debug\r"].map(|level| conformance(&format!("WARPCALL_LOG={level} {run}")));
+    assert_eq!(
+        (quiet.stderr.as_str(), &info.stdout, &debug.stdout),
+        ("", &quiet.stdout, &quiet.stdout)
+    );
+    for line in [
+        "slot 3: MKDIR path=\"nul\\x00\"\n",
+        "slot 3: MKDIR COMPLETE code=-1\n",
+        "slot 4: MKDIR (#30) ERROR: the opcode does not take this kind of target\n",
+        "RUN_CMD name=\"exit 3\"\n",
+        "port 0: OPEN_FILE starts for lanes 0-1\n",
+        "port 0: OPEN_FILE lane 0 sends path=\"new\\x00\"\n",
+        "port 0: OPEN_FILE lane 0 sends {mode=\"wx\"}\n",
+    ] {
+        assert!(info.stderr.contains(line), "{line:?} is not in\n{}", info.stderr);
+    }
+    assert_eq!(
+        [info, debug].map(|log| log.stderr.contains("lane 1 gets {handle=0}\n")),
+        [false, true]
+    );
+}
+
+#[test]
+fn a_stall_prints_what_is_open() {
+    let outcome =
+        conformance("WARPCALL_STALL_SECONDS=0.000001 ring/tickets/stalled_client --seeds 1");
+    let report = "warpcall: a port or a slot has not moved for 1µs\nplace ";
+    assert!(
+        outcome.code == 0
+            && outcome.stderr.contains(report)
+            && outcome.stderr.contains("not yet published"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
+fn bad_variables_and_faults_off_the_simulator_are_bad_usage() {
+    for (line, message) in [
+        (
+            "WARPCALL_LOG=loud ring/nop/one",
+            "error: WARPCALL_LOG is \"loud\", but should be off, info (or 1), or debug.\n",
+        ),
+        (
+            "WARPCALL_STALL_SECONDS=-1 ring/nop/one",
+            "error: WARPCALL_STALL_SECONDS is \"-1\", but should be a number of seconds, or 0 for never.\n",
+        ),
+        (
+            "--device host --faults stop",
+            "error: only the simulator has faults. Leave out --faults or --device.\n",
+        ),
+    ] {
+        let outcome = conformance(line);
+        assert_eq!((outcome.code, outcome.stderr.as_str()), (2, message));
+    }
 }

@@ -28,6 +28,8 @@ pub enum RunError {
     SeedOverflow,
     #[error("cannot set up a case's temporary folder or threads: {0}")]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Server(warpcall_server::SetupError),
 
     #[error("{case} has no transcript, because it fails: {message}")]
     NoTranscript { case: String, message: String },

@@ -40,6 +40,19 @@ fn a_seed_gives_one_trace_at_any_number_of_jobs_and_another_seed_another() {
 }
 
 #[test]
+fn every_opcode_has_cases_under_its_own_name() {
+    let ring = warpcall_wire::ring::opcodes::ALL.iter().map(|opcode| ("ring", opcode.name));
+    let ports = warpcall_wire::ports::opcodes::ALL.iter().map(|opcode| ("ports", opcode.name));
+    let cases = builtin_cases();
+    for (suite, opcode) in ring.chain(ports) {
+        let topic = format!("{suite}/{}/", opcode.to_lowercase());
+        let count = cases.iter().filter(|case| case.name().starts_with(&topic)).count();
+        // It can neither fail nor reach a boundary.
+        assert!(count >= if opcode == "TEST_NOOP" { 1 } else { 2 }, "{topic}");
+    }
+}
+
+#[test]
 fn both_protocols_have_at_least_thirty_cases() {
     for suite in ["ring/", "ports/"] {
         assert!(select(builtin_cases(), &[suite]).unwrap().len() >= 30);

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use warpcall_server::{Event, Server, Summary};
+use warpcall_server::{Event, Server, SetupError, Summary};
 use warpcall_wire::ports::{PortClient, Side};
 use warpcall_wire::ring::{RingClient, RingMemory};
 use warpcall_world::{
@@ -106,8 +106,10 @@ impl Rig {
             Protocol::Ring { layout, .. } => builder.ring(layout, ring_memory(memory)),
             Protocol::Ports(layout) => builder.ports(layout, memory(Region::Ports)),
         };
-        let server =
-            self.job.case.configure(builder).start().map_err(|error| self.bad_case(error))?;
+        let server = self.job.case.configure(builder).start().map_err(|error| match error {
+            SetupError::Environment { .. } | SetupError::Spawn(_) => RunError::Server(error),
+            _ => self.bad_case(error),
+        })?;
         monitor.arm();
         Ok(server)
     }

@@ -1,6 +1,7 @@
 //! A server on both protocols, with a client that never waits, and a host that can misbehave.
 
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use warpcall_server::{Builder, Event, Limits, ManualServer, Server};
 use warpcall_wire::ports::{Header, PortLayout, PortOpcode, Release, Side};
@@ -9,7 +10,7 @@ use warpcall_world::{Host, LaneMask, Memory, Order, OsThreads, Scope, SharedMemo
 
 use crate::mood::Mood;
 
-pub const SLOTS: u32 = 512;
+pub const SLOTS: u32 = 2048;
 /// Each slot has this much of each heap.
 pub const SHARE: usize = 512;
 
@@ -78,7 +79,28 @@ impl Fixture {
         slot
     }
 
-    fn take_slot(&self) -> u32 {
+    /// Publishes `record`, with the slot's share of each heap as its data, and `payload` in that.
+    pub fn submit_record(&self, opcode: &RingOpcode, record: Record, payload: &[u8]) -> u32 {
+        let slot = self.take_slot();
+        let start = SHARE * slot as usize;
+        self.ring.up.write(start, payload);
+        self.publish(slot, Record { opcode: opcode.number, data: [start as i32, -1], ..record });
+        slot
+    }
+
+    /// Waits for a server that has threads of its own.
+    pub fn wait(&self, slot: u32) -> Record {
+        until(|| self.record(slot).status.is_final());
+        self.record(slot)
+    }
+
+    /// Frees a slot that has been answered.
+    pub fn release(&self, slot: u32) {
+        let status = RingLayout::slot_offset(slot) + Record::STATUS;
+        self.ring.ring.store(status, Status::HANDLED.0, Order::Release, Scope::System);
+    }
+
+    pub fn take_slot(&self) -> u32 {
         self.ring.ring.update(header::TICKETS, Update::Add(1), Order::Relaxed, Scope::System)
             % SLOTS
     }
@@ -114,6 +136,16 @@ impl Fixture {
     }
 }
 
+/// The deadline only turns a hang into a failure.
+#[track_caller]
+pub fn until(mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::yield_now();
+    }
+}
+
 /// Enough turns for anything that can finish to do so, with jobs run as one worker would run them.
 pub fn settle(server: &mut ManualServer) {
     for _ in 0..5000 {
@@ -137,4 +169,9 @@ pub fn header(opcode: &PortOpcode, lanes: u64) -> Header {
         lanes: LaneMask(lanes),
         opcode: opcode.number.in_release(port_layout().release()).unwrap(),
     }
+}
+
+/// Does all that the server can do without waiting.
+pub fn run_dry(server: &mut ManualServer) {
+    while server.poll() || server.run_job() {}
 }

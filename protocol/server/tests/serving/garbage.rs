@@ -7,7 +7,7 @@ use warpcall_wire::ports::{Header, Packet, opcodes};
 use warpcall_wire::ring::{self, Record};
 use warpcall_world::{LaneMask, Order, Scope};
 
-use crate::fixture::{Fixture, SLOTS, header, port_layout, post, server_outbox, settle};
+use crate::fixture::{Fixture, SLOTS, header, port_layout, post, run_dry, server_outbox, settle};
 
 #[test]
 fn a_bad_mask_or_mailbox_quarantines_its_port_alone() {
@@ -108,7 +108,7 @@ proptest! {
             let packet = Packet::of(words[0] as u64 & !3).with_word(1, words[1] as u64 & !3);
             fixture.ports.write(port_layout().slot(0, 0), &packet.0.repeat(3));
             post(&fixture, 0, Header { lanes: LaneMask(lanes), opcode: 0x6300_0000 + opcode }, server_outbox(&fixture, 0) ^ 1);
-            while server.poll() || server.run_job() {}
+            run_dry(&mut server);
         }
         post(&fixture, 1, header(&opcodes::NOOP, 1), 1);
         server.shutdown();

@@ -7,7 +7,7 @@ use warpcall_wire::ports::{Packet, opcodes};
 use warpcall_wire::ring::Status;
 use warpcall_wire::ring::opcodes::{NOP, OPEN, PINGPONG, READ, WRITE};
 
-use crate::fixture::{Fixture, header, limits, port_layout, post, server_outbox, settle};
+use crate::fixture::{Fixture, header, limits, port_layout, post, run_dry, server_outbox, settle};
 
 /// Flips `port` with `packet` in lane 0, and returns word 0 of the slot once the server has acted.
 fn exchange(
@@ -19,7 +19,7 @@ fn exchange(
 ) -> u64 {
     fixture.ports.write(port_layout().slot(port, 0), &packet.0);
     post(fixture, port, header(opcode, 1), server_outbox(fixture, port) ^ 1);
-    while server.poll() || server.run_job() {}
+    run_dry(server);
     fixture.ports.read(port_layout().slot(port, 0), &mut packet.0);
     packet.word(0)
 }

@@ -3,9 +3,15 @@
 // These tests play the world, so the ban on reaching it directly is not for them.
 #![allow(clippy::disallowed_types, clippy::disallowed_methods)]
 
+mod against_glibc;
+mod against_std_fs;
 mod blocking;
 mod fixture;
 mod garbage;
+mod lifecycle;
 mod limits;
 mod mood;
+mod port_call;
 mod setup;
+mod waiting;
+mod watching;
