@@ -70,6 +70,8 @@ impl GpuRing {
 
     /// The argument to give to the kernel.
     pub fn client(&self) -> RingClientArgument {
+        // A record's offsets are 32 bits wide and signed, so they cannot name the rest of a heap.
+        let reach = |heap: &Pinned| heap.memory().size().min(i32::MAX as usize) as u32;
         RingClientArgument {
             header: self.ring.device_address(),
             slots: self.ring.device_address() + RingLayout::slot_offset(0) as u64,
@@ -79,6 +81,8 @@ impl GpuRing {
             stop: self.state.stop.device_address(),
             slot_count: self.layout.slots(),
             first_ticket: self.layout.first_ticket(),
+            up_bytes: reach(&self.up),
+            down_bytes: reach(&self.down),
         }
     }
 

@@ -159,6 +159,8 @@ pub struct RingClientArgument {
     pub(crate) stop: u64,
     pub(crate) slot_count: u32,
     pub(crate) first_ticket: u32,
+    pub(crate) up_bytes: u32,
+    pub(crate) down_bytes: u32,
 }
 
 /// A kernel argument of type `warpcall::ports::Client`. The default is for a kernel that will not

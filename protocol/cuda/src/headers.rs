@@ -3,11 +3,28 @@
 use std::path::Path;
 use std::{fs, io};
 
+macro_rules! headers {
+    ($($name:literal),+ $(,)?) => {
+        &[$((concat!("warpcall/", $name), include_str!(concat!("../include/warpcall/", $name)))),+]
+    };
+}
+
 /// Each header's include path and text.
-pub const HEADERS: &[(&str, &str)] = &[
-    ("warpcall/common.cuh", include_str!("../include/warpcall/common.cuh")),
-    ("warpcall/ports.cuh", include_str!("../include/warpcall/ports.cuh")),
-    ("warpcall/ring.cuh", include_str!("../include/warpcall/ring.cuh")),
+pub const HEADERS: &[(&str, &str)] = headers![
+    "common.cuh",
+    "group.cuh",
+    "libc.cuh",
+    "libc_format.cuh",
+    "lz4.cuh",
+    "lz4_reader.cuh",
+    "ports.cuh",
+    "ptx.cuh",
+    "ring.cuh",
+    "ring_calls.cuh",
+    "ring_heap.cuh",
+    "ring_request.cuh",
+    "ring_values.cuh",
+    "xxh32.cuh",
 ];
 
 /// Writes the headers below `folder`, which then goes on the compiler's include path.

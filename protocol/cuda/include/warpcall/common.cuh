@@ -1,10 +1,8 @@
-// What the ring's and the ports' clients share: scoped atomics, and spins that can be stopped.
-// These headers include nothing, so NVRTC compiles them as well as nvcc. They need sm_70 and C++17.
+// What the ring's and the ports' clients share: lanes, strings, and spins that can be stopped.
+// These headers include only each other, so NVRTC compiles them as well as nvcc.
 #pragma once
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
-#error "warpcall needs sm_70 or later, where lanes make progress independently"
-#endif
+#include "ptx.cuh"
 
 namespace warpcall {
 
@@ -17,56 +15,48 @@ using i64 = long long;
 
 constexpr u32 WARP_LANES = 32;
 
-__device__ inline u32 lane_id() {
-  u32 lane;
-  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-  return lane;
+namespace detail {
+
+__device__ inline u32 block_id() {
+  return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+}
+__device__ inline u32 block_count() { return gridDim.x * gridDim.y * gridDim.z; }
+__device__ inline u32 thread_in_block() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+__device__ inline u32 threads_per_block() { return blockDim.x * blockDim.y * blockDim.z; }
+__device__ inline u32 warps_per_block() {
+  return (threads_per_block() + WARP_LANES - 1) / WARP_LANES;
 }
 
-// The warp's number within the launch.
-__device__ inline u32 warp_id() {
-  const u32 block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  const u32 thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
-  const u32 warps_per_block = (blockDim.x * blockDim.y * blockDim.z + WARP_LANES - 1) / WARP_LANES;
-  return block * warps_per_block + thread / WARP_LANES;
+}  // namespace detail
+
+// The calling thread's and warp's numbers within the launch, and how many the launch has.
+__device__ inline u32 thread_id() {
+  return detail::block_id() * detail::threads_per_block() + detail::thread_in_block();
 }
+__device__ inline u32 warp_id() {
+  return detail::block_id() * detail::warps_per_block() + detail::thread_in_block() / WARP_LANES;
+}
+__device__ inline u32 thread_count() { return detail::block_count() * detail::threads_per_block(); }
+__device__ inline u32 warp_count() { return detail::block_count() * detail::warps_per_block(); }
 
 // The lowest lane of a group, which acts for it.
 __device__ inline u32 leader_of(u32 group) { return __ffs(group) - 1; }
 
+// A string that need not end in a NUL, such as an entry of a listing.
+struct Text {
+  const char* bytes;
+  u32 length;
+
+  Text() = default;
+  __device__ Text(const char* bytes, u32 length) : bytes(bytes), length(length) {}
+  __device__ Text(const char* string) : bytes(string), length(0) {
+    while (string != nullptr && string[length] != '\0') length++;
+  }
+};
+
 namespace detail {
-
-#define WARPCALL_LOAD(name, qualifiers)                                          \
-  __device__ inline u32 name(const u32* at) {                                    \
-    u32 value;                                                                   \
-    asm volatile("ld." qualifiers ".u32 %0, [%1];" : "=r"(value) : "l"(at) : "memory"); \
-    return value;                                                                \
-  }
-#define WARPCALL_STORE(name, qualifiers)                                         \
-  __device__ inline void name(u32* at, u32 value) {                              \
-    asm volatile("st." qualifiers ".u32 [%0], %1;" : : "l"(at), "r"(value) : "memory"); \
-  }
-#define WARPCALL_UPDATE(name, qualifiers)                                        \
-  __device__ inline u32 name(u32* at, u32 operand) {                             \
-    u32 old;                                                                     \
-    asm volatile("atom." qualifiers " %0, [%1], %2;" : "=r"(old) : "l"(at), "r"(operand) : "memory"); \
-    return old;                                                                  \
-  }
-
-WARPCALL_LOAD(load_relaxed_device, "relaxed.gpu")
-WARPCALL_LOAD(load_acquire_device, "acquire.gpu")
-WARPCALL_LOAD(load_relaxed_system, "relaxed.sys")
-WARPCALL_LOAD(load_acquire_system, "acquire.sys")
-WARPCALL_STORE(store_release_device, "release.gpu")
-WARPCALL_STORE(store_relaxed_system, "relaxed.sys")
-WARPCALL_STORE(store_release_system, "release.sys")
-WARPCALL_UPDATE(add_relaxed_system, "relaxed.sys.add.u32")
-WARPCALL_UPDATE(or_acquire_device, "acquire.gpu.or.b32")
-WARPCALL_UPDATE(and_release_device, "release.gpu.and.b32")
-
-#undef WARPCALL_LOAD
-#undef WARPCALL_STORE
-#undef WARPCALL_UPDATE
 
 // Each access to host memory crosses the bus, so this copies words where it can.
 __device__ inline void copy(void* to, const void* from, u64 length) {
@@ -82,8 +72,11 @@ __device__ inline void copy(void* to, const void* from, u64 length) {
 
 }  // namespace detail
 
-// Ends the calling thread, and nothing else. Unlike a trap it leaves the context usable.
-__device__ inline void end_thread() { asm volatile("exit;" : : : "memory"); }
+// Ends the calling thread if the host has raised this stop word.
+__device__ inline void end_if_stopped(const u32* stop) {
+  // Relaxed: the stop word publishes nothing.
+  if (detail::load_relaxed_system(stop) != 0) end_thread();
+}
 
 // Paces a spin, and gives it a way out: the host can raise a stop word in its own memory.
 class Backoff {

@@ -89,19 +89,25 @@ class Port {
     return slot();
   }
 
-  __device__ void send_stream(const void* bytes, u64 length) {
+  // Sends `length` bytes and then, if it is `terminated`, a NUL that need not follow them in memory.
+  __device__ void send_stream(const void* bytes, u64 length, bool terminated = false) {
+    const u64 total = length + terminated;
     u64 done = 0;
     for (u32 skip = LENGTH_BYTES;; skip = 0) {
       await_turn();
-      if (skip != 0) slot().words[0] = length;
-      const u64 part = min(length - done, u64{sizeof(Packet) - skip});
-      detail::copy(slot_bytes() + skip, static_cast<const u8*>(bytes) + done, part);
+      if (skip != 0) slot().words[0] = total;
+      const u64 part = min(total - done, u64{sizeof(Packet) - skip});
+      const bool has_nul = terminated && part != 0 && done + part == total;
+      detail::copy(slot_bytes() + skip, static_cast<const u8*>(bytes) + done, part - has_nul);
+      if (has_nul) slot_bytes()[skip + part - 1] = 0;
       done += part;
       flip();
       // A lane that has finished stays in step until the longest stream has.
-      if (!__any_sync(group_, done < length)) return;
+      if (!__any_sync(group_, done < total)) return;
     }
   }
+
+  __device__ void send_text(Text text) { send_stream(text.bytes, text.length, true); }
 
   // Returns how many bytes were sent to this lane. Those beyond `capacity` are dropped.
   __device__ u64 recv_stream(void* into, u64 capacity) {

@@ -1,4 +1,5 @@
-// The request ring's client. It makes the same accesses as warpcall_wire::ring::RingClient.
+// The request ring's client. It makes the same accesses as warpcall_wire::ring::RingClient, which
+// lacks only the passing of held slots.
 //
 // Any thread may make requests on its own. A thread that waits when the host stops the ring ends.
 #pragma once
@@ -71,10 +72,39 @@ static_assert(sizeof(Header) == 64, "the header is 64 bytes on the wire");
 constexpr u32 TABLE_ENTRIES = 128;
 constexpr u32 TABLE_BYTES = 4 * TABLE_ENTRIES;
 
-__device__ inline bool ends_wait(u32 status) { return static_cast<i32>(status) >= i32{COMPLETE}; }
+// The second word of a name, or of an answer's data, beside a socket's handle.
+constexpr i32 SOCKET_MARK = -2;
+
+// The top byte of a compression word. Each but the block stream is a whole word already.
+enum Codec : u32 {
+  RAW = 0,
+  LZ4_FRAME = 1 << 24,
+  LZ4_BLOCK = 2 << 24,
+  LZ4_BLOCK_STREAM = 3 << 24,
+  ZSTD = 4 << 24,
+};
+
+constexpr u32 BLOCK_BYTES_MAX = (1 << 20) - 1;
+
+__device__ inline u32 codec_of(u32 compression) { return compression & 0xFF000000; }
+__device__ inline u32 block_bytes_of(u32 compression) { return compression & BLOCK_BYTES_MAX; }
+
+// The compression word for a block stream, on auto.
+__device__ inline u32 lz4_block_stream(u32 block_bytes) {
+  return LZ4_BLOCK_STREAM | min(block_bytes, u32{BLOCK_BYTES_MAX});
+}
+
+// A compression word at a fixed speed: 0 compresses hardest, and 9 is the fastest.
+__device__ inline u32 at_speed(u32 compression, u32 speed) {
+  return (compression & 0xFF0FFFFF) | (min(speed, 14u) + 1) << 20;
+}
 
 // Whether a reply with this compression word starts with a table of block lengths.
-__device__ inline bool has_table(u32 compression) { return compression >> 24 == 3; }
+__device__ inline bool has_table(u32 compression) {
+  return codec_of(compression) == LZ4_BLOCK_STREAM;
+}
+
+__device__ inline bool ends_wait(u32 status) { return static_cast<i32>(status) >= i32{COMPLETE}; }
 
 struct Record {
   u32 opcode;
@@ -105,6 +135,8 @@ struct Client {
   const u32* stop;
   u32 slot_count;
   u32 first_ticket;
+  u32 up_bytes;
+  u32 down_bytes;
 
   // Copies a path or a payload to the up heap.
   __device__ void stage(u32 at, const void* bytes, u32 length) const {
@@ -114,21 +146,39 @@ struct Client {
   // Takes a ticket and waits until its slot is this thread's alone. A free status is not enough
   // for that: tickets a lap apart would both see it, and both write.
   __device__ Ticket claim() const {
-    // An addition crosses the bus, so lanes that are here together share one.
-    const u32 group = __match_any_sync(__activemask(), reinterpret_cast<u64>(header));
-    u32 first = 0;
-    // Relaxed: the counter only tells the server where to look. The status publishes.
-    if (lane_id() == leader_of(group)) {
-      first = detail::add_relaxed_system(&header->tickets, __popc(group));
-    }
-    first = __shfl_sync(group, first, leader_of(group));
-    const Ticket ticket{first + __popc(group & ((1u << lane_id()) - 1))};
-
+    const Ticket ticket = take_ticket();
     // Acquire: the slot's previous holder has finished reading it.
     for (Backoff backoff(stop); detail::load_acquire_device(lap_counter(ticket)) != lap(ticket);) {
       if (!backoff.pause()) end_thread();
     }
     return ticket;
+  }
+
+  // The same, but if the slot's holder has called let_pass(), it leaves its ticket to that holder
+  // and takes another. After a ring's worth of those it waits, since no slot is free.
+  __device__ Ticket claim_or_pass() const {
+    Ticket ticket = take_ticket();
+    Backoff backoff(stop);
+    for (u32 passes = 0;;) {
+      u32* const counter = lap_counter(ticket);
+      // Acquire: the slot's previous holder has finished reading it.
+      const u32 seen = detail::load_acquire_device(counter);
+      if (seen == lap(ticket)) return ticket;
+      // Relaxed: this thread never touches the slot that it passes.
+      if (passes < slot_count && slot_count > 1 && seen == lap(ticket) - slot_count + PASSABLE &&
+          atomicCAS(counter, seen, seen + slot_count) == seen) {
+        ticket = take_ticket();
+        passes++;
+      }
+      if (!backoff.pause()) end_thread();
+    }
+  }
+
+  // For a request that may wait for ever, such as an ACCEPT, which would otherwise stop each thread
+  // that draws its slot on a later lap. The slot must then be freed by release_passed().
+  __device__ void let_pass(Ticket ticket) const {
+    // Relaxed: it publishes nothing. A ring of one slot has no spare bit, and nowhere to pass to.
+    if (slot_count > 1) detail::store_relaxed_device(lap_counter(ticket), lap(ticket) + PASSABLE);
   }
 
   // Hands a request to the server. Its status and padding are ignored.
@@ -185,6 +235,23 @@ struct Client {
     detail::store_release_device(lap_counter(ticket), lap(ticket) + slot_count);
   }
 
+  // Frees a slot after let_pass(). The server expects a request for every ticket, so each one that
+  // was left to this thread is first spent on a NOP.
+  __device__ void release_passed(Ticket ticket) const {
+    if (slot_count > 1) {
+      // Relaxed: no thread waits for the value that this leaves, so the slot stays this thread's.
+      const u32 last_lap = atomicAnd(lap_counter(ticket), ~PASSABLE) - PASSABLE;
+      while (lap(ticket) != last_lap) {
+        // Relaxed: START follows it in the same word.
+        detail::store_relaxed_system(&record(ticket).status, HANDLED);
+        ticket.number += slot_count;
+        publish(ticket, Record{NOP});
+        wait(ticket);
+      }
+    }
+    release(ticket);
+  }
+
   // Makes one whole request and returns its answer.
   __device__ Record call(const Record& request) const {
     const Ticket ticket = claim();
@@ -222,6 +289,21 @@ struct Client {
   }
 
  private:
+  // Laps are multiples of the slot count, which leaves a lap counter's low bit free.
+  static constexpr u32 PASSABLE = 1;
+
+  __device__ Ticket take_ticket() const {
+    // An addition crosses the bus, so lanes that are here together share one.
+    const u32 group = __match_any_sync(__activemask(), reinterpret_cast<u64>(header));
+    u32 first = 0;
+    // Relaxed: the counter only tells the server where to look. The status publishes.
+    if (lane_id() == leader_of(group)) {
+      first = detail::add_relaxed_system(&header->tickets, __popc(group));
+    }
+    first = __shfl_sync(group, first, leader_of(group));
+    return {first + __popc(group & ((1u << lane_id()) - 1))};
+  }
+
   __device__ Record& record(Ticket ticket) const { return slots[ticket.number & (slot_count - 1)]; }
   __device__ u32* lap_counter(Ticket ticket) const { return laps + (ticket.number & (slot_count - 1)); }
   __device__ u32 lap(Ticket ticket) const { return (ticket.number - first_ticket) & ~(slot_count - 1); }
