@@ -9,10 +9,26 @@ use warpcall_world::{Memory, Order, Scope};
 
 use crate::{Gpu, GpuError, Pinned, PortClientArgument, RingClientArgument};
 
+/// The word that every spin in the headers watches.
+#[derive(Clone)]
+pub(crate) struct StopWord(Pinned);
+
+impl StopWord {
+    pub(crate) fn set(&self, raised: bool) {
+        // Relaxed: the word publishes nothing.
+        self.0.memory().store(0, raised.into(), Order::Relaxed, Scope::System);
+    }
+
+    pub(crate) fn is_raised(&self) -> bool {
+        // Relaxed: as above.
+        self.0.memory().load(0, Order::Relaxed, Scope::System) != 0
+    }
+}
+
 /// What a client has besides the shared memory: its own words on the device, and a stop word.
 struct ClientState {
     words: CudaSlice<u8>,
-    stop: Pinned,
+    stop: StopWord,
 }
 
 impl ClientState {
@@ -20,23 +36,22 @@ impl ClientState {
         let words = gpu.stream().alloc_zeros(bytes)?;
         // The kernel may be launched on another stream.
         gpu.stream().synchronize()?;
-        Ok(Self { words, stop: gpu.pinned(4)? })
+        Ok(Self { words, stop: StopWord(gpu.pinned(4)?) })
     }
 
     fn words_address(&self) -> u64 {
         self.words.device_ptr(self.words.stream()).0
     }
 
-    fn set_stop(&self, raised: bool) {
-        // Relaxed: the word publishes nothing.
-        self.stop.memory().store(0, raised.into(), Order::Relaxed, Scope::System);
+    fn zero_words(&mut self) -> Result<(), GpuError> {
+        let stream = self.words.stream().clone();
+        stream.memset_zeros(&mut self.words)?;
+        Ok(stream.synchronize()?)
     }
 
     fn reset(&mut self) -> Result<(), GpuError> {
-        let stream = self.words.stream().clone();
-        stream.memset_zeros(&mut self.words)?;
-        stream.synchronize()?;
-        self.set_stop(false);
+        self.zero_words()?;
+        self.stop.set(false);
         Ok(())
     }
 }
@@ -78,7 +93,7 @@ impl GpuRing {
             up: self.up.device_address(),
             down: self.down.device_address(),
             laps: self.state.words_address(),
-            stop: self.state.stop.device_address(),
+            stop: self.state.stop.0.device_address(),
             slot_count: self.layout.slots(),
             first_ticket: self.layout.first_ticket(),
             up_bytes: reach(&self.up),
@@ -88,7 +103,16 @@ impl GpuRing {
 
     /// Ends every device thread that waits on this ring, now or later.
     pub fn stop(&self) {
-        self.state.set_stop(true);
+        self.state.stop.set(true);
+    }
+
+    pub(crate) fn stop_word(&self) -> &StopWord {
+        &self.state.stop
+    }
+
+    /// Puts the lap counters back, as the server's reset does the ticket counter.
+    pub(crate) fn free_slots(&mut self) -> Result<(), GpuError> {
+        self.state.zero_words()
     }
 
     /// Readies this for a new server, once the last one and its kernels have ended.
@@ -128,7 +152,7 @@ impl GpuPorts {
             headers: address(layout.header(0)),
             slots: address(layout.slot(0, 0)),
             locks: self.state.words_address(),
-            stop: self.state.stop.device_address(),
+            stop: self.state.stop.0.device_address(),
             port_count: layout.ports(),
             lanes: layout.lanes(),
             release: layout.release().version(),
@@ -137,7 +161,11 @@ impl GpuPorts {
 
     /// Ends every group of device threads that waits on these ports, now or later.
     pub fn stop(&self) {
-        self.state.set_stop(true);
+        self.state.stop.set(true);
+    }
+
+    pub(crate) fn stop_word(&self) -> &StopWord {
+        &self.state.stop
     }
 
     /// Readies this for a new server, once the last one and its kernels have ended.

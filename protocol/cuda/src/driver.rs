@@ -6,31 +6,10 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUresult};
-use cudarc::driver::{CudaContext, CudaStream, DeviceRepr, DriverError, result};
+use cudarc::driver::{CudaContext, CudaModule, CudaStream, DeviceRepr, DriverError, result};
 use warpcall_world::{Memory, SharedMemory};
 
-/// Why a GPU cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum GpuError {
-    #[error("no CUDA driver is installed (libcuda.so was not found)")]
-    NoDriver,
-    #[error("the CUDA driver sees no GPU with index {0}")]
-    NoDevice(usize),
-    #[error("this GPU has compute capability {0}.{1}, and warpcall needs 7.0 or later")]
-    TooOld(i32, i32),
-    #[error("a CUDA warp has 32 lanes, not {0}")]
-    LaneCount(u32),
-    #[error("the CUDA driver failed with {:?}", .0.0)]
-    Driver(DriverError),
-}
-
-impl From<DriverError> for GpuError {
-    fn from(error: DriverError) -> Self {
-        Self::Driver(error)
-    }
-}
+use crate::GpuError;
 
 /// A GPU, and the stream on which warpcall prepares its memory.
 #[derive(Clone)]
@@ -72,6 +51,13 @@ impl Gpu {
     /// The card's name.
     pub fn name(&self) -> Result<String, GpuError> {
         Ok(self.stream.context().name()?)
+    }
+
+    /// Compiles CUDA C++ for this GPU, as [`compile`](crate::compile) does, and loads it. Loading
+    /// may wait for running kernels, so get every function before launching the first.
+    pub fn compile(&self, source: &str) -> Result<Arc<CudaModule>, GpuError> {
+        let context = self.stream.context();
+        Ok(context.load_module(crate::compile(source, context.compute_capability()?)?)?)
     }
 
     /// Whether the stream has finished its work. It does not wait.

@@ -1,29 +1,44 @@
-//! warpcall on a CUDA GPU: the device headers, and the memory that joins a kernel to a server.
+//! warpcall on a CUDA GPU: the device headers, and a server that attaches to your own kernel.
 //!
-//! The driver is loaded at run time, so this builds, and fails politely, on a machine without one.
+//! The driver and NVRTC are loaded at run time, so this builds, and fails politely, on a machine
+//! without them.
 //!
 //! ```no_run
-//! use std::sync::Arc;
-//! use warpcall_cuda::{Gpu, GpuPorts};
-//! use warpcall_server::Server;
-//! use warpcall_wire::ports::{PortLayout, Release};
-//! use warpcall_world::{Host, OsThreads};
+//! use warpcall_cuda::cudarc::driver::{LaunchConfig, PushKernelArg};
+//! use warpcall_cuda::{Gpu, GpuServer, Host};
+//!
+//! const SOURCE: &str = r#"
+//!     #include <warpcall/libc.cuh>
+//!     extern "C" __global__ void greet(warpcall::ports::Client ports) {
+//!       warpcall::libc::printf(ports, "Hello from thread %u\n", threadIdx.x);
+//!     }"#;
 //!
 //! let gpu = Gpu::open(0)?;
-//! let layout = PortLayout::new(Release::Llvm23, 1024, 32)?;
-//! let ports = GpuPorts::new(&gpu, layout)?;
-//! let server = Server::builder(Host::os(".")?, Arc::new(OsThreads))
-//!     .ports(layout, ports.region())
-//!     .start()?;
-//! // Launch a kernel with `ports.client()` as its `warpcall::ports::Client`, and wait for it.
-//! server.shutdown();
+//! let greet = gpu.compile(SOURCE)?.load_function("greet")?;
+//! let server = GpuServer::builder(&gpu, Host::os(".")?).start()?;
+//! let shape = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (4, 1, 1), shared_mem_bytes: 0 };
+//! // SAFETY: the argument is the kernel's one parameter.
+//! unsafe { gpu.stream().launch_builder(&greet).arg(server.ports()).launch(shape) }?;
+//! let exit_code = server.finish()?.exit_code;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! [`GpuRing`] and [`GpuPorts`] are the memory alone, for a server that is built by hand.
 
 mod clients;
 mod driver;
+mod error;
+mod gpu_server;
 mod headers;
+mod nvrtc;
 
 pub use clients::{GpuPorts, GpuRing};
-pub use driver::{Gpu, GpuError, Pinned, PortClientArgument, RingClientArgument};
+pub use cudarc;
+pub use driver::{Gpu, Pinned, PortClientArgument, RingClientArgument};
+pub use error::GpuError;
+pub use gpu_server::{GpuServer, GpuServerBuilder};
 pub use headers::{HEADERS, write_headers};
+pub use nvrtc::compile;
+pub use warpcall_wire::Permission;
+pub use warpcall_wire::ports::Release;
+pub use warpcall_world::{Host, OsFiles};

@@ -73,26 +73,34 @@ KERNEL(lz4_read) {
   CHECK(again.finish().failure == got.failure || got.failure == Failure::UNDECODABLE);
 }
 
-// The host holds the end of `input` back until the kernel, having decoded some of it, prints that.
+// The command holds the end of `input` back until the kernel has saved what it decoded first.
 KERNEL(lz4_read_while_arriving) {
   Read& read = *reinterpret_cast<Read*>(data);
   const Group warp = Group::warp();
   ring::Io io = ring::Io::for_warp(ring);
-  lz4::Reader reader(warp, io, "input", 1, &read + 1, read.count, read.compression);
-  CHECK(reader.advance() && reader.ready() < read.count);
-  if (warp.leads()) libc::fwrite(ports, &read + 1, reader.ready(), libc::standard_output());
+  const ring::Result<ring::Handle> pipe = warp.once([&] {
+    return io.popen("head -c 200000 input; until [ -e early ] || [ ! -e input ]; do sleep 0.01; done;"
+                    "tail -c +200001 input").wait();
+  });
+  CHECK(pipe);
+  lz4::Reader reader(warp, io, pipe.value, 0, &read + 1, read.count, read.compression);
+  CHECK(reader.advance());
+  CHECK(warp.once([&] { return io.create("early", &read + 1, reader.ready()).wait(); }));
   const ring::Result<u32> got = reader.finish();
-  CHECK(got);
+  CHECK(got && warp.once([&] { return io.pclose(pipe.value).wait(); }));
   if (warp.leads()) read.bytes = got.value;
 }
 
-// Lane 0 waits inside the reader for standard input, which never comes, until the host stops it.
+// One lane waits inside the reader for a command that says nothing, while another warp exits.
 KERNEL(lz4_read_stopped) {
+  const Group warp = Group::warp();
   ring::Io io = ring::Io::for_warp(ring);
-  if (warp_id() == 0) {
-    lz4::Reader(Group::warp(), io, ring::standard_input(), 0, data, 1, ring::LZ4_FRAME).finish();
-  } else if (lane_id() == 0) {
-    CHECK(io.timeout(20000).wait());
+  if (warp_id() != 0) {
+    if (!warp.leads()) return;
+    CHECK(io.timeout(50000).wait());
     io.exit(9);
   }
+  const ring::Handle pipe = warp.once([&] { return io.popen("sleep 3").wait().value; });
+  lz4::Reader(warp, io, pipe, 0, data, 1, ring::LZ4_FRAME).advance();
+  CHECK(!"a lane went on without the one that was stopped");
 }

@@ -1,0 +1,200 @@
+//! A server with all that a kernel needs to reach it.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaSlice, DevicePtr, DriverError};
+use warpcall_server::{Builder, Server, Summary, Survey};
+use warpcall_wire::Permission;
+use warpcall_wire::ports::{PortLayout, Release};
+use warpcall_wire::ring::RingLayout;
+use warpcall_world::{Host, OsThreads};
+
+use crate::{Gpu, GpuError, GpuPorts, GpuRing, PortClientArgument, RingClientArgument};
+
+/// A [`GpuServer`] that has not started yet.
+#[must_use]
+pub struct GpuServerBuilder {
+    gpu: Gpu,
+    server: Builder,
+    ring_slots: u32,
+    up_bytes: usize,
+    down_bytes: usize,
+    port_count: u32,
+    release: Release,
+    device_heap_bytes: usize,
+}
+
+impl GpuServerBuilder {
+    /// Sets how many slots the ring has: a power of two, and 16,384 by default.
+    pub fn ring_slots(self, ring_slots: u32) -> Self {
+        Self { ring_slots, ..self }
+    }
+
+    /// Sets the sizes of the ring's heaps, for payloads and for results: 16 MiB each by default.
+    pub fn ring_heaps(self, up_bytes: usize, down_bytes: usize) -> Self {
+        Self { up_bytes, down_bytes, ..self }
+    }
+
+    /// Sets how many ports there are: 1,024 by default.
+    pub fn port_count(self, port_count: u32) -> Self {
+        Self { port_count, ..self }
+    }
+
+    /// Sets the LLVM release whose layout and numbers the ports have: 23 by default.
+    pub fn release(self, release: Release) -> Self {
+        Self { release, ..self }
+    }
+
+    /// Sets how much device memory the ports' MALLOC hands out: 16 MiB by default.
+    pub fn device_heap(self, device_heap_bytes: usize) -> Self {
+        Self { device_heap_bytes, ..self }
+    }
+
+    /// Grants a permission.
+    pub fn allow(self, permission: Permission) -> Self {
+        self.configure(|server| server.allow(permission))
+    }
+
+    /// Changes anything else about the server, such as its opcodes, host functions or limits. None
+    /// of their code may make a driver call that waits for the kernel, which is waiting for it.
+    pub fn configure(self, change: impl FnOnce(Builder) -> Builder) -> Self {
+        Self { server: change(self.server), ..self }
+    }
+
+    /// Allocates the memory and starts the server. Launch kernels after this.
+    pub fn start(self) -> Result<GpuServer, GpuError> {
+        let Self { gpu, server, .. } = self;
+        let ring_layout = RingLayout::new(self.ring_slots)?;
+        let port_layout = PortLayout::new(self.release, self.port_count, 32)?;
+        let ring = GpuRing::new(&gpu, ring_layout, self.up_bytes, self.down_bytes)?;
+        let ports = GpuPorts::new(&gpu, port_layout)?;
+        let heap: CudaSlice<u8> = gpu.stream().alloc_zeros(self.device_heap_bytes.max(1))?;
+        // The kernel may be launched on another stream.
+        gpu.stream().synchronize()?;
+
+        let stop_words = [ring.stop_word().clone(), ports.stop_word().clone()];
+        let server = server
+            .ring(ring_layout, ring.memory())
+            .ports(port_layout, ports.region())
+            .device_heap(heap.device_ptr(gpu.stream()).0, self.device_heap_bytes as u64)
+            .watch_exit(move |_| stop_words.iter().for_each(|word| word.set(true)))
+            .start()?;
+        let arguments = (ring.client(), ports.client());
+        Ok(GpuServer { server, memory: KernelMemory { gpu, ring, ports, arguments, _heap: heap } })
+    }
+}
+
+/// What kernels reach. Freeing it waits for them, so only the embedder's thread ever does.
+struct KernelMemory {
+    gpu: Gpu,
+    ring: GpuRing,
+    ports: GpuPorts,
+    arguments: (RingClientArgument, PortClientArgument),
+    _heap: CudaSlice<u8>,
+}
+
+impl KernelMemory {
+    fn stop(&self) {
+        self.ring.stop();
+        self.ports.stop();
+    }
+
+    /// The whole context, because a kernel may have been launched on any of its streams.
+    fn wait_for_kernels(&self) -> Result<(), DriverError> {
+        self.gpu.stream().context().synchronize()
+    }
+}
+
+impl Drop for KernelMemory {
+    fn drop(&mut self) {
+        self.stop();
+        // A kernel that has faulted has ended too.
+        _ = self.wait_for_kernels();
+    }
+}
+
+/// A server on threads of its own, with a ring, ports and a device heap for one GPU.
+///
+/// All of its memory is allocated before any launch, and its threads never call the driver. When a
+/// kernel calls EXIT or ABORT, it [stops](Self::stop) the kernel's other threads. So does dropping
+/// it, which then waits for the kernel.
+#[must_use = "dropping a server shuts it down"]
+pub struct GpuServer {
+    // It is dropped first, so that none of its threads holds the last reference to pinned memory.
+    server: Server,
+    memory: KernelMemory,
+}
+
+impl GpuServer {
+    /// Begins to configure a server that acts on `host` for kernels on `gpu`.
+    pub fn builder(gpu: &Gpu, host: Host) -> GpuServerBuilder {
+        GpuServerBuilder {
+            gpu: gpu.clone(),
+            server: Server::builder(host, Arc::new(OsThreads)),
+            ring_slots: 1 << 14,
+            up_bytes: 16 << 20,
+            down_bytes: 16 << 20,
+            port_count: 1024,
+            release: Release::Llvm23,
+            device_heap_bytes: 16 << 20,
+        }
+    }
+
+    /// The argument for a kernel's `warpcall::ring::Client`.
+    pub fn ring(&self) -> &RingClientArgument {
+        &self.memory.arguments.0
+    }
+
+    /// The argument for a kernel's `warpcall::ports::Client`.
+    pub fn ports(&self) -> &PortClientArgument {
+        &self.memory.arguments.1
+    }
+
+    /// Lists each port and slot that is in use.
+    pub fn status(&self) -> Survey {
+        self.server.status()
+    }
+
+    /// Ends each device thread that is waiting for this server, or calls it from now on.
+    pub fn stop(&self) {
+        self.memory.stop();
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.memory.ring.stop_word().is_raised()
+    }
+
+    /// Calls `launch` and waits for its kernel, for as long as the program asks to run again and
+    /// has neither exited nor been stopped. Requests stay pending in between.
+    pub fn rerun<T>(
+        &self,
+        mut launch: impl FnMut() -> Result<T, DriverError>,
+    ) -> Result<(), GpuError> {
+        let outcome = self.server.rerun(|| {
+            if self.is_stopped() {
+                return Err(GpuError::Stopped);
+            }
+            launch()?;
+            Ok(self.memory.wait_for_kernels()?)
+        });
+        if matches!(outcome, Err(GpuError::Stopped)) { Ok(()) } else { outcome }
+    }
+
+    /// Waits for the kernels, drains the ring, and frees the slots that they left claimed. Handles
+    /// and the working folder survive. Kernels that collect all their requests need no reset.
+    pub fn reset(&mut self) -> Result<(), GpuError> {
+        self.memory.wait_for_kernels()?;
+        self.server.reset();
+        // A stop may have left ports in mid-exchange, and nothing can take those back.
+        if self.is_stopped() {
+            return Err(GpuError::Stopped);
+        }
+        self.memory.ring.free_slots()
+    }
+
+    /// Waits for the kernels, serves what they left, and shuts down. The summary has the exit code.
+    pub fn finish(self) -> Result<Summary, GpuError> {
+        self.memory.wait_for_kernels()?;
+        Ok(self.server.shutdown())
+    }
+}

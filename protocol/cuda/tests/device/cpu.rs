@@ -1,0 +1,179 @@
+//! The test kernels on CPU threads, built by the C++ compiler from the same headers.
+
+#![allow(unsafe_code)]
+
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::ptr::NonNull;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, LazyLock};
+use std::{env, fs, thread};
+
+use libloading::Library;
+use warpcall_cuda::{Host, write_headers};
+use warpcall_server::{Builder, Server, Summary};
+use warpcall_wire::ports::{PortLayout, Side};
+use warpcall_wire::ring::{RingLayout, RingMemory};
+use warpcall_world::{Memory, Order, OsThreads, Scope, SharedMemory};
+
+use crate::rig::{Attached, PATIENCE, SOURCE, Setup, Shape};
+
+/// Builds `source`, which may include the headers, into a shared library in `folder`.
+pub fn build_library(source: &str, folder: &Path) -> PathBuf {
+    write_headers(folder).unwrap();
+    fs::write(folder.join("warpcall/ptx.cuh"), include_str!("kernels/cpu_ptx.cuh")).unwrap();
+    fs::write(folder.join("source.cpp"), source).unwrap();
+    let compiler = env::var_os("CXX").unwrap_or_else(|| "c++".into());
+    let output = Command::new(&compiler)
+        .args(["-std=c++17", "-O1", "-shared", "-fPIC", "-I.", "source.cpp", "-o", "library.so"])
+        .current_dir(folder)
+        .output()
+        .unwrap_or_else(|error| panic!("cannot start {compiler:?}; install g++: {error}"));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    folder.join("library.so")
+}
+
+static KERNELS: LazyLock<Library> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    // SAFETY: the library has no initialisers.
+    unsafe { Library::new(build_library(SOURCE, folder.path())) }.unwrap()
+});
+
+/// Zeroed memory, and its address for the kernels.
+#[derive(Clone)]
+struct Region(Arc<SharedMemory>, u64);
+
+impl Region {
+    fn new(bytes: usize) -> Self {
+        let mut owner = vec![0_u128; bytes.div_ceil(16)];
+        let base = NonNull::new(owner.as_mut_ptr().cast::<u8>()).unwrap();
+        // SAFETY: the vector holds that many bytes, and is not used again until it is dropped.
+        let memory = unsafe { SharedMemory::from_raw(base, bytes, owner) };
+        Self(Arc::new(memory), base.as_ptr().expose_provenance() as u64)
+    }
+
+    fn at(&self, offset: usize) -> u64 {
+        self.1 + offset as u64
+    }
+
+    fn raise(&self) {
+        // Relaxed: a stop word publishes nothing.
+        self.0.store(0, 1, Order::Relaxed, Scope::System);
+    }
+}
+
+/// A `Client` of either header, as words.
+type ClientWords = [u64; 8];
+type Kernel = unsafe extern "C" fn();
+type RunThread = unsafe extern "C" fn(Kernel, &ClientWords, &ClientWords, u64, u64, u32, u32);
+
+pub struct OnCpu {
+    server: Server,
+    ring: ClientWords,
+    ports: ClientWords,
+    laps: Region,
+    stop: Region,
+    _kept: [Region; 2],
+}
+
+impl OnCpu {
+    pub fn new(host: Host, setup: &Setup, configure: impl FnOnce(Builder) -> Builder) -> Self {
+        let ring_layout = RingLayout::new(setup.slots).unwrap();
+        let port_layout = PortLayout::new(setup.release, Setup::PORTS, 1).unwrap();
+        let [ring, up, down, laps, ports, locks, heap, stop] = [
+            ring_layout.ring_bytes(),
+            Setup::RING_HEAP_BYTES,
+            Setup::RING_HEAP_BYTES,
+            ring_layout.lap_bytes(),
+            port_layout.region_bytes(),
+            port_layout.lock_bytes(),
+            Setup::DEVICE_HEAP_BYTES,
+            4,
+        ]
+        .map(Region::new);
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let heap_bytes = Setup::RING_HEAP_BYTES as u32;
+        let on_exit = stop.clone();
+        Self {
+            ring: [
+                ring.1,
+                ring.at(RingLayout::slot_offset(0)),
+                up.1,
+                down.1,
+                laps.1,
+                stop.1,
+                pair(setup.slots, 0),
+                pair(heap_bytes, heap_bytes),
+            ],
+            ports: [
+                ports.at(port_layout.outbox(Side::Server, 0)),
+                ports.at(port_layout.outbox(Side::Client, 0)),
+                ports.at(port_layout.header(0)),
+                ports.at(port_layout.slot(0, 0)),
+                locks.1,
+                stop.1,
+                pair(Setup::PORTS, 1),
+                setup.release.version().into(),
+            ],
+            server: configure(Server::builder(host, Arc::new(OsThreads)))
+                .ring(ring_layout, RingMemory { ring: ring.0, up: up.0, down: down.0 })
+                .ports(port_layout, ports.0)
+                .device_heap(heap.1, Setup::DEVICE_HEAP_BYTES as u64)
+                .watch_exit(move |_| on_exit.raise())
+                .start()
+                .unwrap(),
+            laps,
+            stop,
+            _kept: [locks, heap],
+        }
+    }
+
+    fn launch(&self, name: &str, threads: u32, failed_line: u64, data: u64) {
+        // SAFETY: the prelude gives `run_thread` this type, and a kernel is only passed back to it.
+        let (run_thread, kernel) = unsafe {
+            (*KERNELS.get::<RunThread>("run_thread").unwrap(), *KERNELS.get(name).unwrap())
+        };
+        let (running, ended) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            for thread in 0..threads {
+                let (running, ring, ports) = (running.clone(), &self.ring, &self.ports);
+                scope.spawn(move || {
+                    // SAFETY: the regions outlive the scope, and the kernel's test sized `data`.
+                    unsafe { run_thread(kernel, ring, ports, failed_line, data, thread, threads) };
+                    drop(running);
+                });
+            }
+            drop(running);
+            if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                let survey = self.server.status();
+                self.stop.raise();
+                panic!("{name} is stuck:\n{survey}");
+            }
+        });
+    }
+}
+
+impl Attached for OnCpu {
+    /// Each warp of `shape` is one thread.
+    fn run(&self, name: &str, Shape(blocks, threads): Shape, data: &mut [u8]) -> u32 {
+        let (failed_line, copy) = (Region::new(4), Region::new(data.len()));
+        copy.0.write(0, data);
+        let Ok(()) = self.server.rerun::<Infallible>(|| {
+            self.launch(name, blocks * threads.div_ceil(32), failed_line.1, copy.1);
+            Ok(())
+        });
+        copy.0.read(0, data);
+        // Relaxed: the threads have been joined.
+        failed_line.0.load(0, Order::Relaxed, Scope::System)
+    }
+
+    fn reset(&mut self) {
+        self.server.reset();
+        self.laps.0.write(0, &vec![0; self.laps.0.size()]);
+    }
+
+    fn finish(self: Box<Self>) -> Summary {
+        self.server.shutdown()
+    }
+}
