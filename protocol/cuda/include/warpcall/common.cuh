@@ -2,7 +2,7 @@
 // These headers include only each other, so NVRTC compiles them as well as nvcc.
 #pragma once
 
-#include "ptx.cuh"
+#include <warpcall/ptx.cuh>
 
 namespace warpcall {
 

@@ -1,7 +1,7 @@
 // Lanes of one warp that work on one thing together.
 #pragma once
 
-#include "common.cuh"
+#include <warpcall/common.cuh>
 
 namespace warpcall {
 

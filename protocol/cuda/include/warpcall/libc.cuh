@@ -4,8 +4,8 @@
 // them in ascending order. The calls return what C's do, and there is no errno.
 #pragma once
 
-#include "libc_format.cuh"
-#include "ports.cuh"
+#include <warpcall/libc_format.cuh>
+#include <warpcall/ports.cuh>
 
 namespace warpcall::libc {
 

@@ -1,7 +1,7 @@
 // Lays out printf's arguments as its format asks for them, whatever their types are.
 #pragma once
 
-#include "common.cuh"
+#include <warpcall/common.cuh>
 
 namespace warpcall::libc {
 

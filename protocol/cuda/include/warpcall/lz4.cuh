@@ -4,9 +4,9 @@
 // Whatever the input holds, nothing outside it is read and nothing outside the output is touched.
 #pragma once
 
-#include "group.cuh"
-#include "ring.cuh"
-#include "xxh32.cuh"
+#include <warpcall/group.cuh>
+#include <warpcall/ring.cuh>
+#include <warpcall/xxh32.cuh>
 
 namespace warpcall::lz4 {
 

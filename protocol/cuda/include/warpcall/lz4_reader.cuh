@@ -5,8 +5,8 @@
 //   const ring::Result<u32> got = reader.finish();
 #pragma once
 
-#include "lz4.cuh"
-#include "ring_calls.cuh"
+#include <warpcall/lz4.cuh>
+#include <warpcall/ring_calls.cuh>
 
 namespace warpcall::lz4 {
 

@@ -5,7 +5,7 @@
 // waits when the host stops the ports ends.
 #pragma once
 
-#include "common.cuh"
+#include <warpcall/common.cuh>
 
 namespace warpcall::ports {
 

@@ -4,7 +4,7 @@
 // Any thread may make requests on its own. A thread that waits when the host stops the ring ends.
 #pragma once
 
-#include "common.cuh"
+#include <warpcall/common.cuh>
 
 namespace warpcall::ring {
 

@@ -7,7 +7,7 @@
 //   const ring::Result<u32> got = io.read("notes.txt", 0, buffer, sizeof buffer).wait();
 #pragma once
 
-#include "ring_request.cuh"
+#include <warpcall/ring_request.cuh>
 
 namespace warpcall::ring {
 

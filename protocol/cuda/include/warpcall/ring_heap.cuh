@@ -1,7 +1,7 @@
 // Hands out space in one thread's share of a ring's heap.
 #pragma once
 
-#include "common.cuh"
+#include <warpcall/common.cuh>
 
 namespace warpcall::ring {
 

@@ -1,9 +1,9 @@
 // One typed request's life: it takes heap space and a slot, and gives both back with its answer.
 #pragma once
 
-#include "ring.cuh"
-#include "ring_heap.cuh"
-#include "ring_values.cuh"
+#include <warpcall/ring.cuh>
+#include <warpcall/ring_heap.cuh>
+#include <warpcall/ring_values.cuh>
 
 namespace warpcall::ring {
 

@@ -1,7 +1,7 @@
 // What the ring's typed calls take and return.
 #pragma once
 
-#include "common.cuh"
+#include <warpcall/common.cuh>
 
 namespace warpcall::ring {
 

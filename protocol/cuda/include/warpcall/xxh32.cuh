@@ -1,7 +1,7 @@
 // The 32-bit xxHash with a seed of 0, which is an LZ4 frame's checksum.
 #pragma once
 
-#include "common.cuh"
+#include <warpcall/common.cuh>
 
 namespace warpcall {
 

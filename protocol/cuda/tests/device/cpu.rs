@@ -12,7 +12,7 @@ use std::{env, fs, thread};
 
 use libloading::Library;
 use warpcall_cuda::{Host, write_headers};
-use warpcall_server::{Builder, Server, Summary};
+use warpcall_server::{Builder, Server, Summary, Survey};
 use warpcall_wire::ports::{PortLayout, Side};
 use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Memory, Order, OsThreads, Scope, SharedMemory};
@@ -166,6 +166,10 @@ impl Attached for OnCpu {
         copy.0.read(0, data);
         // Relaxed: the threads have been joined.
         failed_line.0.load(0, Order::Relaxed, Scope::System)
+    }
+
+    fn status(&self) -> Survey {
+        self.server.status()
     }
 
     fn reset(&mut self) {

@@ -27,6 +27,20 @@ fn each_header_compiles_alone() {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn every_kernel_compiles() {
+    for source in [
+        crate::rig::SOURCE,
+        include_str!("../../examples/echo/kernel.cu"),
+        include_str!("../../examples/grep/kernel.cu"),
+        include_str!("../../examples/hello/kernel.cu"),
+    ] {
+        let ptx = compile(source, (7, 5)).unwrap_or_else(|error| panic!("{error}"));
+        assert!(ptx.to_src().contains(".entry"));
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn a_compile_error_names_its_line() {
     let source = "#include <warpcall/libc.cuh>
         struct Point {};

@@ -8,7 +8,7 @@ use std::thread;
 
 use warpcall_cuda::cudarc::driver::{CudaModule, LaunchConfig, PushKernelArg};
 use warpcall_cuda::{Gpu, GpuServer, Host};
-use warpcall_server::{Builder, Summary};
+use warpcall_server::{Builder, Summary, Survey};
 
 use crate::rig::{Attached, PATIENCE, SOURCE, Setup, Shape};
 
@@ -70,6 +70,10 @@ impl Attached for OnGpu {
         });
         data.copy_from_slice(&stream.clone_dtoh(&copy).unwrap());
         stream.clone_dtoh(&failed_line).unwrap()[0]
+    }
+
+    fn status(&self) -> Survey {
+        self.server.status()
     }
 
     fn reset(&mut self) {

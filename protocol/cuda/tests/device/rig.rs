@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use warpcall_cuda::{Host, Permission, Release};
-use warpcall_server::{Builder, Event, Summary};
+use warpcall_server::{Builder, Event, Summary, Survey};
 use warpcall_world::{CapturedStreams, Output};
 
 use crate::{cpu, gpu};
@@ -84,6 +84,7 @@ impl Default for Setup {
 pub trait Attached {
     /// Runs a kernel, and again while it asks for that. Returns the line of a failed `CHECK`, or 0.
     fn run(&self, kernel: &str, shape: Shape, data: &mut [u8]) -> u32;
+    fn status(&self) -> Survey;
     fn reset(&mut self);
     fn finish(self: Box<Self>) -> Summary;
 }
@@ -134,6 +135,10 @@ impl Rig {
 
     pub fn events(&self) -> Vec<Event> {
         self.events.lock().unwrap().clone()
+    }
+
+    pub fn status(&self) -> Survey {
+        self.attached.status()
     }
 
     pub fn reset(&mut self) {

@@ -83,7 +83,7 @@ fn tickets_pass_a_held_slot(device: Device) {
     let setup = Setup { slots: 64, ..Setup::allowing(&[Permission::Sockets]) };
     let rig = Rig::new(device, setup);
     rig.run("ring_laps_past_a_held_slot", Shape(3, 7));
-    assert_eq!(rig.open_places(), 0, "the server still expects a request for some ticket");
+    assert_eq!(rig.status().occupants, [], "the server still expects a request for some ticket");
 }
 
 fn exit_stops_the_other_threads(device: Device) {
