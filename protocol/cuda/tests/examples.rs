@@ -59,7 +59,8 @@ fn hello_prints_a_file_of_a_granted_folder() {
     let output = command.arg(&file).arg("--dir").arg(elsewhere.path()).output().unwrap();
     let greetings = (0..4).map(|thread| format!("Hello from thread {thread} of 4\n"));
     let listing = format!("     1\tone\n     2\t{long}\n     3\t\n     4\tend");
-    let expected = format!("{}{} has 509 bytes:\n{listing}", String::from_iter(greetings), file.display());
+    let expected =
+        format!("{}{} has 509 bytes:\n{listing}", String::from_iter(greetings), file.display());
     assert_eq!((text(&output.stdout), output.status.code()), (expected, Some(0)));
 }
 
@@ -82,7 +83,8 @@ fn plant_tree(root: &Path) {
     fs::write(root.join("deep/noise"), noise).unwrap();
     let long_line = ["first\n", &"hay ".repeat(1_200_000), "needle\nneedle"].concat();
     fs::write(root.join("long line"), long_line).unwrap();
-    fs::write(root.join(".one read"), ["needle\n".to_owned(), "\n".repeat((1 << 20) - 7)].concat()).unwrap();
+    fs::write(root.join(".one read"), ["needle\n".to_owned(), "\n".repeat((1 << 20) - 7)].concat())
+        .unwrap();
     symlink("deep", root.join("link")).unwrap();
 }
 
@@ -153,7 +155,8 @@ fn echo_serves_connections_at_once() {
     thread::scope(|scope| {
         for client in 0..CLIENTS {
             scope.spawn(move || {
-                let message: Vec<u8> = (0..20_000_u32).map(|at| (at % 251) as u8 ^ client).collect();
+                let message: Vec<u8> =
+                    (0..20_000_u32).map(|at| (at % 251) as u8 ^ client).collect();
                 let (mut connection, mut echo) = (connect(), Vec::new());
                 connection.write_all(&message).unwrap();
                 connection.shutdown(Shutdown::Write).unwrap();

@@ -154,18 +154,20 @@ struct Client {
     return ticket;
   }
 
-  // The same, but if the slot's holder has called let_pass(), it leaves its ticket to that holder
-  // and takes another. After a ring's worth of those it waits, since no slot is free.
+  // The same, but if the slot's holder has called start_passing(), it leaves its ticket to that
+  // holder and takes another.
   __device__ Ticket claim_or_pass() const {
     Ticket ticket = take_ticket();
     Backoff backoff(stop);
-    for (u32 passes = 0;;) {
+    for (u32 turns = 0, passes = 0;; turns++) {
       u32* const counter = lap_counter(ticket);
       // Acquire: the slot's previous holder has finished reading it.
       const u32 seen = detail::load_acquire_device(counter);
       if (seen == lap(ticket)) return ticket;
+      // Each pass costs a NOP later, so a thread that has found a whole ring held slows down.
+      const bool is_due = passes < slot_count || turns % TURNS_PER_LATE_PASS == 0;
       // Relaxed: this thread never touches the slot that it passes.
-      if (passes < slot_count && slot_count > 1 && seen == lap(ticket) - slot_count + PASSABLE &&
+      if (is_due && slot_count > 1 && seen == lap(ticket) - slot_count + PASSABLE &&
           atomicCAS(counter, seen, seen + slot_count) == seen) {
         ticket = take_ticket();
         passes++;
@@ -174,11 +176,18 @@ struct Client {
     }
   }
 
-  // For a request that may wait for ever, such as an ACCEPT, which would otherwise stop each thread
-  // that draws its slot on a later lap. The slot must then be freed by release_passed().
-  __device__ void let_pass(Ticket ticket) const {
+  // Lets later tickets pass this thread's slot. A slot that is held for long, as by an idle ACCEPT,
+  // would otherwise stop each thread that draws it on a later lap, even its own holder.
+  __device__ void start_passing(Ticket ticket) const {
     // Relaxed: it publishes nothing. A ring of one slot has no spare bit, and nowhere to pass to.
     if (slot_count > 1) detail::store_relaxed_device(lap_counter(ticket), lap(ticket) + PASSABLE);
+  }
+
+  // Ends that, and returns how many tickets were left to this thread. Give that to release().
+  __device__ u32 stop_passing(Ticket ticket) const {
+    if (slot_count == 1) return 0;
+    // Relaxed: no thread waits for the value that this leaves, so the slot stays this thread's.
+    return (atomicAnd(lap_counter(ticket), ~PASSABLE) - lap(ticket)) / slot_count;
   }
 
   // Hands a request to the server. Its status and padding are ignored.
@@ -235,19 +244,15 @@ struct Client {
     detail::store_release_device(lap_counter(ticket), lap(ticket) + slot_count);
   }
 
-  // Frees a slot after let_pass(). The server expects a request for every ticket, so each one that
-  // was left to this thread is first spent on a NOP.
-  __device__ void release_passed(Ticket ticket) const {
-    if (slot_count > 1) {
-      // Relaxed: no thread waits for the value that this leaves, so the slot stays this thread's.
-      const u32 last_lap = atomicAnd(lap_counter(ticket), ~PASSABLE) - PASSABLE;
-      while (lap(ticket) != last_lap) {
-        // Relaxed: START follows it in the same word.
-        detail::store_relaxed_system(&record(ticket).status, HANDLED);
-        ticket.number += slot_count;
-        publish(ticket, Record{NOP});
-        wait(ticket);
-      }
+  // The same after stop_passing(). The server expects a request for every ticket, so those that
+  // were left to this thread are first spent on NOPs.
+  __device__ void release(Ticket ticket, u32 tickets_left) const {
+    for (; tickets_left > 0; tickets_left--) {
+      // Relaxed: START follows it in the same word.
+      detail::store_relaxed_system(&record(ticket).status, HANDLED);
+      ticket.number += slot_count;
+      publish(ticket, Record{NOP});
+      wait(ticket);
     }
     release(ticket);
   }
@@ -291,6 +296,7 @@ struct Client {
  private:
   // Laps are multiples of the slot count, which leaves a lap counter's low bit free.
   static constexpr u32 PASSABLE = 1;
+  static constexpr u32 TURNS_PER_LATE_PASS = 1024;
 
   __device__ Ticket take_ticket() const {
     // An addition crosses the bus, so lanes that are here together share one.

@@ -76,7 +76,7 @@ struct Request {
     return *this;
   }
 
-  // Lets other threads pass its slot: see Client::let_pass.
+  // Marks one whose answer depends on something other than the server, such as a peer.
   __device__ Request& unhurried() {
     may_wait_for_ever = true;
     return *this;
@@ -98,7 +98,8 @@ class Exchange {
     const Record record = exchange.stage(request);
     exchange.ticket_ = client.claim_or_pass();
     client.publish(exchange.ticket_, record);
-    if (exchange.lets_pass_) client.let_pass(exchange.ticket_);
+    // Until it waits for this request, the thread may do anything, for any length of time.
+    client.start_passing(exchange.ticket_);
     return exchange;
   }
 
@@ -181,13 +182,17 @@ class Exchange {
     return true;
   }
 
-  // Frees the slot and the heap space. The status must be final.
+  __device__ __noinline__ Record wait() {
+    // A slot that is about to be free is worth queueing for.
+    if (!may_wait_for_ever_) tickets_left_ = client().stop_passing(ticket_);
+    const Record answer = client().wait(ticket_);
+    if (may_wait_for_ever_) tickets_left_ = client().stop_passing(ticket_);
+    return answer;
+  }
+
+  // Frees the slot and the heap space, after wait().
   __device__ __noinline__ void close() {
-    if (lets_pass_) {
-      client().release_passed(ticket_);
-    } else {
-      client().release(ticket_);
-    }
+    client().release(ticket_, tickets_left_);
     channel_->up.give_back(up_);
     channel_->down.give_back(down_);
     channel_ = nullptr;
@@ -213,7 +218,7 @@ class Exchange {
     into_ = request.into;
     room_ = request.room;
     room2_ = request.room2;
-    lets_pass_ = request.may_wait_for_ever;
+    may_wait_for_ever_ = request.may_wait_for_ever;
     return true;
   }
 
@@ -266,7 +271,8 @@ class Exchange {
   Ticket ticket_;
   u32 room_;
   u32 room2_;
-  bool lets_pass_;
+  u32 tickets_left_;
+  bool may_wait_for_ever_;
 };
 
 // A request that has been submitted. It keeps its slot and its heap space until wait(), which must
@@ -284,7 +290,7 @@ class [[nodiscard]] Pending {
 
   __device__ Result<T> wait() {
     if (!exchange_.is_open()) return {{}, Failure::NO_ROOM};
-    const Record answer = exchange_.client().wait(exchange_.ticket());
+    const Record answer = exchange_.wait();
     Result<T> result{{}, Failure::REJECTED};
     if (answer.status == COMPLETE) {
       result.failure = exchange_.read(answer, result.value) ? Failure::NONE : Failure::HOST;

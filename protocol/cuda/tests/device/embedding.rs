@@ -18,6 +18,11 @@ const SLEEPER: &str = r#"
     }"#;
 
 #[test]
+fn a_missing_compiler_is_an_error_and_no_panic() {
+    assert!(matches!(compile("", (7, 5)), Ok(_) | Err(GpuError::NoCompiler)));
+}
+
+#[test]
 #[ignore = "needs NVRTC"]
 fn each_header_compiles_alone() {
     for (name, _) in HEADERS {
@@ -62,7 +67,8 @@ fn stopping_or_dropping_ends_a_kernel_on_any_stream() {
         let shape = LaunchConfig::for_num_elems(2048);
         let shape = LaunchConfig { block_dim: (64, 1, 1), ..shape };
         // SAFETY: the argument is the kernel's one parameter.
-        unsafe { other.stream().launch_builder(&sleeper).arg(server.ring()).launch(shape) }.unwrap();
+        unsafe { other.stream().launch_builder(&sleeper).arg(server.ring()).launch(shape) }
+            .unwrap();
         thread::sleep(Duration::from_millis(100));
         assert!(!other.is_idle().unwrap());
         if drops {

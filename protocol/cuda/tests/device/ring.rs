@@ -18,6 +18,7 @@ on_both_devices!(
     memory_and_time,
     requests_overlap_and_reuse_heap_space,
     tickets_pass_a_held_slot,
+    threads_far_outnumber_slots,
     exit_stops_the_other_threads,
     a_request_outlasts_launches,
     reset_frees_abandoned_slots,
@@ -73,8 +74,9 @@ fn memory_and_time(device: Device) {
 }
 
 fn requests_overlap_and_reuse_heap_space(device: Device) {
-    // With fewer slots than requests in all, threads that each hold some could deadlock.
-    let rig = Rig::new(device, Setup { slots: 1 << 15, ..Setup::default() });
+    // Each thread holds two slots while it claims a third, and laps the ring many times.
+    let slots = (3 * device.crowd().threads() + 1).next_power_of_two();
+    let rig = Rig::new(device, Setup { slots, ..Setup::default() });
     rig.run("ring_pipeline", device.crowd());
     assert!(!rig.path("x").exists(), "a request that had no room was sent");
 }
@@ -84,6 +86,15 @@ fn tickets_pass_a_held_slot(device: Device) {
     let rig = Rig::new(device, setup);
     rig.run("ring_laps_past_a_held_slot", Shape(3, 7));
     assert_eq!(rig.status().occupants, [], "the server still expects a request for some ticket");
+}
+
+fn threads_far_outnumber_slots(device: Device) {
+    let shape = if device == Device::Gpu { Shape(128, 256) } else { Shape(12, 1) };
+    for slots in [1, (shape.threads() / 32).max(2).next_power_of_two()] {
+        let rig = Rig::new(device, Setup { slots, ..Setup::default() });
+        rig.run("ring_queue", if slots == 1 { device.crowd() } else { shape });
+        assert_eq!(rig.status().occupants, []);
+    }
 }
 
 fn exit_stops_the_other_threads(device: Device) {

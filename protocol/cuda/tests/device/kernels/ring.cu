@@ -163,6 +163,14 @@ KERNEL(ring_pipeline) {
   CHECK(gives(io.pingpong(echoes, echoes, 4).wait(), 4));
 }
 
+KERNEL(ring_queue) {
+  ring::Io io = ring::Io::for_thread(ring);
+  for (u32 round = 0, echo; round < 10; round++) {
+    const u32 word = thread_id() * 10 + round;
+    CHECK(gives(io.pingpong(&word, &echo, 4).wait(), 4) && echo == word);
+  }
+}
+
 // Each thread laps a small ring many times, while it holds a slot for an ACCEPT.
 KERNEL(ring_laps_past_a_held_slot) {
   ring::Io io = ring::Io::for_thread(ring);
