@@ -21,6 +21,8 @@ __device__ u32 next_file;
 __device__ u32 printing_file;
 __device__ bool found, in_trouble;
 
+__device__ int exit_code() { return in_trouble ? TROUBLE : found ? FOUND : NOT_FOUND; }
+
 __device__ void complain(const ports::Client& ports, Text path, const char* problem) {
   libc::fprintf(ports, libc::standard_error(), "grep: %s: %s\n", path, problem);
   in_trouble = true;
@@ -57,7 +59,7 @@ extern "C" __global__ void list(ring::Client ring, ports::Client ports, const ch
   for (ring::Listing::Iterator entry{names}; entry.at < names + used; ++entry) {
     visit(io, ports, *entry, ring::Links::DO_NOT_FOLLOW, used);
   }
-  if (file_count == 0) ring.set_exit_code(in_trouble ? TROUBLE : NOT_FOUND);
+  if (file_count == 0) ring.set_exit_code(exit_code());
 }
 
 // A warp's output. Files print in the order of the list, so the output is the same on every run.
@@ -93,7 +95,8 @@ struct Printer {
   // Files are taken in order, so the one that this waits for already has a warp.
   __device__ void flush() {
     Group::warp().once([&] {
-      for (Backoff backoff(io.client().stop); *static_cast<volatile u32*>(&printing_file) != file;) {
+      const volatile u32& turn = printing_file;
+      for (Backoff backoff(io.client().stop); turn != file;) {
         if (!backoff.pause()) end_thread();
       }
       // It pairs with the fence before the turn was passed on.
@@ -216,7 +219,7 @@ extern "C" __global__ void search(ring::Client ring, ports::Client ports, const 
     printer.flush();
     if (!warp.leads()) continue;
     if (problem != nullptr) complain(ports, files[file], problem);
-    if (file + 1 == file_count) ring.set_exit_code(in_trouble ? TROUBLE : found ? FOUND : NOT_FOUND);
+    if (file + 1 == file_count) ring.set_exit_code(exit_code());
     // The next file's warp must see `found` and `in_trouble`.
     __threadfence();
     atomicAdd(&printing_file, 1);

@@ -1,6 +1,6 @@
 // LZ4 decoders for a group of lanes: one block, the ring's block stream, and one frame.
 //
-// Every lane parses the same bytes, and so takes the same branches, and the lanes share the copying.
+// Every lane parses the same bytes, so all take the same branches, and they share the copying.
 // Whatever the input holds, nothing outside it is read and nothing outside the output is touched.
 #pragma once
 

@@ -89,7 +89,7 @@ class Port {
     return slot();
   }
 
-  // Sends `length` bytes and then, if it is `terminated`, a NUL that need not follow them in memory.
+  // Sends `length` bytes and, if it is `terminated`, a NUL that need not follow them in memory.
   __device__ void send_stream(const void* bytes, u64 length, bool terminated = false) {
     const u64 total = length + terminated;
     u64 done = 0;
@@ -118,7 +118,8 @@ class Port {
       if (skip != 0) length = slot().words[0];
       const u64 part = min(length - done, u64{sizeof(Packet) - skip});
       if (done < capacity) {
-        detail::copy(static_cast<u8*>(into) + done, slot_bytes() + skip, min(part, capacity - done));
+        const u64 kept = min(part, capacity - done);
+        detail::copy(static_cast<u8*>(into) + done, slot_bytes() + skip, kept);
       }
       done += part;
       if (!__any_sync(group_, done < length)) return length;

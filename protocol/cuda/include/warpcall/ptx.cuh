@@ -28,12 +28,12 @@ namespace detail {
   __device__ inline void name(unsigned* at, unsigned value) {                           \
     asm volatile("st." qualifiers ".u32 [%0], %1;" : : "l"(at), "r"(value) : "memory"); \
   }
-#define WARPCALL_UPDATE(name, qualifiers)                          \
-  __device__ inline unsigned name(unsigned* at, unsigned operand) { \
-    unsigned old;                                                  \
-    asm volatile("atom." qualifiers " %0, [%1], %2;"               \
-                 : "=r"(old) : "l"(at), "r"(operand) : "memory");  \
-    return old;                                                    \
+#define WARPCALL_UPDATE(name, qualifiers)                                               \
+  __device__ inline unsigned name(unsigned* at, unsigned operand) {                     \
+    unsigned old;                                                                       \
+    asm volatile("atom." qualifiers " %0, [%1], %2;"                                    \
+                 : "=r"(old) : "l"(at), "r"(operand) : "memory");                       \
+    return old;                                                                         \
   }
 
 WARPCALL_LOAD(load_relaxed_device, "relaxed.gpu")

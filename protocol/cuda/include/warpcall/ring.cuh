@@ -310,9 +310,12 @@ struct Client {
     return {first + __popc(group & ((1u << lane_id()) - 1))};
   }
 
-  __device__ Record& record(Ticket ticket) const { return slots[ticket.number & (slot_count - 1)]; }
-  __device__ u32* lap_counter(Ticket ticket) const { return laps + (ticket.number & (slot_count - 1)); }
-  __device__ u32 lap(Ticket ticket) const { return (ticket.number - first_ticket) & ~(slot_count - 1); }
+  __device__ u32 slot_of(Ticket ticket) const { return ticket.number & (slot_count - 1); }
+  __device__ Record& record(Ticket ticket) const { return slots[slot_of(ticket)]; }
+  __device__ u32* lap_counter(Ticket ticket) const { return laps + slot_of(ticket); }
+  __device__ u32 lap(Ticket ticket) const {
+    return (ticket.number - first_ticket) & ~(slot_count - 1);
+  }
 };
 
 }  // namespace warpcall::ring

@@ -1,5 +1,5 @@
-// Takes the place of warpcall/ptx.cuh, and of CUDA's built-ins, so that a C++ compiler can build the
-// headers. Each CPU thread is a block of one lane.
+// Takes the place of warpcall/ptx.cuh, and of CUDA's built-ins, so that a C++ compiler can build
+// the headers. Each CPU thread is a block of one lane.
 #pragma once
 
 #include <sched.h>

@@ -56,7 +56,9 @@ __device__ int print_line(const ports::Client& ports, libc::File file) {
   const u32 id = thread_id();
   const Own own("own");
   const char* const formats[] = {"%u %s %.1f %s %lld\n", "%u %s %e\n", "%u\n"};
-  if (id % 5 == 4) return libc::fprintf<PACKING>(ports, file, "%u %c%hhd %#lx\n", id, 'c', 257, ~0ull);
+  if (id % 5 == 4) {
+    return libc::fprintf<PACKING>(ports, file, "%u %c%hhd %#lx\n", id, 'c', 257, ~0ull);
+  }
   return libc::fprintf<PACKING>(ports, file, formats[id % 3], id, own.text(), 0.5f, "two", -5ll);
 }
 
@@ -72,11 +74,11 @@ KERNEL(libc_printf) {
 }
 
 KERNEL(libc_printf_mismatches) {
-  const char* const unterminated = reinterpret_cast<const char*>(fenced(data, 3));
+  const char* const no_nul = reinterpret_cast<const char*>(fenced(data, 3));
   libc::printf(ports, "plain %%\n");
   libc::printf(ports, "%d %ld %lu %d %.1f %d\n", 1ll << 32 | 1, -2, 3u, 4.9, 5, true);
   libc::printf(ports, "%s %s %s %p|\n", 12345, nullptr, "", reinterpret_cast<int*>(0xab0));
-  libc::printf(ports, "%.3s %.*s %5.1s %*d\n", unterminated, 2ll, unterminated, unterminated, -3, 7);
+  libc::printf(ports, "%.3s %.*s %5.1s %*d\n", no_nul, 2ll, no_nul, no_nul, -3, 7);
   libc::printf(ports, "%y %1$d %w32d %w64d %ls %n%d\n", 1, 2, "wide", data, 3);
   libc::printf(ports, "%d %d %s\n", 1);
   libc::printf(ports, "%d\n", 1, "surplus");
@@ -90,7 +92,8 @@ KERNEL(libc_host_calls) {
   for (u8& byte : bytes) byte = 3;
   CHECK(libc::host_call(ports, 7, bytes, count) == 3 * count);
   CHECK(libc::host_call(ports, 8, bytes, count) == ~0ull);
-  CHECK(libc::offload_host_call(ports, 7, bytes, count) == (ports.release >= 20 ? 3 * count : ~0ull));
+  const u64 offloaded = libc::offload_host_call(ports, 7, bytes, count);
+  CHECK(offloaded == (ports.release >= 20 ? 3 * count : ~0ull));
 }
 
 // The kernel stays resident while it allocates far more than the heap holds at once.

@@ -29,7 +29,8 @@ __device__ lz4::Decoded decode(Group group, const Case& known, u8* data) {
       return lz4::decode_frame(group, fenced(input, length), length, output, capacity);
     default:
       const u32 block_bytes = ring::block_bytes_of(known.compression);
-      return lz4::decode_block_stream(group, fenced(input, length), length, block_bytes, output, capacity);
+      return lz4::decode_block_stream(group, fenced(input, length), length, block_bytes, output,
+                                      capacity);
   }
 }
 
@@ -79,7 +80,8 @@ KERNEL(lz4_read_while_arriving) {
   const Group warp = Group::warp();
   ring::Io io = ring::Io::for_warp(ring);
   const ring::Result<ring::Handle> pipe = warp.once([&] {
-    return io.popen("head -c 200000 input; until [ -e early ] || [ ! -e input ]; do sleep 0.01; done;"
+    return io.popen("head -c 200000 input;"
+                    "until [ -e early ] || [ ! -e input ]; do sleep 0.01; done;"
                     "tail -c +200001 input").wait();
   });
   CHECK(pipe);

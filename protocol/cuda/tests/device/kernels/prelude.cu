@@ -6,7 +6,7 @@
 using namespace warpcall;
 
 // `data` goes to the kernel and comes back.
-#define KERNEL(name)                                                                     \
+#define KERNEL(name)                                                                        \
   extern "C" __global__ void name(ring::Client ring, ports::Client ports, u32* failed_line, \
                                   u8* data)
 
@@ -41,7 +41,9 @@ struct Own {
   char bytes[32] = {};
 
   __device__ explicit Own(Text suffix) {
-    for (u32 at = 0, unit = 1000; at < 4; at++, unit /= 10) bytes[at] = '0' + thread_id() / unit % 10;
+    for (u32 at = 0, unit = 1000; at < 4; at++, unit /= 10) {
+      bytes[at] = '0' + thread_id() / unit % 10;
+    }
     memcpy(bytes + 4, suffix.bytes, suffix.length);
   }
   __device__ Text text() const { return bytes; }
@@ -57,9 +59,9 @@ __device__ const u8* fenced(const u8* bytes, u32) { return bytes; }
 const u8* fenced(const u8* bytes, u32 length) {
   constexpr u64 ROOM = 4 << 20, FENCE = 1 << 20;
   static thread_local u8* const end = [] {
-    u8* start = static_cast<u8*>(mmap(0, ROOM + FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    void* const start = mmap(nullptr, ROOM + FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(start, ROOM, PROT_READ | PROT_WRITE);
-    return start + ROOM;
+    return static_cast<u8*>(start) + ROOM;
   }();
   return static_cast<u8*>(memcpy(end - length, bytes, length));
 }

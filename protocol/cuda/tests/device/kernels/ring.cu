@@ -83,7 +83,8 @@ KERNEL(ring_sockets) {
   CHECK(fails(io.recv(far.value, text, 1, ring::DONT_WAIT).wait(), Failure::REJECTED));
   CHECK(gives(io.send(far.value, message.bytes, 10).wait(), 10));
   CHECK(gives(io.recv(near.value, text, 1, ring::PEEK).wait(), 1));
-  const ring::Result<ring::Received> got = io.recv_from(near.value, text, 10, ring::WAIT_ALL).wait();
+  const ring::Result<ring::Received> got =
+      io.recv_from(near.value, text, 10, ring::WAIT_ALL).wait();
   CHECK(got && same({text, got.value.bytes}, message.text()));
   CHECK(got.value.peer_bytes == 16 && got.value.peer_port() == listener.value.port);
   CHECK(io.close(far.value).wait());
