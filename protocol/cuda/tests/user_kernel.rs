@@ -66,7 +66,9 @@ fn a_users_kernel_reads_a_file_and_prints() {
         .unwrap();
     };
 
-    for _ in 0..2 {
+    // The small ring lets a warp's lanes out in twos and threes, which then meet at the ports. How
+    // they meet differs from one launch to the next.
+    for _ in 0..50 {
         let streams = Arc::new(CapturedStreams::default());
         let host = Host::os(folder.path()).unwrap().with_streams(streams.clone());
         let server = Server::builder(host, Arc::new(OsThreads))

@@ -58,6 +58,12 @@ struct Text {
 
 namespace detail {
 
+// The same mask, since a group includes its caller, but one that ptxas cannot take to be the same
+// in every lane. It assumes that of a mask from __activemask(), and then tests one lane's copy to
+// learn whether a group has diverged. Groups that formed apart can run together later, and then
+// lanes of one group take different copies of a warp barrier, where they wait for ever.
+__device__ inline u32 per_lane(u32 group) { return group | 1u << lane_id(); }
+
 // Each access to host memory crosses the bus, so this copies words where it can.
 __device__ inline void copy(void* to, const void* from, u64 length) {
   u64 done = 0;

@@ -8,7 +8,7 @@ namespace warpcall {
 // Every lane of the group must make the same calls on it, and no other lane any.
 class Group {
  public:
-  __device__ explicit Group(u32 mask) : mask_(mask) {}
+  __device__ explicit Group(u32 mask) : mask_(detail::per_lane(mask)) {}
 
   // All of the calling warp. A block's last warp may have fewer than 32 lanes.
   __device__ static Group warp() {

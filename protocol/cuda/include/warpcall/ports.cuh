@@ -54,6 +54,7 @@ class Port {
 
   // Opens a port for exactly the lanes of `group`, all of which must call this.
   __device__ static Port open_as(const Client& client, u32 group, u32 opcode) {
+    group = detail::per_lane(group);
     // A lane that is late may need a port in order to get here, so none is locked until all are.
     __syncwarp(group);
     Port port;

@@ -300,7 +300,8 @@ struct Client {
 
   __device__ Ticket take_ticket() const {
     // An addition crosses the bus, so lanes that are here together share one.
-    const u32 group = __match_any_sync(__activemask(), reinterpret_cast<u64>(header));
+    const u32 group =
+        detail::per_lane(__match_any_sync(__activemask(), reinterpret_cast<u64>(header)));
     u32 first = 0;
     // Relaxed: the counter only tells the server where to look. The status publishes.
     if (lane_id() == leader_of(group)) {
