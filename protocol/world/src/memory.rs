@@ -48,6 +48,8 @@ pub enum Update {
     Or(u32),
     /// Bitwise and.
     And(u32),
+    /// Compare and swap, which never fails spuriously: the second value replaces the first.
+    Replace(u32, u32),
 }
 
 impl Update {
@@ -57,6 +59,13 @@ impl Update {
             Self::Add(operand) => old.wrapping_add(operand),
             Self::Or(operand) => old | operand,
             Self::And(operand) => old & operand,
+            Self::Replace(expected, new) => {
+                if old == expected {
+                    new
+                } else {
+                    old
+                }
+            }
         }
     }
 }

@@ -109,6 +109,11 @@ impl Memory for SharedMemory {
             Update::Add(operand) => flag.fetch_add(operand, ordering(order)),
             Update::Or(operand) => flag.fetch_or(operand, ordering(order)),
             Update::And(operand) => flag.fetch_and(operand, ordering(order)),
+            Update::Replace(expected, new) => {
+                let if_not = if order.acquires() { Ordering::Acquire } else { Ordering::Relaxed };
+                flag.compare_exchange(expected, new, ordering(order), if_not)
+                    .unwrap_or_else(|old| old)
+            }
         }
     }
 
@@ -179,6 +184,14 @@ mod tests {
         let mut changed = Vec::new();
         memory.scan(4, &[0, 0, 5, 7], &mut changed);
         assert_eq!(changed, [1, 2]);
+    }
+
+    #[test]
+    fn a_replacement_takes_only_the_value_that_it_expects() {
+        let memory = SharedMemory::zeroed(4);
+        let replace =
+            |(old, new)| memory.update(0, Update::Replace(old, new), Order::AcqRel, Scope::System);
+        assert_eq!([(1, 2), (0, 3), (0, 4), (3, 5)].map(replace), [0, 0, 3, 3]);
     }
 
     #[test]

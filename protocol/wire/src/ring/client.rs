@@ -4,8 +4,12 @@ use std::sync::Arc;
 
 use warpcall_world::{Lane, Memory, Order, Scope, Update};
 
+use super::opcodes::NOP;
 use super::{Compression, Record, RingLayout, RingMemory, Status, header};
 use crate::{LayoutError, require_size};
+
+/// Laps are multiples of the slot count, which leaves a lap counter's low bit free.
+const PASSABLE: u32 = 1;
 
 /// One lane's right to a slot, from [`RingClient::claim`] until [`RingClient::release`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,10 +49,7 @@ impl RingClient {
         lane.step().await;
     }
 
-    /// Takes a ticket and waits until its slot is this lane's alone.
-    ///
-    /// A free status is not enough for that: tickets a lap apart would both see it, and both write.
-    pub async fn claim(&self, lane: &impl Lane) -> Ticket {
+    async fn take_ticket(&self, lane: &impl Lane) -> Ticket {
         // An addition crosses the bus, so lanes that are here together share one.
         let group = lane.converged(std::ptr::from_ref(self).addr() as u128).await;
         let mut first = 0;
@@ -59,14 +60,72 @@ impl RingClient {
             first = lane.after(old).await;
         }
         let first = lane.shuffle(group, first.into(), group.leader()).await as u32;
-        let ticket = Ticket(first.wrapping_add(group.rank(lane.index())));
+        Ticket(first.wrapping_add(group.rank(lane.index())))
+    }
 
+    /// Takes a ticket and waits until its slot is this lane's alone.
+    ///
+    /// A free status is not enough for that: tickets a lap apart would both see it, and both write.
+    pub async fn claim(&self, lane: &impl Lane) -> Ticket {
+        let ticket = self.take_ticket(lane).await;
         let (counter, turn) = (self.lap_counter(ticket), self.layout.lap_of(ticket.0));
         // Acquire: the slot's previous holder has finished reading it.
         while lane.after(self.laps.load(counter, Order::Acquire, Scope::Device)).await != turn {
             lane.pause().await;
         }
         ticket
+    }
+
+    /// The same, but if the slot's holder has called [`start_passing`](Self::start_passing), it
+    /// leaves its ticket to that holder and takes another.
+    pub async fn claim_or_pass(&self, lane: &impl Lane) -> Ticket {
+        let (slots, mut ticket) = (self.layout.slots(), self.take_ticket(lane).await);
+        loop {
+            let (counter, turn) = (self.lap_counter(ticket), self.layout.lap_of(ticket.0));
+            // Acquire: the slot's previous holder has finished reading it.
+            let seen = lane.after(self.laps.load(counter, Order::Acquire, Scope::Device)).await;
+            if seen == turn {
+                return ticket;
+            }
+            if slots > 1 && seen == turn.wrapping_sub(slots) + PASSABLE {
+                let pass = Update::Replace(seen, seen.wrapping_add(slots));
+                // Relaxed: this lane never touches the slot that it passes.
+                if lane.after(self.laps.update(counter, pass, Order::Relaxed, Scope::Device)).await
+                    == seen
+                {
+                    ticket = self.take_ticket(lane).await;
+                }
+            }
+            lane.pause().await;
+        }
+    }
+
+    /// Lets later tickets pass this lane's slot. A slot that is held for long, as by an idle ACCEPT,
+    /// would otherwise stop each lane that draws it on a later lap, even its own holder.
+    pub async fn start_passing(&self, lane: &impl Lane, ticket: Ticket) {
+        // A ring of one slot has no spare bit, and nowhere to pass to.
+        if self.layout.slots() > 1 {
+            let passable = self.layout.lap_of(ticket.0) + PASSABLE;
+            // Relaxed: it publishes nothing.
+            self.laps.store(self.lap_counter(ticket), passable, Order::Relaxed, Scope::Device);
+            lane.step().await;
+        }
+    }
+
+    /// Ends that, and returns how many tickets were left to this lane, for
+    /// [`release_passed`](Self::release_passed).
+    pub async fn stop_passing(&self, lane: &impl Lane, ticket: Ticket) -> u32 {
+        if self.layout.slots() == 1 {
+            return 0;
+        }
+        // Relaxed: no lane waits for the value that this leaves, so the slot stays this lane's.
+        let old = self.laps.update(
+            self.lap_counter(ticket),
+            Update::And(!PASSABLE),
+            Order::Relaxed,
+            Scope::Device,
+        );
+        lane.after(old).await.wrapping_sub(self.layout.lap_of(ticket.0)) / self.layout.slots()
     }
 
     /// Hands `request` to the server. Its `status` and `padding` are ignored.
@@ -172,6 +231,21 @@ impl RingClient {
         // Release: this lane's reads of the slot come before the next holder's writes.
         self.laps.store(self.lap_counter(ticket), next, Order::Release, Scope::Device);
         lane.step().await;
+    }
+
+    /// The same after [`stop_passing`](Self::stop_passing). The server expects a request for every
+    /// ticket, so those that were left to this lane are first spent on NOPs.
+    pub async fn release_passed(&self, lane: &impl Lane, mut ticket: Ticket, tickets_left: u32) {
+        let status = self.field(ticket, Record::STATUS);
+        for _ in 0..tickets_left {
+            // Relaxed: START follows it in the same word.
+            self.memory.ring.store(status, Status::HANDLED.0, Order::Relaxed, Scope::System);
+            lane.step().await;
+            ticket.0 = ticket.0.wrapping_add(self.layout.slots());
+            self.publish(lane, ticket, &Record { opcode: NOP.number, ..Record::default() }).await;
+            self.wait(lane, ticket).await;
+        }
+        self.release(lane, ticket).await;
     }
 
     /// Makes one whole request and returns its answer.
