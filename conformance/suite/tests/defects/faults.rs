@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
 use warpcall_server::{At, Call, Request};
-use warpcall_suite::{Answer, Case, Device, Faults, Goldens, Rule, Runner, Talk};
+use warpcall_suite::{Answer, Case, Device, Faults, Finding, Goldens, Rule, Runner, Talk};
 use warpcall_wire::ports::opcodes::TEST_INTERFACE;
 use warpcall_wire::ports::{Packet, Release, Side};
 use warpcall_wire::ring::Piece;
@@ -15,22 +15,18 @@ use warpcall_world::{OpenMode, Order};
 
 use crate::{assert_breaks, builtin, on_every_device};
 
+fn find(case: &Case, faults: Faults) -> Option<Finding> {
+    let runner = Runner::new().goldens(Goldens::None).faults(faults);
+    runner.run(std::slice::from_ref(case)).unwrap().cases.remove(0).finding
+}
+
 #[track_caller]
 fn only_found_with(faults: Faults, case: Case, rule: Rule, phrase: &str) {
-    let find = |faults| {
-        Runner::new()
-            .faults(faults)
-            .run(std::slice::from_ref(&case))
-            .unwrap()
-            .cases
-            .remove(0)
-            .finding
-    };
-    assert_eq!(find(Faults::None), None);
-    let finding = find(faults).expect("the faults show it");
+    assert_eq!(find(&case, Faults::None), None);
+    let finding = find(&case, faults).expect("the faults show it");
     assert!(finding.rule == rule && finding.message.contains(phrase), "{finding:#?}");
     assert!(finding.replay.ends_with(&format!(".faults(Faults::{faults:?})")));
-    assert!(find(Faults::BySeed).is_some());
+    assert!(find(&case, Faults::BySeed).is_some());
 }
 
 #[test]
@@ -119,18 +115,8 @@ fn a_handler_that_others_wait_for_while_it_waits_for_its_client() {
             }
         })
     });
-    let find = |faults| {
-        Runner::new()
-            .goldens(Goldens::None)
-            .faults(faults)
-            .run(std::slice::from_ref(&case))
-            .unwrap()
-            .cases
-            .remove(0)
-            .finding
-    };
-    assert_eq!(find(Faults::Visible), None);
-    let finding = find(Faults::Stop).expect("a warp that stops shows it");
+    assert_eq!(find(&case, Faults::Visible), None);
+    let finding = find(&case, Faults::Stop).expect("a warp that stops shows it");
     assert!(
         finding.rule == Rule::Termination && finding.message.contains("left requests unserved"),
         "{finding:#?}"
@@ -160,15 +146,6 @@ fn upstreams_client_is_a_race_under_weak_memory() {
             });
         })
     };
-    let rule = |order| {
-        Runner::new()
-            .goldens(Goldens::None)
-            .run(&[case(order)])
-            .unwrap()
-            .cases
-            .remove(0)
-            .finding
-            .map(|it| it.rule)
-    };
+    let rule = |order| find(&case(order), Faults::BySeed).map(|finding| finding.rule);
     assert_eq!([Order::Release, Order::Relaxed].map(rule), [None, Some(Rule::Ordering)]);
 }

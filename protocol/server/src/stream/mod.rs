@@ -164,7 +164,10 @@ impl Stream {
     /// Reads until there are `length` bytes, or the stream ends or fails.
     pub async fn read(self, context: &Context, at: At, length: usize) -> Transfer<Vec<u8>> {
         if self.takes_turns(at) {
-            return self.turn(context).await.read(length, Until::Full).await;
+            return match self.turn(context).await {
+                Ok(turn) => turn.read(length, Until::Full).await,
+                Err(error) => Transfer { done: Vec::new(), error: Some(error) },
+            };
         }
         transfer::read(context, self.into(), at, length, Until::Full).await
     }
@@ -173,7 +176,10 @@ impl Stream {
     /// stream's position comes between them, and they are not buffered.
     pub async fn write(self, context: &Context, at: At, bytes: Vec<u8>) -> Transfer<usize> {
         if self.takes_turns(at) {
-            return self.turn(context).await.write(bytes).await;
+            return match self.turn(context).await {
+                Ok(turn) => turn.write(bytes).await,
+                Err(error) => Transfer { done: 0, error: Some(error) },
+            };
         }
         transfer::write(context, self.into(), at, bytes).await
     }

@@ -46,10 +46,18 @@ impl Cursor {
 }
 
 impl Stream {
-    pub(crate) async fn turn(&self, context: &Context) -> Turn {
-        let turn = context.see_through(Awaiting::Turn, self.0.turns.reserve(1)).await;
-        let hold = Hold { stream: self.clone(), _turn: Some(Arc::new(turn)) };
-        Turn { context: context.clone(), hold }
+    /// Only a drain makes this fail.
+    pub(crate) async fn turn(&self, context: &Context) -> io::Result<Turn> {
+        let patience = match self.0.backing {
+            Backing::File { .. } => Awaiting::Turn,
+            Backing::Output { when_full, .. } => when_full,
+            // A reset drains only the ring, and a port call may keep this turn for ever.
+            Backing::Input | Backing::Pipe { .. } => Awaiting::Peer,
+        };
+        let turn =
+            context.labelled(Awaiting::Turn, context.wait(patience, self.0.turns.reserve(1)));
+        let hold = Hold { stream: self.clone(), _turn: Some(Arc::new(turn.await?)) };
+        Ok(Turn { context: context.clone(), hold })
     }
 }
 

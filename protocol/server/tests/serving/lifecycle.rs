@@ -2,13 +2,16 @@
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use warpcall_wire::ports::opcodes::{ABORT, OPEN_FILE};
+use warpcall_server::Awaiting;
+use warpcall_wire::ports::Packet;
+use warpcall_wire::ports::opcodes::{ABORT, OPEN_FILE, READ_FROM_STREAM, tag};
 use warpcall_wire::ring::opcodes::{CD, EXIT, NOP, OPEN, READ, SECCOMP, TIMEOUT, WRITE};
 use warpcall_wire::ring::{Status, header};
 use warpcall_world::{Order, Scope};
 
-use crate::fixture::{Fixture, run_dry};
+use crate::fixture::{self, Fixture, limits, port_layout, post, run_dry, server_outbox, until};
 use crate::port_call::{call, first_word};
 
 fn word(fixture: &Fixture, at: usize) -> u32 {
@@ -49,6 +52,23 @@ fn a_reset_drains_and_keeps_handles_and_the_working_folder() {
     );
     let read = |name| std::fs::read(fixture.folder.path().join("inner").join(name)).unwrap();
     assert_eq!([read("opened"), read("named")], [b"hhh", b"ppp"]);
+}
+
+#[test]
+fn a_reset_does_not_wait_for_ever_behind_a_port_that_waits_for_input() {
+    let (fixture, builder) = Fixture::new();
+    let server = builder
+        .limits(limits(|limits| limits.drain_time_max = Duration::from_millis(10)))
+        .start()
+        .unwrap();
+    fixture.ports.write(port_layout().slot(0, 0), &Packet::of(1).with_word(1, tag::STDIN).0);
+    post(&fixture, 0, fixture::header(&READ_FROM_STREAM, 1), 1);
+    until(|| server.status().occupants.iter().any(|it| it.awaiting == Some(Awaiting::Input)));
+    let behind = fixture.submit(&READ, "0", 0, &[0; 4]);
+    server.reset();
+    assert_eq!(fixture.answer(behind), (Status::ERROR, 0));
+    fixture.mood.type_in(b"x");
+    until(|| server_outbox(&fixture, 0) == 1);
 }
 
 /// Reruns a program that gets each launch's number, and returns how many there were.

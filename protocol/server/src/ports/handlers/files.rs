@@ -44,7 +44,7 @@ async fn open(context: &Context, name: &[u8], mode: &Packet) -> io::Result<u32> 
     let stream = context.open(&path(context, name)?, mode).await?;
     // As in glibc, "a" starts at the end, and "a+" reads from the start.
     if mode.append && !mode.read {
-        stream.turn(context).await.seek(SeekFrom::End(0)).await?;
+        stream.turn(context).await?.seek(SeekFrom::End(0)).await?;
     }
     Ok(vacancy.fill(Resource::Stream(stream)))
 }

@@ -110,12 +110,13 @@ async fn printf(mut call: Call, standard: Option<u64>, packing: Packing) -> Resu
     let (context, mut results) = (call.context(), Vec::new());
     let short = SHORT_TEXT_BYTES_MAX.min(context.limits().printf_bytes_max);
     while let Some(handle) = prints.peek().map(|print| print.handle) {
-        let Some(stream) = lookup(context, handle) else {
+        // The turn comes first, so that calls which wait for a stream hold no text.
+        let turn = async { lookup(context, handle)?.turn(context).await.ok() };
+        let Some(turn) = turn.await else {
             results.extend(prints.next().map(|_| FAILED));
             continue;
         };
-        // The turn comes first, so that calls which wait for a stream hold no text.
-        let (turn, mut texts) = (stream.turn(context).await, Vec::new());
+        let mut texts = Vec::new();
         while let Some(print) =
             prints.next_if(|print| table_handle(print.handle) == table_handle(handle))
         {

@@ -56,17 +56,17 @@ async fn seek(context: &Context, stream: Stream, packet: Packet) -> Option<u64> 
     };
     // Any other stream's turn may never come, and the answer is known.
     stream.file()?;
-    stream.turn(context).await.seek(to).await.ok().map(|()| 0)
+    stream.turn(context).await.ok()?.seek(to).await.ok().map(|()| 0)
 }
 
 async fn tell(context: &Context, stream: Stream, _: Packet) -> Option<u64> {
     stream.file()?;
-    stream.turn(context).await.tell()
+    stream.turn(context).await.ok()?.tell()
 }
 
 async fn push_back(context: &Context, stream: Stream, packet: Packet) -> Option<u64> {
     let byte = Some(packet.word(0) as i32).filter(|&character| character != EOF)? as u8;
-    stream.turn(context).await.push_back(byte).then_some(byte.into())
+    stream.turn(context).await.ok()?.push_back(byte).then_some(byte.into())
 }
 
 /// Writes are not buffered, so only what was pushed back into a file is affected.
@@ -74,8 +74,10 @@ async fn flush(mut call: Call) -> Result<(), Quarantine> {
     let mut replies = Vec::new();
     for handle in call.recv().await?.iter().map(|packet| packet.word(0)) {
         let stream = lookup(call.context(), handle);
-        if let Some(file) = stream.as_ref().filter(|stream| stream.file().is_some()) {
-            file.turn(call.context()).await.flush();
+        if let Some(file) = stream.as_ref().filter(|stream| stream.file().is_some())
+            && let Ok(turn) = file.turn(call.context()).await
+        {
+            turn.flush();
         }
         replies.push(super::status(handle == 0 || stream.is_some()));
     }

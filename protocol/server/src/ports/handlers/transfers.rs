@@ -49,7 +49,7 @@ async fn read(
     length: usize,
     until: Until,
 ) -> Option<Transfer<Vec<u8>>> {
-    let turn = lookup(call.context(), handle)?.turn(call.context()).await;
+    let turn = lookup(call.context(), handle)?.turn(call.context()).await.ok()?;
     let mut whole = Transfer { done: Vec::new(), error: None };
     while whole.error.is_none() && !turn.stream().flags(|flags| flags.ended) {
         let allowed = call.meter.take(READ_STEP_BYTES.min(length - whole.done.len()));

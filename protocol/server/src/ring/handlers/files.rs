@@ -39,7 +39,7 @@ async fn write_payload(mut request: Request, mode: OpenMode, at: At) -> Result<(
         transfer = stream.write(request.context(), at, payload).await;
     } else {
         // It can block for ever, so it holds a step at a time, and nothing that others wait for.
-        let turn = stream.turn(request.context()).await;
+        let turn = stream.turn(request.context()).await?;
         while transfer.done < request.payload_bytes() && transfer.error.is_none() {
             let step = turn.write(request.payload_step(transfer.done)).await;
             transfer = Transfer { done: transfer.done + step.done, ..step };

@@ -46,7 +46,7 @@ async fn read(mut request: Request) -> Result<(), Failure> {
     let mut turn = None;
     match stream.file() {
         Some(_) => request.reserve(buffered_bytes(codec, length)).await,
-        None => turn = Some(stream.turn(&context).await),
+        None => turn = Some(stream.turn(&context).await?),
     }
 
     let mut encoder = ReplyEncoder::new(compression, length, room.len())?;
@@ -80,7 +80,7 @@ async fn read_line(mut request: Request) -> Result<(), Failure> {
     if stream.file().is_some() {
         request.reserve(room).await;
     }
-    let turn = stream.turn(request.context()).await;
+    let turn = stream.turn(request.context()).await?;
     let line = turn.read(room, Until::Newline).await.whole()?;
     if line.is_empty() && room > 0 {
         return Err(Failure::Invalid("nothing is left to read"));
