@@ -75,6 +75,23 @@ impl Budget {
     }
 }
 
+impl Reservation {
+    pub(crate) fn amount(&self) -> usize {
+        self.granted
+    }
+
+    /// Changes the amount. More is granted only if nobody waits for it.
+    pub(crate) fn try_resize(&mut self, amount: usize) -> bool {
+        let (resized, next) = self.state.with(|state| {
+            state.free += self.granted.saturating_sub(amount);
+            (amount <= self.granted || state.take(amount - self.granted, None), state.leave(None))
+        });
+        self.granted = if resized { amount } else { self.granted };
+        next.into_iter().for_each(Waker::wake);
+        resized
+    }
+}
+
 impl Drop for Reservation {
     fn drop(&mut self) {
         let next = self.state.with(|state| {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 
+use warpcall_wire::Permission;
 use warpcall_world::{Channel, Child, Direction};
 
 use crate::budget::Reservation;
@@ -22,6 +23,7 @@ impl Command {
         text: Vec<u8>,
         pipe: Option<Direction>,
     ) -> io::Result<(Self, Option<Box<dyn Channel>>)> {
+        context.require_kept(Permission::Commands)?;
         let spawned = context.blocking(move |host| {
             host.programs.spawn(&OsString::from_vec(text), &host.files.real_working_folder(), pipe)
         });

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::future::poll_fn;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use warpcall_wire::Permission;
 use warpcall_world::{Host, Lock, Threads};
 
 use crate::log::Log;
+use crate::refusal::Refusal;
 use crate::shared::Shared;
 use crate::tasks::Doorbell;
 use crate::waiting::Waits;
@@ -95,17 +97,18 @@ impl Context {
             self.raise(Event::OpcodeRefused { opcode, permission });
             return false;
         }
-        self.has_kept(permission)
+        self.require_kept(permission).is_ok()
     }
 
-    /// Whether the device has not given `permission` up. If it has, the embedder is told.
-    pub(crate) fn has_kept(&self, permission: Permission) -> bool {
+    /// Fails, and tells the embedder, if the device has given `permission` up. A request that has
+    /// waited asks again just before it acts.
+    pub(crate) fn require_kept(&self, permission: Permission) -> io::Result<()> {
         let bit = permission.bit();
-        let kept = bit == 0 || self.shared().kept_permissions.with(|kept| *kept & bit != 0);
-        if !kept {
-            self.raise(Event::PermissionGivenUp { permission });
+        if bit == 0 || self.shared().kept_permissions.with(|kept| *kept & bit != 0) {
+            return Ok(());
         }
-        kept
+        self.raise(Event::PermissionGivenUp { permission });
+        Err(Refusal::GivenUp.into())
     }
 
     /// Runs `work` on a worker. Anything that can block, or takes long, belongs there.

@@ -31,7 +31,7 @@ pub enum Event {
     OpcodeRefused { opcode: &'static str, permission: Permission },
     /// A device needed a permission that it had given up, and was told that it failed.
     PermissionGivenUp { permission: Permission },
-    /// A device made a call that can only be a mistake, its own or the embedder's.
+    /// A device made a call that cannot go as it means, by its own mistake or the embedder's.
     Misuse { opcode: &'static str, problem: String },
     /// A port or a slot has not moved for `after`. The survey has all that are open.
     Stalled { after: Duration, survey: Survey },
@@ -100,7 +100,7 @@ pub enum Quarantine {
     IllegalFlip(u32),
     #[error("a stream of {claimed} bytes is over the limit of {limit}")]
     StreamTooLong { claimed: u64, limit: usize },
-    #[error("its stream would take the calls in progress over their limit of {limit} bytes")]
+    #[error("its streams do not fit in the {limit} bytes that all calls share")]
     BuffersFull { limit: usize },
     #[error("the handler of {opcode} {problem}")]
     HandlerFault { opcode: &'static str, problem: String },

@@ -14,10 +14,10 @@ pub struct Limits {
     /// can spare fewer. One more fails to open.
     pub handles_max: usize,
     /// The most that one stream of one port call may carry, all lanes together. A longer one from
-    /// a client quarantines its port, and a longer read is cut short.
+    /// a client quarantines its port, and a longer read is cut short with its error flag set.
     pub stream_bytes_max: usize,
-    /// How much all port calls together may hold of streams, beyond 64 KiB each. Going over has the
-    /// same effect as a stream that is too long.
+    /// How much all port calls together may hold of streams, beyond 64 KiB each. Further calls wait
+    /// their turn, and one at a time may hold as much again. For one call, it is a limit as above.
     pub port_buffer_bytes_max: usize,
     /// How much data a ring's requests may buffer at once. Further large requests wait their turn,
     /// and one that needs more than this runs alone.

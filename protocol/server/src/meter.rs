@@ -1,55 +1,59 @@
-//! Bounds the stream bytes that all port calls hold at once.
-//!
-//! Nobody waits for these bytes, because a client that stalls would then hold up the others.
+//! Bounds the stream bytes that all port calls hold at once, by making large calls take turns.
 
-use std::sync::Arc;
+use crate::budget::Reservation;
+use crate::{Awaiting, Context};
 
-use crate::shared::Shared;
-
-/// This much of each call is not counted, so that ordinary calls never fail for others' sake. The
+/// This much of each call is not counted, so that ordinary calls never wait for others' sake. The
 /// port count bounds its total.
 const UNMETERED_BYTES: usize = 64 << 10;
 
 /// The bytes that one call holds. Dropping it gives them back.
+#[derive(Default)]
 pub(crate) struct Meter {
-    shared: Arc<Shared>,
     held: usize,
+    reservation: Option<Reservation>,
+    /// Calls that hold some and wait for more could deadlock, so one at a time goes over instead.
+    overdraft: Option<Reservation>,
 }
 
 impl Meter {
-    pub(crate) fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, held: 0 }
+    /// How much more this call could ever take.
+    pub(crate) fn room(&self, context: &Context) -> usize {
+        context.limits().port_buffer_bytes_max.saturating_add(UNMETERED_BYTES) - self.held
     }
 
-    fn counted(&self) -> usize {
-        self.held.saturating_sub(UNMETERED_BYTES)
-    }
-
-    /// Takes up to `bytes` more, and returns how many there were.
-    pub(crate) fn take(&mut self, bytes: usize) -> usize {
-        let mut taken = bytes.min(UNMETERED_BYTES.saturating_sub(self.held));
-        if taken < bytes {
-            taken += self.shared.port_bytes_free.with(|free| {
-                let granted = (bytes - taken).min(*free);
-                *free -= granted;
-                granted
-            });
+    /// Waits for `bytes` more. It fails if the call has no room for them, or a drain gives up.
+    pub(crate) async fn take(&mut self, context: &Context, bytes: usize) -> Option<()> {
+        self.room(context).checked_sub(bytes)?;
+        let (shared, counted) =
+            (context.shared(), (self.held + bytes).saturating_sub(UNMETERED_BYTES));
+        match &mut self.reservation {
+            _ if counted == 0 || self.overdraft.is_some() => {}
+            None => {
+                let reservation =
+                    context.wait(Awaiting::Buffers, shared.port_buffers.reserve(counted));
+                self.reservation = Some(reservation.await.ok()?);
+            }
+            Some(reservation) => {
+                if !reservation.try_resize(counted) {
+                    let overdraft =
+                        context.wait(Awaiting::Buffers, shared.port_overdraft.reserve(1));
+                    self.overdraft = Some(overdraft.await.ok()?);
+                }
+            }
         }
-        self.held += taken;
-        taken
+        self.held += bytes;
+        Some(())
     }
 
     pub(crate) fn give_back(&mut self, bytes: usize) {
-        let before = self.counted();
         self.held -= bytes;
-        if let freed @ 1.. = before - self.counted() {
-            self.shared.port_bytes_free.with(|free| *free += freed);
+        match (self.held.saturating_sub(UNMETERED_BYTES), &mut self.reservation) {
+            (0, _) => (self.reservation, self.overdraft) = (None, None),
+            (counted, Some(reservation)) if counted < reservation.amount() => {
+                _ = reservation.try_resize(counted)
+            }
+            _ => {}
         }
-    }
-}
-
-impl Drop for Meter {
-    fn drop(&mut self) {
-        self.give_back(self.held);
     }
 }

@@ -26,9 +26,7 @@ impl Context {
         path: &Path,
         work: impl FnOnce(&dyn Files, &Path) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        if !self.has_kept(Permission::Files) {
-            return Err(Refusal::GivenUp.into());
-        }
+        self.require_kept(Permission::Files)?;
         let owned = path.to_owned();
         let outcome = self.blocking(move |host| work(&*host.files, &owned)).await;
         if outcome.as_ref().is_err_and(OutsideGrantedFolders::caused) {

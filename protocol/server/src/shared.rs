@@ -30,7 +30,8 @@ pub(crate) struct Shared {
     pub(crate) handles: Handles,
     pub(crate) commands: Budget,
     pub(crate) long_texts: Budget,
-    pub(crate) port_bytes_free: Lock<usize>,
+    pub(crate) port_buffers: Budget,
+    pub(crate) port_overdraft: Budget,
     pub(crate) device_heap: Option<Lock<DeviceHeap>>,
     /// The bits of the permissions that the device has not given up.
     pub(crate) kept_permissions: Lock<i64>,
@@ -53,7 +54,8 @@ impl Shared {
             handles: Handles::new(locks, limits.handles_max.min(host.files.open_files_max())),
             commands: Budget::new(locks, limits.commands_max.max(1)),
             long_texts: Budget::new(locks, LONG_TEXTS_MAX),
-            port_bytes_free: Lock::new(locks, limits.port_buffer_bytes_max),
+            port_buffers: Budget::new(locks, limits.port_buffer_bytes_max),
+            port_overdraft: Budget::new(locks, 1),
             device_heap: heap
                 .map(|heap| Lock::new(locks, DeviceHeap::new(heap, limits.allocations_max))),
             kept_permissions: Lock::new(locks, -1),

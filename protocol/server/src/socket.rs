@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
 
-use warpcall_world::{Connection, Direction, Listener, Wait};
+use warpcall_world::{Connection, Direction, Listener, Lock, Wait};
 
 use crate::budget::{Budget, Reservation};
 use crate::refusal::Refusal;
@@ -21,7 +21,12 @@ struct Queue {
 
 enum Kind {
     Listening(Arc<Queue>),
-    Connected { connection: Box<dyn Connection>, receivers: Budget, senders: Budget },
+    Connected {
+        connection: Box<dyn Connection>,
+        receivers: Budget,
+        senders: Budget,
+        untold_reset: Lock<bool>,
+    },
 }
 
 /// What one handle names.
@@ -92,10 +97,28 @@ impl Patience<'_> {
 pub(crate) struct Half<'a> {
     pub(crate) connection: &'a dyn Connection,
     direction: Direction,
+    untold_reset: &'a Lock<bool>,
     _turn: Reservation,
 }
 
 impl Half<'_> {
+    /// Notes an error that its request will not report, since that has moved bytes. The system tells
+    /// of a reset only once, and after that the stream would seem to have ended well.
+    pub(crate) fn keep_for_later(&self, error: &io::Error) {
+        if error.kind() != ErrorKind::WouldBlock && !Refusal::caused(error) {
+            self.untold_reset.with(|untold| *untold = true);
+        }
+    }
+
+    /// What the end of the incoming bytes means.
+    pub(crate) fn check_ended_well(&self) -> io::Result<()> {
+        if self.untold_reset.with(std::mem::take) {
+            Err(ErrorKind::ConnectionReset.into())
+        } else {
+            Ok(())
+        }
+    }
+
     /// Makes `call` until the connection is ready for it.
     pub(crate) async fn retry<T>(
         &self,
@@ -112,7 +135,8 @@ impl Half<'_> {
 impl Socket {
     fn connected(context: &Context, connection: Box<dyn Connection>) -> Self {
         let [receivers, senders] = [(); 2].map(|()| Budget::new(context.threads(), 1));
-        let kind = Kind::Connected { connection, receivers, senders };
+        let untold_reset = Lock::new(context.threads(), false);
+        let kind = Kind::Connected { connection, receivers, senders, untold_reset };
         Self { kind, closed: Signal::new(context.threads()) }
     }
 
@@ -135,11 +159,11 @@ impl Socket {
         patience: Patience<'_>,
         direction: Direction,
     ) -> io::Result<Half<'_>> {
-        let Kind::Connected { connection, receivers, senders } = &self.kind else {
+        let Kind::Connected { connection, receivers, senders, untold_reset } = &self.kind else {
             return Err(Refusal::UnknownHandle.into());
         };
         let turn =
             patience.turn(if direction == Direction::Read { receivers } else { senders }).await?;
-        Ok(Half { connection: &**connection, direction, _turn: turn })
+        Ok(Half { connection: &**connection, direction, untold_reset, _turn: turn })
     }
 }

@@ -28,6 +28,8 @@ pub enum Awaiting {
     Peer,
     /// A command's end, for as long.
     Command,
+    /// Room in the buffers that port calls share, for as long, since a stopped client may hold it.
+    Buffers,
     /// Bytes or a connection. They may never come, so the wait is cancelled.
     Input,
     /// A timer, which is cancelled.
@@ -42,6 +44,7 @@ impl fmt::Display for Awaiting {
             Self::Output => "room in a standard stream",
             Self::Peer => "room in a socket or a pipe",
             Self::Command => "a command",
+            Self::Buffers => "room in the port buffers",
             Self::Input => "input or a connection",
             Self::Timer => "a timer",
         })
@@ -94,7 +97,7 @@ impl Context {
             }
             let begun = self.waits().drain_begun.borrow().clone();
             begun.raised().await;
-            if let Awaiting::Peer | Awaiting::Command = what
+            if let Awaiting::Peer | Awaiting::Command | Awaiting::Buffers = what
                 && let Some(left) = self.drain_time_left()
             {
                 self.host().clock.sleep(left).await;

@@ -13,26 +13,27 @@ mod serving {
 }
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 use serving::{fixture, mood, port_call};
-use warpcall_server::{Event, Quarantine};
+use warpcall_server::{Event, ManualServer, Quarantine};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::{Packet, opcodes as ports};
-use warpcall_wire::ring::{Record, Status, opcodes as ring};
+use warpcall_wire::ring::{Compression, Record, Status, opcodes as ring};
 
-use crate::fixture::{Fixture, header, port_layout, post, run_dry, server_outbox};
+use crate::fixture::{Fixture, SHARE, header, port_layout, post, run_dry, server_outbox, until};
 use crate::port_call::{call, first_word, words};
 
-thread_local! {
-    /// The bytes that this thread holds, and the most that it has held. A manual server has no other.
-    static HELD: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
-}
+/// The bytes that the process holds, and the most that it has held. Relaxed: they publish nothing.
+static HELD: AtomicIsize = AtomicIsize::new(0);
+static MOST: AtomicIsize = AtomicIsize::new(0);
+static ONE_TEST_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 struct Counting;
 
 fn count(change: isize) {
-    HELD.with(|held| held.update(|(now, most)| (now + change, most.max(now + change))));
+    MOST.fetch_max(HELD.fetch_add(change, Relaxed) + change, Relaxed);
 }
 
 // SAFETY: every call is passed on to the system's allocator as it is.
@@ -56,14 +57,15 @@ static ALLOCATOR: Counting = Counting;
 
 /// How much more was held after `work`, and at most during it.
 fn growth(work: impl FnOnce()) -> (isize, isize) {
-    let before = HELD.get().0;
-    HELD.set((before, before));
+    let before = HELD.load(Relaxed);
+    MOST.store(before, Relaxed);
     work();
-    (HELD.get().0 - before, HELD.get().1 - before)
+    (HELD.load(Relaxed) - before, MOST.load(Relaxed) - before)
 }
 
 #[test]
 fn huge_claims_are_refused_without_allocating() {
+    let _alone = ONE_TEST_AT_A_TIME.lock();
     let (fixture, builder) = Fixture::new();
     let mut server =
         builder.allow(Permission::HostMemory).device_heap(4096, 4096).manual().unwrap();
@@ -110,15 +112,56 @@ fn huge_claims_are_refused_without_allocating() {
     assert_eq!(*fixture.events.lock().unwrap(), [Event::Quarantined { port: 3, reason }]);
 }
 
+/// Calls that really wait, or that are costly in other ways.
+fn slow_calls(fixture: &Fixture, server: &mut ManualServer, (listener, port): (i32, i64)) {
+    let mut answer = |slot| {
+        until(|| {
+            run_dry(server);
+            fixture.record(slot).status.is_final()
+        });
+        fixture.record(slot)
+    };
+    let on = |handle, count, progress| Record {
+        name: [handle, Record::SOCKET],
+        count,
+        progress,
+        ..Record::default()
+    };
+    let accepting = fixture.submit_record(&ring::ACCEPT, on(listener, 0, 0), b"");
+    let client = answer(fixture.submit(&ring::CONNECT, "127.0.0.1", port, b"")).data[0];
+    let accepted = answer(accepting).data[0];
+    let receiving = fixture.submit_record(&ring::RECV, on(accepted, 4, 0), b"");
+    answer(fixture.submit(&ring::TIMEOUT, "0", 100, b""));
+    answer(fixture.submit_record(&ring::SEND, on(client, 4, 1), b"ping"));
+    assert_eq!(answer(receiving).data_length(), 4);
+    answer(fixture.submit_record(&ring::CLOSE, on(accepted, 0, 0), b""));
+    assert_eq!(answer(fixture.submit(&ring::RUN_CMD, "exit 1", 0, b"")).data, [256, 0]);
+    assert_eq!(answer(fixture.submit(&ring::READ, "../refused", 0, b"")).status, Status::ERROR);
+    fixture.events.lock().unwrap().clear();
+    let name = SHARE as i32 * receiving as i32;
+    fixture.ring.up.write(name as usize, b"file");
+    for compression in [Compression::LZ4_FRAME.0, Compression::ZSTD.0] {
+        let read = Record { name: [name, name + 4], count: 200, compression, ..Record::default() };
+        assert_eq!(answer(fixture.submit_record(&ring::READ, read, b"")).compression, compression);
+    }
+}
+
 #[test]
 fn memory_stays_flat_over_ten_million_calls() {
     const CALLS_A_ROUND: usize = 500;
+    let _alone = ONE_TEST_AT_A_TIME.lock();
     let (fixture, builder) = Fixture::new();
-    let mut server =
-        builder.allow(Permission::HostMemory).device_heap(4096, 4096).manual().unwrap();
+    let builder = builder
+        .allow(Permission::HostMemory)
+        .allow(Permission::Sockets)
+        .allow(Permission::Commands);
+    let mut server = builder.device_heap(4096, 4096).manual().unwrap();
+    let listening = fixture.submit(&ring::LISTEN, "0", 0, b"");
+    run_dry(&mut server);
+    let listener = (fixture.record(listening).data[0], fixture.record(listening).offset);
     fixture.mood.make_room(usize::MAX);
     // Twenty calls that take something and give it back, and then quick ones on both protocols.
-    let mut round = || {
+    let mut round = |number: usize| {
         let mut request = |slot| {
             run_dry(&mut server);
             assert_eq!(fixture.record(slot).status, Status::COMPLETE);
@@ -158,6 +201,9 @@ fn memory_stays_flat_over_ten_million_calls() {
         call(&ports::TEST_STREAM, &[&[1; 200]]);
         call(&ports::FFLUSH, &[b""]);
         fixture.mood.output.lock().unwrap().clear();
+        if number.is_multiple_of(10) {
+            slow_calls(&fixture, &mut server, listener);
+        }
 
         for _ in 0..(CALLS_A_ROUND - 20) / 8 {
             let slots = [(); 4].map(|()| fixture.submit(&ring::PINGPONG, "0", 0, b"ping"));
@@ -170,8 +216,13 @@ fn memory_stays_flat_over_ten_million_calls() {
             assert_eq!([0, 1, 2, 3].map(|port| server_outbox(&fixture, port)), flips);
         }
     };
-    (0..10).for_each(|_| round());
-    let (kept, most) = growth(|| (0..10_000_000 / CALLS_A_ROUND).for_each(|_| round()));
+    (0..500).for_each(&mut round);
+    let (_, most_in_a_few) = growth(|| (0..20).for_each(&mut round));
+    let (kept, most) = growth(|| (0..10_000_000 / CALLS_A_ROUND).for_each(round));
     println!("{kept} bytes more at the end, and {most} at most");
-    assert!(kept < 1024 && most < 512 << 10, "{kept} bytes more at the end, and {most} at most");
+    // A leak of 16 bytes in the rarest call would be twice this.
+    assert!(
+        kept < 16 << 10 && most < most_in_a_few + (16 << 10),
+        "{kept} bytes more at the end, and {most} at most"
+    );
 }

@@ -139,3 +139,28 @@ fn a_named_folder_hides_where_it_really_is() {
     assert_eq!(files.metadata(Path::new("/project/a.txt"), true).unwrap().size, 10);
     assert!(is_refused(&files, root.path().join("work/a.txt")));
 }
+
+#[test]
+fn a_folder_that_is_granted_through_a_link_is_reached_by_that_name() {
+    let (working, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let link = working.path().join("data");
+    symlink(&elsewhere, &link).unwrap();
+    fs::write(elsewhere.path().join("file"), "text").unwrap();
+    let files = OsFiles::new(&working).unwrap().grant(&link).unwrap();
+    assert_eq!(files.metadata(&link.join("file"), true).unwrap().size, 4);
+    assert!(OutsideGrantedFolders::caused(&files.list(&link.join("..")).unwrap_err()));
+}
+
+#[test]
+fn a_trailing_slash_asks_for_a_folder_in_an_absolute_path_too() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("file"), "kept").unwrap();
+    let files = OsFiles::named(&folder, "/granted").unwrap();
+    for path in ["file/", "/granted/file/", "/granted/file/."].map(Path::new) {
+        assert!(
+            files.open(path, OpenMode::READ).is_err() && files.remove(path).is_err(),
+            "{path:?}"
+        );
+    }
+    assert_eq!(files.list("/granted/".as_ref()).unwrap(), ["file"]);
+}

@@ -68,7 +68,7 @@ fn story(host: &Host) -> Vec<Result<usize, ErrorKind>> {
     story.push(client.write(b"unread"));
     block_on(server.ready(Direction::Read));
     drop(server);
-    story.extend([read(&*client), client.write(b"late")]);
+    story.extend([read(&*client), read(&*client), client.write(b"late")]);
     story.into_iter().map(|outcome| outcome.map_err(|error| error.kind())).collect()
 }
 

@@ -134,14 +134,15 @@ impl Stopper {
     }
 }
 
-/// Once nobody can move, the server may hold a request only for input, or behind one that waits for that.
+/// Once nobody can move, the server may hold a request only for a peer or for buffers that the
+/// stopped warp has, or behind one that waits for a peer.
 fn check_owes_nothing(server: &Server) -> Result<(), Violation> {
     let survey = server.status();
     let held =
         || survey.occupants.iter().filter(|it| it.owner == Side::Server && it.opcode.is_some());
     let is_blocked = held().any(|it| matches!(it.awaiting, Some(Awaiting::Input | Awaiting::Peer)));
     let is_excused = |awaiting| match awaiting {
-        Some(Awaiting::Input | Awaiting::Peer | Awaiting::Timer) => true,
+        Some(Awaiting::Input | Awaiting::Peer | Awaiting::Timer | Awaiting::Buffers) => true,
         Some(Awaiting::Turn) => is_blocked,
         _ => false,
     };

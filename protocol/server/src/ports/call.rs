@@ -167,7 +167,7 @@ impl Call {
         self.send(self.lanes.lanes().map(|_| packet)).await
     }
 
-    /// Receives a byte stream from each lane. Memory is taken as bytes arrive, not as claimed.
+    /// Receives a byte stream from each lane. A long one may have to wait for room.
     pub async fn recv_stream(&mut self) -> Result<Vec<Vec<u8>>, Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Client, Message::Stream(..))));
         self.require(declared, "receives a stream")?;
@@ -178,16 +178,16 @@ impl Call {
         if claimed > limit as u64 {
             return Err(self.fail(Quarantine::StreamTooLong { claimed, limit }));
         }
+        if self.meter.take(&self.context, claimed as usize).await.is_none() {
+            let limit = self.context.limits().port_buffer_bytes_max;
+            return Err(self.fail(Quarantine::BuffersFull { limit }));
+        }
         let mut streams = vec![Vec::new(); lengths.len()];
         let mut unfinished = self.lanes;
         for index in 0.. {
             for (lane, packet) in unfinished.lanes().zip(&packets) {
                 let rank = self.lanes.rank(lane) as usize;
                 let bytes = stream::payload(packet, index, lengths[rank]);
-                if self.meter.take(bytes.len()) < bytes.len() {
-                    let limit = self.context.limits().port_buffer_bytes_max;
-                    return Err(self.fail(Quarantine::BuffersFull { limit }));
-                }
                 streams[rank].extend_from_slice(bytes);
             }
             let goes_on =

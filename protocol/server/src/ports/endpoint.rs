@@ -107,7 +107,7 @@ impl PortEndpoint {
         self.states[index] = State::Serving(progress.clone());
         let (context, region) = (self.context.clone(), self.region.clone());
         let permitted = context.permits(opcode.name, opcode.permission);
-        let (port, meter) = (self.ports[index].clone(), Meter::new(context.shared().clone()));
+        let (port, meter) = (self.ports[index].clone(), Meter::default());
         let place = self.place(index);
         context.trace(place, opcode.name, format_args!("starts for {lanes}"));
         let call = Call { context, region, port, progress, place, lanes, meter };

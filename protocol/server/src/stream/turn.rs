@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::transfer::{self, Hold};
 use super::{At, Backing, Cursor, Stream, Transfer};
+use crate::refusal::Refusal;
 use crate::{Awaiting, Context};
 
 /// Room for 4,096 pushed-back characters and more, beside what came in behind a line.
@@ -84,6 +85,11 @@ impl Turn {
         let (at, wanted) = (At::Offset(position), length - bytes.len());
         let Transfer { done: mut fresh, error } =
             transfer::read(&self.context, self.hold.clone(), at, wanted, until).await;
+        if error.as_ref().is_some_and(Refusal::caused) {
+            // A reset keeps the stream, so the next read must find these bytes.
+            self.cursor(|cursor| cursor.ahead.extend(bytes.into_iter().chain(fresh)));
+            return Transfer { done: Vec::new(), error };
+        }
         let line_end = until.end_in(&fresh);
         let surplus = fresh.split_off(line_end.unwrap_or(fresh.len()));
         self.cursor(|cursor| {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 use warpcall_server::ManualServer;
 use warpcall_wire::ring::{Record, RingOpcode, Status, opcodes};
+
+use warpcall_world::Fault;
 
 use crate::fixture::{Fixture, run_dry};
 
@@ -192,4 +194,43 @@ fn stat_has_every_field_in_its_place() {
         .chain(narrow.into_iter().flat_map(u32::to_le_bytes))
         .collect();
     assert_eq!(fixture.result(slot), expected);
+}
+
+#[test]
+fn a_copy_has_its_sources_permissions() {
+    let (fixture, builder) = Fixture::new();
+    let (mut server, path) = (builder.manual().unwrap(), |name| fixture.folder.path().join(name));
+    fs::write(path("from"), "secret").unwrap();
+    fs::set_permissions(path("from"), fs::Permissions::from_mode(0o4700)).unwrap();
+    with_ring(&fixture, &mut server, &Op::Copy("from", "to")).unwrap();
+    assert_eq!(fs::metadata(path("to")).unwrap().mode() & 0o7777, 0o700);
+}
+
+#[test]
+fn a_failed_copy_removes_its_own_file_and_no_other() {
+    const ENOSPC: i32 = 28;
+    let meanwhile: [(_, _, &[u8], _); 2] =
+        [(&opcodes::CD, "inner", b"", false), (&opcodes::MOVE, "inner/to", b"to", true)];
+    for (opcode, target, payload, replaced) in meanwhile {
+        let (fixture, builder) = Fixture::new();
+        let (mut server, path) =
+            (builder.manual().unwrap(), |name| fixture.folder.path().join(name));
+        File::create(path("from")).unwrap().set_len(4 << 20).unwrap();
+        fs::create_dir(path("inner")).unwrap();
+        fs::write(path("inner/to"), "kept").unwrap();
+        let copy = fixture.submit(&opcodes::COPY, "from", 0, b"to");
+        let mut serve_until = |done: &dyn Fn() -> bool| {
+            while !done() {
+                server.poll();
+                server.run_job();
+            }
+        };
+        serve_until(&|| path("to").exists());
+        let other = fixture.submit(opcode, target, 0, payload);
+        serve_until(&|| fixture.record(other).status.is_final());
+        fixture.mood.faults.lock().unwrap().push_back(Fault::NoSpace);
+        run_dry(&mut server);
+        assert_eq!((fixture.record(copy).data[0], path("to").exists()), (ENOSPC, replaced));
+        assert_eq!(fs::read(path(if replaced { "to" } else { "inner/to" })).unwrap(), b"kept");
+    }
 }

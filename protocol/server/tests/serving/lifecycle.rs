@@ -5,9 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use warpcall_server::Awaiting;
-use warpcall_wire::ports::Packet;
-use warpcall_wire::ports::opcodes::{ABORT, OPEN_FILE, READ_FROM_STREAM, tag};
-use warpcall_wire::ring::opcodes::{CD, EXIT, NOP, OPEN, READ, SECCOMP, TIMEOUT, WRITE};
+use warpcall_wire::Permission;
+use warpcall_wire::ports::opcodes::{ABORT, HOST_CALL, OPEN_FILE, READ_FROM_STREAM, tag};
+use warpcall_wire::ports::{Packet, stream};
+use warpcall_wire::ring::opcodes::{
+    CD, EXIT, NOP, OPEN, READ, READLINE, RUN_CMD, SECCOMP, TIMEOUT, WRITE,
+};
 use warpcall_wire::ring::{Status, header};
 use warpcall_world::{Order, Scope};
 
@@ -69,6 +72,19 @@ fn a_reset_does_not_wait_for_ever_behind_a_port_that_waits_for_input() {
     assert_eq!(fixture.answer(behind), (Status::ERROR, 0));
     fixture.mood.type_in(b"x");
     until(|| server_outbox(&fixture, 0) == 1);
+}
+
+#[test]
+fn a_reset_loses_no_part_of_a_line() {
+    let (fixture, builder) = Fixture::new();
+    let server = builder.start().unwrap();
+    fixture.mood.type_in(b"abc");
+    fixture.submit(&READLINE, "0", 0, &[0; 20]);
+    server.reset();
+    fixture.mood.type_in(b"def\n");
+    let slot = fixture.submit(&READLINE, "0", 0, &[0; 20]);
+    fixture.wait(slot);
+    assert_eq!(fixture.result(slot), b"abcdef");
 }
 
 /// Reruns a program that gets each launch's number, and returns how many there were.
@@ -162,4 +178,33 @@ fn what_the_ring_gives_up_the_ports_lose_too() {
     fixture.submit(&SECCOMP, "0", 0, b"");
     run_dry(&mut server);
     assert!(!opens(&mut server));
+}
+
+#[test]
+fn a_permission_is_gone_for_requests_that_had_begun() {
+    let (fixture, builder) = Fixture::new();
+    let builder =
+        builder.allow(Permission::Commands).allow(Permission::HostCalls).host_function(0, |_| 7);
+    let _server = builder.limits(limits(|limits| limits.commands_max = 1)).start().unwrap();
+    let path = |name| fixture.folder.path().join(name);
+    let first =
+        fixture.submit(&RUN_CMD, "echo > began; until [ -e go ]; do sleep 0.01; done", 0, b"");
+    let queued = fixture.submit(&RUN_CMD, "echo > ran", 0, b"");
+    let flip = |packet: Packet, mailbox| {
+        fixture.ports.write(port_layout().slot(0, 0), &packet.0);
+        post(&fixture, 0, fixture::header(&HOST_CALL, 1), mailbox);
+        until(|| server_outbox(&fixture, 0) == mailbox);
+    };
+    flip(stream::packet(b"", 0).unwrap(), 1);
+    until(|| path("began").exists());
+    fixture.wait(fixture.submit(&SECCOMP, "0", 0, b""));
+    std::fs::write(path("go"), "").unwrap();
+    assert_eq!(
+        [first, queued].map(|slot| fixture.wait(slot).status),
+        [Status::COMPLETE, Status::ERROR]
+    );
+    flip(Packet::ZERO, 0);
+    let mut result = [0; 8];
+    fixture.ports.read(port_layout().slot(0, 0), &mut result);
+    assert_eq!((first_word(&result), path("ran").exists()), (-1, false));
 }

@@ -25,7 +25,7 @@ fn exchange(
 }
 
 #[test]
-fn stalled_port_calls_share_one_allowance_and_small_calls_need_none() {
+fn large_port_calls_wait_for_room_and_small_ones_need_none() {
     const FREE: u64 = 64 << 10;
     let (fixture, builder) = Fixture::new();
     let mut server =
@@ -34,31 +34,18 @@ fn stalled_port_calls_share_one_allowance_and_small_calls_need_none() {
     fixture.submit(&OPEN, "sparse", 0, b"");
     settle(&mut server);
 
-    let mut read = |port| {
-        exchange(
-            &fixture,
-            &mut server,
-            port,
-            &opcodes::READ_FROM_STREAM,
-            Packet::of(u64::MAX).with_word(1, 4),
-        )
-    };
-    assert_eq!([0, 1].map(&mut read), [FREE + 100_000, FREE]);
-    for _ in 0..FREE / 64 + 1 {
-        exchange(&fixture, &mut server, 2, &opcodes::TEST_STREAM, Packet::of(1 << 20));
+    let read = |size| Packet::of(size).with_word(1, 4);
+    for (port, size) in [(0, FREE + 100_000), (1, FREE + 1), (2, FREE)] {
+        exchange(&fixture, &mut server, port, &opcodes::READ_FROM_STREAM, read(size));
     }
+    exchange(&fixture, &mut server, 3, &opcodes::TEST_STREAM, Packet::of(FREE + 100_001));
+    assert_eq!([0, 1, 2].map(|port| server_outbox(&fixture, port)), [1, 0, 1]);
     let reason = Quarantine::BuffersFull { limit: 100_000 };
-    assert_eq!(*fixture.events.lock().unwrap(), [Event::Quarantined { port: 2, reason }]);
+    assert_eq!(*fixture.events.lock().unwrap(), [Event::Quarantined { port: 3, reason }]);
 
     post(&fixture, 0, header(&opcodes::NOOP, 1), 7);
-    let again = exchange(
-        &fixture,
-        &mut server,
-        3,
-        &opcodes::READ_FROM_STREAM,
-        Packet::of(u64::MAX).with_word(1, 4),
-    );
-    assert_eq!(again, FREE + 100_000, "a call that ends gives its bytes back");
+    run_dry(&mut server);
+    assert_eq!(server_outbox(&fixture, 1), 1, "a call that ends gives its bytes back");
 }
 
 #[test]

@@ -139,6 +139,10 @@ impl File for Faulty<Box<dyn File>> {
         self.unless(LOOKING)?.size()
     }
 
+    fn metadata(&self) -> io::Result<Metadata> {
+        self.unless(LOOKING)?.metadata()
+    }
+
     fn set_size(&self, size: u64) -> io::Result<()> {
         self.unless(CHANGING)?.set_size(size)
     }

@@ -15,6 +15,8 @@ pub struct OpenMode {
     pub create: bool,
     pub create_new: bool,
     pub truncate: bool,
+    /// Those of a file that this creates, before the umask.
+    pub permissions: u32,
 }
 
 impl OpenMode {
@@ -26,6 +28,7 @@ impl OpenMode {
         create: false,
         create_new: false,
         truncate: false,
+        permissions: 0o666,
     };
     /// Reads and writes an existing file, as C's `"r+"`.
     pub const READ_WRITE: Self = Self { write: true, ..Self::READ };
@@ -133,6 +136,9 @@ pub trait File: Send + Sync {
 
     /// The file's length.
     fn size(&self) -> io::Result<u64>;
+
+    /// Describes the file.
+    fn metadata(&self) -> io::Result<Metadata>;
 
     /// Cuts the file, or extends it with zeros.
     fn set_size(&self, size: u64) -> io::Result<()>;

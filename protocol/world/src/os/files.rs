@@ -119,14 +119,22 @@ impl OsFiles {
             let Place { folder, inside } = &view.working;
             return Ok(Place { folder: folder.clone(), inside: inside.join(path) });
         }
-        let (folder, inside) = (view.granted.iter())
+        let grants = (view.granted.iter())
             .flat_map(|folder| folder.names.iter().map(move |name| (folder, name)))
-            .filter_map(|(folder, name)| Some((folder, path.strip_prefix(name).ok()?)))
-            // Of nested grants, the outermost leaves the most room for `..`.
-            .max_by_key(|(_, inside)| inside.as_os_str().len())
-            .ok_or(OutsideGrantedFolders)?;
-        let inside = if inside.as_os_str().is_empty() { Path::new(".") } else { inside };
-        Ok(Place { folder: folder.clone(), inside: inside.to_owned() })
+            .filter_map(|(folder, name)| Some((folder, path.strip_prefix(name).ok()?)));
+        let depth = |(_, inside): &(_, &Path)| inside.as_os_str().len();
+        let innermost = grants.clone().min_by_key(depth).ok_or(OutsideGrantedFolders)?;
+        // Of nested grants the outermost leaves the most room for `..`, unless a link lies between.
+        let outer = grants
+            .filter(|(folder, inside)| folder.real.join(inside).starts_with(&innermost.0.real));
+        let (folder, inside) = outer.max_by_key(depth).unwrap_or(innermost);
+        let mut inside =
+            if inside.as_os_str().is_empty() { Path::new(".") } else { inside }.to_owned();
+        // Either ending asks for a folder, and `strip_prefix` drops both.
+        if let [.., b'/'] | [.., b'/', b'.'] = path.as_os_str().as_encoded_bytes() {
+            inside.push("");
+        }
+        Ok(Place { folder: folder.clone(), inside })
     }
 
     /// A change of root may have taken `folder` away meanwhile, and this must not bring it back.
@@ -140,11 +148,33 @@ impl OsFiles {
     }
 }
 
+fn describe(found: &cap_std::fs::Metadata) -> Metadata {
+    Metadata {
+        accessed: (found.atime(), found.atime_nsec()),
+        modified: (found.mtime(), found.mtime_nsec()),
+        changed: (found.ctime(), found.ctime_nsec()),
+        inode: found.ino(),
+        size: found.size(),
+        blocks: found.blocks(),
+        device: found.dev(),
+        mode: found.mode(),
+        links: found.nlink(),
+        user: found.uid(),
+        group: found.gid(),
+        special_device: found.rdev(),
+        block_size: found.blksize(),
+    }
+}
+
 impl Files for OsFiles {
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Box<dyn File>> {
         let mut options = OpenOptions::new();
         options.read(mode.read).write(mode.write).append(mode.append);
-        options.create(mode.create).create_new(mode.create_new).truncate(mode.truncate);
+        options
+            .create(mode.create)
+            .create_new(mode.create_new)
+            .truncate(mode.truncate)
+            .mode(mode.permissions);
         // Otherwise opening a FIFO would hold a worker until its other end turned up.
         options.custom_flags(OFlags::NONBLOCK.bits().cast_signed());
         let file = self.place(path)?.act(|dir, inside| dir.open_with(inside, &options))?.into_std();
@@ -163,21 +193,7 @@ impl Files for OsFiles {
             true => dir.metadata(inside),
             false => dir.symlink_metadata(inside),
         })?;
-        Ok(Metadata {
-            accessed: (found.atime(), found.atime_nsec()),
-            modified: (found.mtime(), found.mtime_nsec()),
-            changed: (found.ctime(), found.ctime_nsec()),
-            inode: found.ino(),
-            size: found.size(),
-            blocks: found.blocks(),
-            device: found.dev(),
-            mode: found.mode(),
-            links: found.nlink(),
-            user: found.uid(),
-            group: found.gid(),
-            special_device: found.rdev(),
-            block_size: found.blksize(),
-        })
+        Ok(describe(&found))
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
@@ -257,6 +273,10 @@ impl File for OsFile {
 
     fn size(&self) -> io::Result<u64> {
         Ok(self.file.metadata()?.len())
+    }
+
+    fn metadata(&self) -> io::Result<Metadata> {
+        Ok(describe(&cap_std::fs::Metadata::from_file(&self.file)?))
     }
 
     fn set_size(&self, size: u64) -> io::Result<()> {

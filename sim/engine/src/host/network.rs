@@ -21,8 +21,10 @@ struct End {
     unread: VecDeque<u8>,
     /// The peer will send no more, nor read.
     peer_gone: bool,
-    /// The peer has answered bytes that it will never read with a reset.
+    /// The peer has reset the connection, so writes fail.
     reset: bool,
+    /// As on Linux, only one call is told of a reset.
+    reset_is_news: bool,
 }
 
 #[derive(Default)]
@@ -67,7 +69,8 @@ impl State {
         let unread = std::mem::take(&mut self.ends[end].unread);
         self.ends[end].peer_gone = true;
         let peer = &mut self.ends[end ^ 1];
-        (peer.peer_gone, peer.reset) = (true, peer.reset || resets || !unread.is_empty());
+        peer.reset_is_news |= !peer.peer_gone && (resets || !unread.is_empty());
+        (peer.peer_gone, peer.reset) = (true, peer.reset || peer.reset_is_news);
         self.notify(end);
         self.notify(end ^ 1);
     }
@@ -188,7 +191,9 @@ impl SimConnection {
             let end = &mut state.ends[self.end];
             let length = into.iter_mut().zip(&end.unread).map(|(to, from)| *to = *from).count();
             match length {
-                0 if end.reset => return Err(ErrorKind::ConnectionReset.into()),
+                0 if std::mem::take(&mut end.reset_is_news) => {
+                    return Err(ErrorKind::ConnectionReset.into());
+                }
                 0 if !end.peer_gone && !into.is_empty() => return state.blocked(),
                 _ if takes => drop(end.unread.drain(..length)),
                 _ => {}
@@ -207,7 +212,9 @@ impl Channel for SimConnection {
     fn write(&self, bytes: &[u8]) -> io::Result<usize> {
         self.network.change(|state| {
             let own = &mut state.ends[self.end];
-            if own.peer_gone {
+            if std::mem::take(&mut own.reset_is_news) {
+                return Err(ErrorKind::ConnectionReset.into());
+            } else if own.peer_gone {
                 // Only the first bytes to a peer that has closed seem to go out.
                 let known = std::mem::replace(&mut own.reset, true);
                 return if known {

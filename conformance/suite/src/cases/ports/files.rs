@@ -2,7 +2,7 @@
 
 use warpcall_wire::ports::Release;
 use warpcall_wire::ports::opcodes::{
-    CLOSE_FILE, OPEN_FILE, READ_FROM_STREAM, WRITE_TO_STREAM, tag,
+    CLOSE_FILE, FSEEK, OPEN_FILE, READ_FROM_STREAM, WRITE_TO_STREAM, tag,
 };
 use warpcall_world::{LaneMask, Output};
 
@@ -197,6 +197,20 @@ fn transfers() -> Vec<Case> {
             case.expect_writes_to_last();
             case.expect_file_lines("log", "warp 0\nwarp 1\nwarp 2\nwarp 3\n");
         }),
+        case("write_to_stream/large_calls_take_turns", |case| {
+            // Each call needs 1,664 bytes beyond its own 64 KiB.
+            let piece = |lane: u32| noise(lane.into(), 2100);
+            case.warps(3, |index, warp| {
+                warp.call_one(&OPEN_FILE, fopen(&index.to_string(), "w+", FILE));
+                warp.share("file", ALL);
+                warp.call(&WRITE_TO_STREAM, ALL).each(|lane| put(piece(lane)).send("handle", FILE));
+                warp.call_one(&FSEEK, on(FILE, 0).send("offset", 0).send("whence", 0));
+                warp.call(&READ_FROM_STREAM, ALL).each(|lane| fread(FILE, 2100, piece(lane)));
+            });
+            let whole: Vec<_> = ALL.lanes().flat_map(piece).collect();
+            ["0", "1", "2"].into_iter().for_each(|path| case.expect_file(path, &whole));
+        })
+        .with_limits(|limits| limits.port_buffer_bytes_max = 2000),
         case("close_file/once", |case| {
             case.warp(|warp| {
                 warp.call_one(&OPEN_FILE, fopen("new", "w", FILE));

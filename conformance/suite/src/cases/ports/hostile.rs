@@ -2,7 +2,7 @@
 
 use warpcall_server::{Event, Quarantine};
 use warpcall_wire::ports::opcodes::{
-    CLOSE_FILE, OPEN_FILE, READ_FROM_STREAM, TEST_INCREMENT, TEST_INTERFACE, TEST_STREAM,
+    CLOSE_FILE, FERROR, OPEN_FILE, READ_FROM_STREAM, TEST_INCREMENT, TEST_INTERFACE, TEST_STREAM,
     WRITE_TO_STREAM,
 };
 use warpcall_wire::ports::{Packet, Release};
@@ -10,7 +10,7 @@ use warpcall_world::LaneMask;
 
 use super::files::{fclose, fopen, fread, fwrite_failing};
 use super::streams::echo;
-use super::{FILE, increment};
+use super::{FILE, increment, on};
 use crate::{Case, PortWarp, Ports, Scenario, Talk, Value};
 
 const FAILURE_RULES: &str = "the quarantine, the limits and the confinement in docs/ports.md";
@@ -83,12 +83,17 @@ pub(super) fn cases() -> Vec<Case> {
             |case| {
                 case.file("data", [b'x'; 300]);
                 case.expect_event(too_long(201));
+                case.expect_event(Event::Misuse {
+                    opcode: READ_FROM_STREAM.name,
+                    problem: String::new(),
+                });
             },
             |warp| {
                 warp.call(&TEST_STREAM, LaneMask::first(2)).each(|lane| echo(lane, 100));
                 warp.send_raw(STREAM_OPCODE, LaneMask::first(3), Packet::of(67));
                 warp.call_one(&OPEN_FILE, fopen("data", "r", FILE));
                 warp.call_one(&READ_FROM_STREAM, fread(FILE, 201, [b'x'; 200]));
+                warp.call_one(&FERROR, on(FILE, 1));
             },
         )
         .with_limits(|limits| limits.stream_bytes_max = 200),

@@ -180,6 +180,16 @@ fn formats() -> Vec<Case> {
             case.expect_output(Output::Stdout, "       11234");
         })
         .with_limits(|limits| (limits.printf_bytes_max, limits.text_bytes_max) = (8, 4)),
+        case("printf_to_stdout/calls_that_hold_buffers_and_need_more", |case| {
+            // Two calls fit with their first strings, and then neither has room for its second.
+            let (first, second) = ("a".repeat(2100), "b".repeat(100));
+            case.warps(3, |_, warp| {
+                warp.call(&PRINTF_TO_STDOUT, ALL)
+                    .each(|_| printf("%.1s%.1s", &[Text(&first), Text(&second)], "ab"));
+            });
+            case.expect_output(Output::Stdout, "ab".repeat(96));
+        })
+        .with_limits(|limits| limits.port_buffer_bytes_max = 6000),
         case("printf_to_stdout/lines_stay_whole", |case| {
             let line = |thread: u32| format!("thread {thread} says hello\n");
             case.warps(2, |index, warp| {

@@ -113,8 +113,11 @@ fn commands() -> Vec<Case> {
                 warp.request_one(&POPEN, error().text("nul\0"));
                 warp.request_one(&POPEN, pipe("true", READING));
                 warp.request_one(&POPEN, error().text("echo > new"));
+                // No command may outlive the case's folder.
+                warp.request_one(&READ, read_of(b"", 0, 1).handle("pipe"));
                 warp.request_one(&CLOSE, done().handle("pipe"));
                 warp.request_one(&POPEN, pipe("true", READING));
+                warp.request_one(&PCLOSE, code(0).handle("pipe"));
             });
         })
         .with_limits(|limits| limits.commands_max = 1),

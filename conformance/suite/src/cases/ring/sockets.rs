@@ -294,6 +294,26 @@ fn transfers() -> Vec<Case> {
                 }
             });
         }),
+        case("recv/a_reset_behind_bytes_is_no_clean_end", |case| {
+            case.warp(|warp| {
+                connect_pair(warp);
+                warp.request_one(&SEND, write("x").socket("server"));
+                warp.request_one(&RECV, result("x", 1).socket("client").offset(flag::PEEK));
+                warp.request_one(&SEND, send("part").progress(1));
+                warp.request_one(&RECV, received("part", 9).offset(flag::WAIT_ALL));
+                warp.request_one(&RECV, error().socket("server").count(9));
+            });
+        }),
+        case("send/closes_although_it_fails", |case| {
+            case.warp(|warp| {
+                connect_pair(warp);
+                warp.request_one(
+                    &SEND,
+                    error().socket("client").payload("lost").offset(1).progress(1),
+                );
+                warp.request_one(&RECV, received("", 9));
+            });
+        }),
         case("recv/left_to_the_shutdown", |case| {
             case.warp(|warp| {
                 connect_pair(warp);

@@ -10,7 +10,7 @@ use crate::{Awaiting, Builder, Call, Context, Quarantine};
 
 /// Texts up to this long are made on the driver, and written together.
 const SHORT_TEXT_BYTES_MAX: usize = 64 << 10;
-/// After a format this long, the driver looks at the other ports again.
+/// A longer format is rendered on a worker, and before parsing it the driver looks at other ports.
 const SHORT_FORMAT_BYTES_MAX: usize = 4096;
 
 pub(super) fn add(builder: Builder) -> Builder {
@@ -121,7 +121,7 @@ async fn printf(mut call: Call, standard: Option<u64>, packing: Packing) -> Resu
             prints.next_if(|print| table_handle(print.handle) == table_handle(handle))
         {
             let is_short =
-                print.format.as_ref().is_some_and(|text| text.len() <= SHORT_TEXT_BYTES_MAX);
+                print.format.as_ref().is_some_and(|text| text.len() <= SHORT_FORMAT_BYTES_MAX);
             let text = is_short.then(|| print.render(short).ok()).flatten();
             if text.is_none() || texts.iter().map(Vec::len).sum::<usize>() > SHORT_TEXT_BYTES_MAX {
                 flush(&turn, &mut texts, &mut results).await;

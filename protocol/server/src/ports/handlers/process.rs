@@ -68,6 +68,10 @@ async fn host_call(mut call: Call, opcode: &PortOpcode) -> Result<(), Quarantine
     let (arguments, mut results) = (call.recv_stream().await?, Vec::new());
     for (arguments, packet) in arguments.into_iter().zip(call.recv().await?) {
         let (context, number) = (call.context(), packet.word(0));
+        if context.require_kept(opcode.permission).is_err() {
+            results.push(FAILED);
+            continue;
+        }
         let Some(function) = context.shared().settings.host_functions.get(&number).cloned() else {
             misuse(context, opcode, format!("names function {number}, which is not registered"));
             results.push(FAILED);

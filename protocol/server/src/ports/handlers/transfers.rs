@@ -5,10 +5,7 @@ use warpcall_wire::ports::opcodes::{self, tag};
 
 use super::{destinations, lookup, table_handle};
 use crate::stream::Until;
-use crate::{At, Builder, Call, Quarantine, Transfer};
-
-/// A read takes this much of the calls' buffers at a time, so a huge one costs only what is there.
-const READ_STEP_BYTES: usize = 256 << 10;
+use crate::{At, Builder, Call, Event, Quarantine, Transfer};
 
 pub(super) fn add(builder: Builder) -> Builder {
     builder
@@ -41,28 +38,39 @@ async fn write(mut call: Call, standard: Option<u64>, ending: &[u8]) -> Result<(
     call.send(replies).await
 }
 
-/// Reads up to `length` bytes, or as many as the limits leave room for. As in C, a stream that has
-/// met its end stays there until that is cleared.
+/// Reads up to `length` bytes, of which the call's stream has room for `allowance`. As in C, a stream
+/// that has met its end stays there until that is cleared.
 async fn read(
     call: &mut Call,
     handle: u64,
-    length: usize,
+    (length, allowance): (u64, usize),
     until: Until,
 ) -> Option<Transfer<Vec<u8>>> {
-    let turn = lookup(call.context(), handle)?.turn(call.context()).await.ok()?;
-    let mut whole = Transfer { done: Vec::new(), error: None };
-    while whole.error.is_none() && !turn.stream().flags(|flags| flags.ended) {
-        let allowed = call.meter.take(READ_STEP_BYTES.min(length - whole.done.len()));
-        let Transfer { done, error } = turn.read(allowed, until).await;
-        call.meter.give_back(allowed - done.len());
-        let is_line = until == Until::Newline && done.ends_with(b"\n");
-        whole.error = error;
-        whole.done.extend(done);
-        if allowed == 0 || is_line || whole.done.len() == length {
-            break;
-        }
+    let context = call.context().clone();
+    let (stream, allowed) = (
+        lookup(&context, handle)?,
+        length.min(allowance.min(call.meter.room(&context)) as u64) as usize,
+    );
+    // A file's turn is never kept through a wait for buffers, whose holders may want it. Any other
+    // stream can block for ever, so those who queue for it hold no buffers.
+    let early_turn =
+        if stream.file().is_none() { Some(stream.turn(&context).await.ok()?) } else { None };
+    call.meter.take(&context, allowed).await?;
+    let turn = match early_turn {
+        Some(turn) => turn,
+        None => stream.turn(&context).await.ok()?,
+    };
+    let transfer =
+        turn.read(if stream.flags(|flags| flags.ended) { 0 } else { allowed }, until).await;
+    call.meter.give_back(allowed - transfer.done.len());
+    let is_line = until == Until::Newline && transfer.done.ends_with(b"\n");
+    if (allowed as u64) < length && transfer.done.len() == allowed && !is_line {
+        // With neither flag set, a short read would pass for the end of the file.
+        stream.flags(|flags| flags.failed = true);
+        let problem = "was cut short by the server's limit on one stream".to_owned();
+        context.raise(Event::Misuse { opcode: call.progress.borrow().opcode.name, problem });
     }
-    Some(whole)
+    Some(transfer)
 }
 
 async fn read_from_stream(mut call: Call) -> Result<(), Quarantine> {
@@ -72,8 +80,7 @@ async fn read_from_stream(mut call: Call) -> Result<(), Quarantine> {
     let mut runs = Vec::new();
     for run in lanes.chunk_by(|a, b| table_handle(a.0) == table_handle(b.0)) {
         let wanted = run.iter().fold(0, |sum: u64, (_, size)| sum.saturating_add(*size));
-        let transfer =
-            read(&mut call, run[0].0, wanted.min(allowance as u64) as usize, Until::Full).await;
+        let transfer = read(&mut call, run[0].0, (wanted, allowance), Until::Full).await;
         let bytes = transfer.map(|transfer| transfer.done).unwrap_or_default();
         allowance -= bytes.len();
         runs.push((run, bytes));
@@ -92,10 +99,10 @@ async fn read_from_stream(mut call: Call) -> Result<(), Quarantine> {
 async fn read_lines(mut call: Call) -> Result<(), Quarantine> {
     let (mut allowance, mut lines) = (call.context().limits().stream_bytes_max, Vec::new());
     for packet in call.recv().await? {
-        let capacity = usize::try_from(packet.word(0) as i32).unwrap_or(0).min(allowance);
+        let capacity = u64::try_from(packet.word(0) as i32).unwrap_or(0);
         let line = async {
-            let line =
-                read(&mut call, packet.word(1), capacity.checked_sub(1)?, Until::Newline).await?;
+            let room = (capacity.checked_sub(1)?, allowance.checked_sub(1)?);
+            let line = read(&mut call, packet.word(1), room, Until::Newline).await?;
             let mut line = line.whole().ok().filter(|line| !line.is_empty() || capacity == 1)?;
             line.push(0);
             Some(line)

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use warpcall_wire::ring::opcodes;
-use warpcall_world::OpenMode;
+use warpcall_world::{Files, Metadata, OpenMode};
 
 use super::{files, in_band};
 use crate::{At, Builder, Context, Failure, Request, Stream, Transfer};
@@ -52,15 +52,34 @@ async fn transfer(
     Transfer { done: done as usize, error }
 }
 
+async fn metadata(context: &Context, stream: Stream) -> io::Result<Metadata> {
+    context.blocking(move |_| stream.file().ok_or(io::ErrorKind::Unsupported)?.metadata()).await
+}
+
+/// Other requests may have moved the working folder or the file, so this makes sure of which it is.
+async fn remove_partial(context: &Context, copy: Stream, path: &Path) -> io::Result<()> {
+    let ours = metadata(context, copy).await?;
+    let remove = move |files: &dyn Files, path: &Path| {
+        let found = files.metadata(path, false)?;
+        if (found.device, found.inode) == (ours.device, ours.inode) {
+            files.remove(path)
+        } else {
+            Ok(())
+        }
+    };
+    context.with_path(path, remove).await
+}
+
 async fn copy_whole(context: &Context, from: &Path, to: &Path) -> io::Result<()> {
-    let mut fresh = OpenMode::WRITE;
-    fresh.create_new = true;
-    let (source, target) =
-        (context.open(from, OpenMode::READ).await?, context.open(to, fresh).await?);
+    let (source, mut fresh) = (context.open(from, OpenMode::READ).await?, OpenMode::WRITE);
+    (fresh.create_new, fresh.permissions) =
+        (true, metadata(context, source.clone()).await?.mode & 0o777);
+    let absolute = context.host().files.working_folder().join(to);
+    let target = context.open(to, fresh).await?;
     let copied = transfer(context, (&source, 0), (&target, At::Offset(0)), u64::MAX).await.whole();
     if copied.is_err() {
         // The copy's own error is the one to tell.
-        _ = context.with_path(to, |files, to| files.remove(to)).await;
+        _ = remove_partial(context, target, &absolute).await;
     }
     copied.map(drop)
 }

@@ -77,6 +77,7 @@ async fn call_library(mut request: Request) -> Result<(), Failure> {
     let symbol_bytes = request.record().name[1].abs_diff(request.record().name[0]) as usize;
     let mut input = request.payload_and_room(output_bytes + symbol_bytes).await;
     let symbol = request.text();
+    request.context().require_kept(opcodes::DLCALL.permission)?;
     let output = request.context().blocking(move |_| {
         let mut output = vec![0; output_bytes];
         library.call(&symbol, &mut input, &mut output)?;

@@ -1,6 +1,6 @@
 //! Sockets. A request that waits for one holds no thread and no buffer.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -9,10 +9,11 @@ use warpcall_world::Direction;
 
 use super::in_band;
 use crate::handles::{Resource, Vacancy};
+use crate::refusal::Refusal;
 use crate::ring::request::STEP_BYTES;
 use crate::signal::Signal;
-use crate::socket::{Patience, Socket};
-use crate::{Builder, Failure, Request, Transfer};
+use crate::socket::{Half, Patience, Socket};
+use crate::{Builder, Failure, Request};
 
 const IGNORED_FLAGS: i64 = flag::NO_SIGNAL | flag::MORE;
 const AF_INET: u16 = 2;
@@ -92,18 +93,14 @@ impl Flags {
     }
 }
 
-/// Receives up to `length` bytes, a step at a time, and returns the peer's address.
+/// Receives up to `length` bytes, a step at a time. It fails only if none came.
 async fn receive_steps(
-    socket: &Socket,
+    half: &Half<'_>,
     mut patience: Patience<'_>,
     flags: Flags,
     length: usize,
     deliver: impl AsyncFn(&[u8]) -> Result<(), Failure>,
-) -> Result<io::Result<SocketAddr>, Failure> {
-    let half = match socket.half(patience, Direction::Read).await {
-        Ok(half) => half,
-        Err(error) => return Ok(Err(error)),
-    };
+) -> Result<io::Result<()>, Failure> {
     let mut done = 0;
     while done < length {
         let step = half.retry(patience, |connection| {
@@ -117,9 +114,10 @@ async fn receive_steps(
             Ok(bytes)
         });
         let step = match step.await {
+            Ok(step) if step.is_empty() && done == 0 => return Ok(half.check_ended_well()),
             Err(error) if done == 0 => return Ok(Err(error)),
             // Bytes that have left the socket must reach the device, whatever came after them.
-            step => step.unwrap_or_default(),
+            step => step.inspect_err(|error| half.keep_for_later(error)).unwrap_or_default(),
         };
         deliver(&step).await?;
         done += step.len();
@@ -131,7 +129,7 @@ async fn receive_steps(
         drop(step);
         patience.context.yield_now().await;
     }
-    Ok(Ok(half.connection.peer()))
+    Ok(Ok(()))
 }
 
 async fn accept(request: Request) -> Result<(), Failure> {
@@ -143,19 +141,26 @@ async fn accept(request: Request) -> Result<(), Failure> {
     let Ok((socket, vacancy)) = in_band(accepted.await)? else { return request.set_code(-1) };
     // The device cannot close a connection that it has not been told of, but it can close this.
     let patience = flags.patience(&request, &listener.closed);
-    let received =
-        receive_steps(&socket, patience, flags, length, async |step| request.deliver2(step).await);
-    // A connection that has failed already is still the device's to close.
-    _ = in_band(received.await?)?;
+    let half = socket.half(patience, Direction::Read).await?;
+    match receive_steps(&half, patience, flags, length, async |step| request.deliver2(step).await)
+        .await?
+    {
+        Err(error) if Refusal::caused(&error) => return Err(error.into()),
+        // A connection that has failed already is still the device's to close.
+        Err(error) => half.keep_for_later(&error),
+        Ok(()) => {}
+    }
+    drop(half);
     answer_with(&request, vacancy, socket)
 }
 
 async fn receive(request: Request) -> Result<(), Failure> {
     let (socket, flags) = (named_socket(&request)?, Flags::for_receiving(&request)?);
     let (patience, length) = (flags.patience(&request, &socket.closed), request.room().len());
-    let peer =
-        receive_steps(&socket, patience, flags, length, async |step| request.deliver(step).await);
-    let address = encode_address(peer.await??);
+    let half = socket.half(patience, Direction::Read).await?;
+    receive_steps(&half, patience, flags, length, async |step| request.deliver(step).await)
+        .await??;
+    let address = encode_address(half.connection.peer());
     request.deliver2(&address[..address.len().min(request.room2().len())]).await
 }
 
@@ -173,29 +178,32 @@ fn encode_address(address: SocketAddr) -> Vec<u8> {
     }
 }
 
-async fn send(request: Request) -> Result<(), Failure> {
-    let (socket, flags) = (named_socket(&request)?, Flags::of(&request, flag::DONT_WAIT)?);
-    let (patience, mut done) = (flags.patience(&request, &socket.closed), 0);
-    let sent = async {
-        let half = socket.half(patience, Direction::Write).await?;
-        while done < request.payload_bytes() {
-            if done > 0 {
-                request.context().yield_now().await;
-            }
-            match half
-                .retry(patience, |connection| connection.write(&request.payload_step(done)))
-                .await?
-            {
-                0 => return Err(ErrorKind::WriteZero.into()),
-                sent => done += sent,
+async fn send_all(request: &Request, socket: &Socket) -> Result<usize, Failure> {
+    let patience = Flags::of(request, flag::DONT_WAIT)?.patience(request, &socket.closed);
+    let (half, mut done) = (socket.half(patience, Direction::Write).await?, 0);
+    while done < request.payload_bytes() {
+        if done > 0 {
+            request.context().yield_now().await;
+        }
+        match half.retry(patience, |connection| connection.write(&request.payload_step(done))).await
+        {
+            Ok(0) => break,
+            Ok(sent) => done += sent,
+            Err(error) if done == 0 => return Err(error.into()),
+            Err(error) => {
+                half.keep_for_later(&error);
+                break;
             }
         }
-        Ok(())
-    };
-    let error = sent.await.err();
+    }
+    Ok(done)
+}
+
+async fn send(request: Request) -> Result<(), Failure> {
+    let sent = send_all(&request, &*named_socket(&request)?).await;
     if request.record().progress != 0 {
         // It fails only if a CLOSE got there first.
         _ = close(&request);
     }
-    request.set_payload_used(Transfer { done, error }.some()?)
+    request.set_payload_used(sent?)
 }
