@@ -9,6 +9,7 @@ use warpcall_wire::ports::{PortLayout, Release};
 use warpcall_wire::ring::RingLayout;
 use warpcall_world::{Host, OsThreads};
 
+use crate::clients::StopWord;
 use crate::{Gpu, GpuError, GpuPorts, GpuRing, PortClientArgument, RingClientArgument};
 
 /// A [`GpuServer`] that has not started yet.
@@ -73,6 +74,7 @@ impl GpuServerBuilder {
         gpu.stream().synchronize()?;
 
         let stop_words = [ring.stop_word().clone(), ports.stop_word().clone()];
+        let stop_first = StopOnDrop(stop_words.clone());
         let server = server
             .ring(ring_layout, ring.memory())
             .ports(port_layout, ports.region())
@@ -80,7 +82,11 @@ impl GpuServerBuilder {
             .watch_exit(move |_| stop_words.iter().for_each(|word| word.set(true)))
             .start()?;
         let arguments = (ring.client(), ports.client());
-        Ok(GpuServer { server, memory: KernelMemory { gpu, ring, ports, arguments, _heap: heap } })
+        Ok(GpuServer {
+            _stop_first: stop_first,
+            server,
+            memory: KernelMemory { gpu, ring, ports, arguments, _heap: heap },
+        })
     }
 }
 
@@ -113,6 +119,15 @@ impl Drop for KernelMemory {
     }
 }
 
+/// Stops the kernel before a drain fails its requests, so that an error path can make no more calls.
+struct StopOnDrop([StopWord; 2]);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|word| word.set(true));
+    }
+}
+
 /// A server on threads of its own, with a ring, ports and a device heap for one GPU.
 ///
 /// All of its memory is allocated before any launch, and its threads never call the driver. When a
@@ -120,7 +135,8 @@ impl Drop for KernelMemory {
 /// it, which then waits for the kernel.
 #[must_use = "dropping a server shuts it down"]
 pub struct GpuServer {
-    // It is dropped first, so that none of its threads holds the last reference to pinned memory.
+    _stop_first: StopOnDrop,
+    // It is dropped before the memory, so that none of its threads holds the last reference to pinned memory.
     server: Server,
     memory: KernelMemory,
 }

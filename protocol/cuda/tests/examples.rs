@@ -118,6 +118,26 @@ fn grep_prints_what_grep_does() {
     }
 }
 
+#[test]
+#[ignore = "needs a GPU and NVRTC"]
+fn grep_takes_many_long_lines_and_leaves_its_own_output_out() {
+    let folder = tempfile::tempdir().unwrap();
+    for index in 0..64 {
+        let mut file = fs::File::create(folder.path().join(format!("{index:02}"))).unwrap();
+        file.write_all(&[&[b'h'; 4_200_000][..], b"\nneedle\n"].concat()).unwrap();
+    }
+    let path = folder.path().join("output");
+    let mut command = example("grep", folder.path());
+    let outcome =
+        command.args(["needle", "."]).stdout(fs::File::create(&path).unwrap()).output().unwrap();
+    assert_eq!(
+        (outcome.status.code(), text(&outcome.stderr).as_str()),
+        (Some(2), "grep: ./output: it is the output too\n")
+    );
+    let expected: String = (0..64).map(|index| format!("./{index:02}:2:needle\n")).collect();
+    assert_eq!(fs::read_to_string(path).unwrap(), expected);
+}
+
 /// A server that a failed test must not leave running.
 struct Running(Child);
 

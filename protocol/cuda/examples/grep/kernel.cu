@@ -20,6 +20,8 @@ __device__ u32 file_count;
 __device__ u32 next_file;
 __device__ u32 printing_file;
 __device__ bool found, in_trouble;
+// The file that standard output goes to, which would grow for as long as it was searched.
+__device__ u64 output_device, output_inode;
 
 __device__ int exit_code() { return in_trouble ? TROUBLE : found ? FOUND : NOT_FOUND; }
 
@@ -47,12 +49,18 @@ __device__ void visit(ring::Io& io, const ports::Client& ports, Text path, ring:
   if (!stat) return complain(ports, path, "cannot be read");
   if (stat.value.is_folder()) return enqueue(io, ports, path, used);
   if (!stat.value.is_file()) return;
+  if (stat.value.device == static_cast<u32>(output_device) && stat.value.inode == output_inode) {
+    return complain(ports, path, "it is the output too");
+  }
   if (file_count == FILES_MAX) return complain(ports, path, "there are too many files");
   files[file_count++] = path;
 }
 
 // One thread. As grep -r does, it follows a link only if that is the root.
-extern "C" __global__ void list(ring::Client ring, ports::Client ports, const char* root) {
+extern "C" __global__ void list(ring::Client ring, ports::Client ports, const char* root,
+                                u64 device, u64 inode) {
+  output_device = device;
+  output_inode = inode;
   ring::Io io = ring::Io::for_thread(ring);
   u32 used = 0;
   visit(io, ports, root, ring::Links::FOLLOW, used);
@@ -162,10 +170,20 @@ struct Window {
     return static_cast<u8*>(Group::warp().once([&] { return libc::malloc(ports, count); }));
   }
 
+  __device__ bool has_grown() const { return capacity > 2 * READ_BYTES; }
+  __device__ bool fits(u32 length) const { return u64{length} + READ_BYTES <= capacity; }
+
+  __device__ void release() {
+    __syncwarp();
+    if (lane_id() == 0) libc::free(ports, bytes);
+    bytes = nullptr;
+    capacity = 0;
+  }
+
   // Moves the unfinished line to the front, with room for a read after it.
   __device__ bool keep(u32 start, u32 length) {
     u8* target = bytes;
-    if (u64{length} + READ_BYTES > capacity) {
+    if (!fits(length)) {
       if (length > 1u << 30) return false;
       target = allocate(2 * (length + READ_BYTES));
       if (target == nullptr) return false;
@@ -189,6 +207,8 @@ struct Window {
 __device__ const char* search_file(ring::Io& io, Window& window, Scanner scanner, Text path) {
   for (i64 offset = 0;; offset += READ_BYTES) {
     const u32 kept = scanner.scanned - scanner.line_start;
+    // Only the warp whose turn it is to print grows its window, so that it has the heap to itself.
+    if (kept != 0 && !window.fits(kept)) scanner.printer.flush();
     if (!window.keep(scanner.line_start, kept)) return "a line is too long";
     scanner.line_start = 0;
     scanner.scanned = kept;
@@ -216,6 +236,7 @@ extern "C" __global__ void search(ring::Client ring, ports::Client ports, const 
     if (file >= file_count) return;
     Printer printer{io, output, file};
     const char* const problem = search_file(io, window, {pattern, printer}, files[file]);
+    if (window.has_grown()) window.release();
     printer.flush();
     if (!warp.leads()) continue;
     if (problem != nullptr) complain(ports, files[file], problem);

@@ -7,6 +7,10 @@
 mod common;
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -44,14 +48,16 @@ fn run(options: Options) -> anyhow::Result<Option<i32>> {
 
     let server = options.grants.server(&gpu)?;
     let server = server.ring_heaps(UP_BYTES, DOWN_BYTES).device_heap(DEVICE_HEAP_BYTES).start()?;
-    for (kernel, text, shape) in
-        [(&list, &root, common::shape(1, 1)), (&search, &pattern, common::shape(WARPS as u32, 32))]
-    {
-        let mut launch = gpu.stream().launch_builder(kernel);
-        launch.arg(server.ring()).arg(server.ports()).arg(text);
-        // SAFETY: these are either kernel's parameters, in order, and the text ends in a NUL.
-        unsafe { launch.launch(shape) }?;
-    }
+    let output = File::from(io::stdout().as_fd().try_clone_to_owned()?).metadata()?;
+    let (device, inode) = (output.dev(), output.ino());
+    let mut launch = gpu.stream().launch_builder(&list);
+    launch.arg(server.ring()).arg(server.ports()).arg(&root).arg(&device).arg(&inode);
+    // SAFETY: these are the kernel's parameters, in order, and the text ends in a NUL.
+    unsafe { launch.launch(common::shape(1, 1)) }?;
+    let mut launch = gpu.stream().launch_builder(&search);
+    launch.arg(server.ring()).arg(server.ports()).arg(&pattern);
+    // SAFETY: the same.
+    unsafe { launch.launch(common::shape(WARPS as u32, 32)) }?;
     Ok(server.finish()?.exit_code)
 }
 

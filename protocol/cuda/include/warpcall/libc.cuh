@@ -67,7 +67,7 @@ class Call : public ports::Port {
  public:
   __device__ Call(const ports::Client& client, Opcode opcode)
       : Call(client, client.libc_opcode(opcode)) {}
-  __device__ Call(const ports::Client& client, u32 number) : Port(open_or_end(client, number)) {}
+  __device__ Call(const ports::Client& client, u32 number) : Port(open(client, number)) {}
   Call(const Call&) = delete;
   __device__ ~Call() { close(); }
 
@@ -76,13 +76,6 @@ class Call : public ports::Port {
   }
   __device__ u64 recv_word() { return recv().words[0]; }
   __device__ int recv_int() { return static_cast<int>(recv_word()); }
-
- private:
-  __device__ static Port open_or_end(const ports::Client& client, u32 number) {
-    // A thread whose calls are all answered at once never spins, and so would never see a stop.
-    end_if_stopped(client.stop);
-    return open(client, number);
-  }
 };
 
 __device__ __noinline__ inline u64 ask(const ports::Client& client, Opcode opcode, u64 first,

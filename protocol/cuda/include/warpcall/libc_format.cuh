@@ -24,6 +24,7 @@ class Argument {
       : Argument(Kind::UNSIGNED, reinterpret_cast<u64>(pointer)) {}
   __device__ Argument(const char* string)
       : Argument(Kind::STRING, reinterpret_cast<u64>(string)) {}
+  __device__ Argument(const u8* string) : Argument(reinterpret_cast<const char*>(string)) {}
   __device__ Argument(Text text) : Argument(text.length != 0 ? text.bytes : "") {
     length_max_ = text.length;
   }
@@ -87,15 +88,9 @@ class ArgumentList {
   __device__ const void* bytes() const { return words_; }
   __device__ u32 length() const { return length_; }
 
-  // The string that the server asks for. An address that is no argument's is never read.
-  __device__ Text string_at(u64 address) const {
-    Text longest(nullptr, 0);
-    for (u32 index = 0; index < string_count_; index++) {
-      const Text string = strings_[index];
-      if (reinterpret_cast<u64>(string.bytes) != address) continue;
-      if (string.length >= longest.length) longest = string;
-    }
-    return longest;
+  // The string that the server asks for. Two may start at one address, so they go by number.
+  __device__ Text string_at(u64 number) const {
+    return number - 1 < string_count_ ? strings_[number - 1] : Text(nullptr, 0);
   }
 
  private:
@@ -168,7 +163,7 @@ class ArgumentList {
 
     if (letter == 's' && !modifier.is_one_l) {
       const Text string = strings_[string_count_++] = next().as_text(string_bytes_max);
-      put(reinterpret_cast<u64>(string.bytes), 8);
+      put(string.bytes != nullptr ? string_count_ : 0, 8);
     } else if (is_one_of(letter, "fFeEgGaA")) {
       put(next().as_real(), 8);
     } else {

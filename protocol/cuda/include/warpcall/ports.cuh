@@ -60,7 +60,10 @@ class Port {
     Port port;
     port.client_ = &client;
     port.group_ = group;
-    const bool locked = port.leads() && port.lock_any();
+    // A group whose calls are all answered at once never spins, and so would never see a stop.
+    // Relaxed: the stop word publishes nothing.
+    const bool locked =
+        port.leads() && detail::load_relaxed_system(client.stop) == 0 && port.lock_any();
     if (locked) {
       Header& header = client.headers[port.index_];
       header.lanes = group;

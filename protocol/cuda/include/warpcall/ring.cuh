@@ -158,19 +158,23 @@ struct Client {
   // holder and takes another.
   __device__ Ticket claim_or_pass() const {
     Ticket ticket = take_ticket();
+    const u32 first = ticket.number;
     Backoff backoff(stop);
-    for (u32 turns = 0, passes = 0;; turns++) {
+    for (u32 turns = 0, patience = PATIENCE_MIN;; turns++) {
       u32* const counter = lap_counter(ticket);
       // Acquire: the slot's previous holder has finished reading it.
       const u32 seen = detail::load_acquire_device(counter);
       if (seen == lap(ticket)) return ticket;
-      // Each pass costs a NOP later, so a thread that has found a whole ring held slows down.
-      const bool is_due = passes < slot_count || turns % TURNS_PER_LATE_PASS == 0;
+      // Each pass costs a NOP later. Once the tickets have gone round, the whole ring may be held,
+      // so this thread passes ever more rarely.
+      const bool is_late = ticket.number - first >= slot_count;
+      const bool is_due = !is_late || turns >= patience;
       // Relaxed: this thread never touches the slot that it passes.
       if (is_due && slot_count > 1 && seen == lap(ticket) - slot_count + PASSABLE &&
           atomicCAS(counter, seen, seen + slot_count) == seen) {
         ticket = take_ticket();
-        passes++;
+        turns = 0;
+        if (is_late) patience = min(2 * patience, PATIENCE_MAX);
       }
       if (!backoff.pause()) end_thread();
     }
@@ -248,6 +252,7 @@ struct Client {
   // were left to this thread are first spent on NOPs.
   __device__ void release(Ticket ticket, u32 tickets_left) const {
     for (; tickets_left > 0; tickets_left--) {
+      end_if_stopped(stop);
       // Relaxed: START follows it in the same word.
       detail::store_relaxed_system(&record(ticket).status, HANDLED);
       ticket.number += slot_count;
@@ -296,9 +301,13 @@ struct Client {
  private:
   // Laps are multiples of the slot count, which leaves a lap counter's low bit free.
   static constexpr u32 PASSABLE = 1;
-  static constexpr u32 TURNS_PER_LATE_PASS = 1024;
+  // In turns of a spin.
+  static constexpr u32 PATIENCE_MIN = 64;
+  static constexpr u32 PATIENCE_MAX = 1 << 18;
 
   __device__ Ticket take_ticket() const {
+    // A thread whose requests are all answered at once never spins, and so would never see a stop.
+    end_if_stopped(stop);
     // An addition crosses the bus, so lanes that are here together share one.
     const u32 group =
         detail::per_lane(__match_any_sync(__activemask(), reinterpret_cast<u64>(header)));

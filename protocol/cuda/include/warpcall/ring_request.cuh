@@ -91,8 +91,6 @@ class Exchange {
 
   __device__ __noinline__ static Exchange submit(Channel& channel, const Request& request) {
     const Client& client = channel.client;
-    // A thread whose requests are all answered at once never spins, and so would never see a stop.
-    end_if_stopped(client.stop);
     Exchange exchange{};
     if (!exchange.take_space(channel, request)) return {};
     const Record record = exchange.stage(request);
@@ -234,7 +232,8 @@ class Exchange {
       record.name[0] = start;
       record.name[1] = start + request.name.length;
     }
-    if (record.opcode == PINGPONG) record.offset = up_.start;
+    // As in PINGPONG, a payload beside a result starts at offset.
+    if (room_ != 0 && payload_bytes != 0) record.offset = up_.start;
     if (room_ != 0 || payload_bytes != 0) record.data[0] = room_ != 0 ? down_.start : up_.start;
     if (room2_ != 0) {
       record.data2[0] = second_start();
@@ -247,7 +246,7 @@ class Exchange {
 
   __device__ u32 fetch_first(const Record& answer) const {
     const u32 bytes = data_bytes(answer);
-    if (room_ != 0) client().fetch(down_.start, into_, bytes);
+    if (room_ != 0 && into_ != nullptr) client().fetch(down_.start, into_, bytes);
     return bytes;
   }
 

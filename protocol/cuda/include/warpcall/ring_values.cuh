@@ -48,8 +48,8 @@ struct Handle {
 };
 
 __device__ inline Handle standard_input() { return {0, true}; }
-__device__ inline Handle standard_output() { return {1, false}; }
-__device__ inline Handle standard_error() { return {2, false}; }
+__device__ inline Handle standard_output() { return {1, true}; }
+__device__ inline Handle standard_error() { return {2, true}; }
 
 // A path or a handle, for the calls that take either.
 struct Target {

@@ -78,6 +78,7 @@ fn printf_converts_mismatched_arguments(device: Device) {
         "%y %1$d 1 2 %ls 3",
         "1 -1 (null)",
         "1",
+        "x xyz xy",
     ];
     assert_eq!(rig.written(Output::Stdout).lines().collect::<Vec<_>>(), expected);
 }

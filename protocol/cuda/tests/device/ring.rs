@@ -18,6 +18,7 @@ on_both_devices!(
     memory_and_time,
     requests_overlap_and_reuse_heap_space,
     tickets_pass_a_held_slot,
+    waiters_owe_few_tickets_while_every_slot_is_held,
     threads_far_outnumber_slots,
     exit_stops_the_other_threads,
     a_request_outlasts_launches,
@@ -86,6 +87,16 @@ fn tickets_pass_a_held_slot(device: Device) {
     let rig = Rig::new(device, setup);
     rig.run("ring_laps_past_a_held_slot", Shape(3, 7));
     assert_eq!(rig.status().occupants, [], "the server still expects a request for some ticket");
+}
+
+fn waiters_owe_few_tickets_while_every_slot_is_held(device: Device) {
+    const THREADS: usize = 17;
+    let (rig, mut seen) =
+        (Rig::new(device, Setup { slots: 64, ..Setup::default() }), [0; 4 * THREADS]);
+    rig.run_with("ring_all_held", Shape(THREADS as u32, 1), &mut seen);
+    let tickets = (0..THREADS).map(|thread| word(&seen, thread)).max().unwrap();
+    // If each of the 16 passed the whole ring, there would be over 1,024.
+    assert!(tickets < 512, "{tickets} tickets");
 }
 
 fn threads_far_outnumber_slots(device: Device) {

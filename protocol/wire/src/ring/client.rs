@@ -10,6 +10,9 @@ use crate::{LayoutError, require_size};
 
 /// Laps are multiples of the slot count, which leaves a lap counter's low bit free.
 const PASSABLE: u32 = 1;
+/// In turns of a spin.
+const PATIENCE_MIN: u32 = 64;
+const PATIENCE_MAX: u32 = 1 << 18;
 
 /// One lane's right to a slot, from [`RingClient::claim`] until [`RingClient::release`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +83,7 @@ impl RingClient {
     /// leaves its ticket to that holder and takes another.
     pub async fn claim_or_pass(&self, lane: &impl Lane) -> Ticket {
         let (slots, mut ticket) = (self.layout.slots(), self.take_ticket(lane).await);
+        let (first, mut turns, mut patience) = (ticket.0, 0, PATIENCE_MIN);
         loop {
             let (counter, turn) = (self.lap_counter(ticket), self.layout.lap_of(ticket.0));
             // Acquire: the slot's previous holder has finished reading it.
@@ -88,12 +92,23 @@ impl RingClient {
                 return ticket;
             }
             if slots > 1 && seen == turn.wrapping_sub(slots) + PASSABLE {
+                // Each pass costs a NOP later. Once the tickets have gone round, the whole ring may be
+                // held, so this lane passes ever more rarely. That wait is bounded, and so no pause.
+                let is_late = ticket.0.wrapping_sub(first) >= slots;
+                if is_late && turns < patience {
+                    turns += 1;
+                    continue;
+                }
                 let pass = Update::Replace(seen, seen.wrapping_add(slots));
                 // Relaxed: this lane never touches the slot that it passes.
                 if lane.after(self.laps.update(counter, pass, Order::Relaxed, Scope::Device)).await
                     == seen
                 {
                     ticket = self.take_ticket(lane).await;
+                    turns = 0;
+                    if is_late {
+                        patience = PATIENCE_MAX.min(2 * patience);
+                    }
                 }
             }
             lane.pause().await;

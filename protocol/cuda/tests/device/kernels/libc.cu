@@ -82,6 +82,7 @@ KERNEL(libc_printf_mismatches) {
   libc::printf(ports, "%y %1$d %w32d %w64d %ls %n%d\n", 1, 2, "wide", data, 3);
   libc::printf(ports, "%d %d %s\n", 1);
   libc::printf(ports, "%d\n", 1, "surplus");
+  libc::printf(ports, "%s %s %.2s\n", Text(no_nul, 1), Text(no_nul, 3), data);
   CHECK(libc::printf(ports, "%2147483648d", 1) == -1);
 }
 
@@ -113,9 +114,13 @@ KERNEL(libc_heap) {
 
 // One thread exits, or aborts if `data` says so, while the others never stop calling.
 KERNEL(libc_exit) {
-  if (thread_id() != 0) {
+  if (thread_id() % 2 == 1) {
     while (libc::fflush(ports) == 0) {
     }
+  } else if (thread_id() != 0) {
+    // No bare port opens once the stop is there.
+    while (detail::load_relaxed_system(ports.stop) == 0) __nanosleep(1000);
+    ports::Port::open(ports, ports.libc_opcode(0));
   } else if (libc::puts(ports, "last words"); data[0] != 0) {
     libc::abort(ports);
   } else {

@@ -142,6 +142,8 @@ KERNEL(ring_memory_and_time) {
   ring::Request raw(ring::PINGPONG);
   ring::Pending<ring::Record> echo = io.submit(raw.sending("raw", 3).receiving(text, 3));
   CHECK(echo.wait().value.status == ring::COMPLETE && same({text, 3}, "raw"));
+  ring::Pending<ring::Record> now = io.submit(ring::Request(ring::TIMENOW, 0, 8).with_room(8));
+  CHECK(now.wait().value.offset >= before.value);
 }
 
 // Keeps several requests in flight, for long enough that heap space has to be used again.
@@ -183,6 +185,21 @@ KERNEL(ring_laps_past_a_held_slot) {
   for (u32 round = 0; round < 2 * ring.slot_count; round++) CHECK(io.nop().wait());
 }
 
+// One thread holds every slot for a while, and the others each want one. `data` gets the tickets.
+KERNEL(ring_all_held) {
+  constexpr u32 SLOTS = 64;
+  ring::Io io = ring::Io::for_thread(ring);
+  if (thread_id() == 0) {
+    ring::Pending<ring::Done> timers[SLOTS];
+    for (ring::Pending<ring::Done>& timer : timers) timer = io.timeout(50000);
+    for (ring::Pending<ring::Done>& timer : timers) CHECK(timer.wait());
+  } else {
+    while (detail::load_relaxed_system(&ring.header->tickets) < SLOTS) __nanosleep(1000);
+    CHECK(io.nop().wait());
+  }
+  reinterpret_cast<u32*>(data)[thread_id()] = detail::load_relaxed_system(&ring.header->tickets);
+}
+
 // One thread exits, while the others wait for an hour or never stop calling.
 KERNEL(ring_exit) {
   ring::Io io = ring::Io::for_thread(ring);
@@ -192,6 +209,10 @@ KERNEL(ring_exit) {
   } else if (thread_id() % 2 == 1) {
     io.timeout(3600000000).wait();
     return;
+  } else if (thread_id() % 4 == 2) {
+    // No bare ticket is taken once the stop is there.
+    while (detail::load_relaxed_system(ring.stop) == 0) __nanosleep(1000);
+    ring.claim();
   } else {
     while (io.nop().wait()) {
     }
