@@ -19,6 +19,7 @@ pub(crate) use plan::{
     FILLER, Heaps, LanePlan, Plan, Probe, Protocol, Readout, RingReadout, StepPlan, WarpPlan,
 };
 pub use ports::{PortCall, PortWarp, Ports, Talk};
+pub(crate) use ring::Outputs;
 pub use ring::{Answer, Pending, Request, Ring, RingWarp};
 pub use scenario::Scenario;
 pub(crate) use scenario::{Entry, GRANTED, Scene};

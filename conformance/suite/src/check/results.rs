@@ -9,7 +9,7 @@ use warpcall_wire::ring::{
 };
 
 use super::framing;
-use crate::case::{Answer, Fields, LanePlan, Probe, RingReadout, Value, field};
+use crate::case::{Answer, Fields, LanePlan, Outputs, Probe, RingReadout, Value, field};
 use crate::finding::{Rule, Violation};
 use crate::script::{Span, get_u32, get_u64};
 use crate::transcript::Effects;
@@ -140,20 +140,12 @@ pub(super) fn ring_fields(
         }
         _ => Answer::raw(result),
     };
-    let has_outputs = !matches!(read, Answer::Error | Answer::Time(_));
-    let mut fields = read.fields(request.opcode);
-    if has_outputs {
-        let offset = match field(expected, "offset") {
-            Some(named @ Value::Handle(_)) if answer.offset > 0 => named.clone(),
-            _ => answer.offset.into(),
-        };
-        let shows_count = opcode.count.is_output() && opcode.data != Data::StreamedResult;
-        fields.extend(opcode.offset.is_output().then_some(("offset", offset)));
-        fields.extend(shows_count.then(|| ("count", answer.count.into())));
-        fields.extend(
-            (opcode.data2 != Data2::None).then(|| ("bytes2", fixed(result2, request).into())),
-        );
-    }
+    let offset = match field(expected, "offset") {
+        Some(named @ Value::Handle(_)) if answer.offset > 0 => named.clone(),
+        _ => answer.offset.into(),
+    };
+    let outputs = Outputs { offset, count: answer.count, bytes2: fixed(result2, request).into() };
+    let mut fields = read.fields(request.opcode, outputs);
     fields.extend(surprises(opcode, request, answer));
     Ok(fields)
 }

@@ -11,6 +11,7 @@ use warpcall_world::{LaneMask, Order};
 
 use self::compile::Bindings;
 use self::heap::Heap;
+pub(crate) use self::request::Outputs;
 pub use self::request::{Answer, Request};
 use super::{FILLER, Heaps, LanePlan, Plan, Protocol, Readout, Scenario, WarpPlan};
 use crate::script::{Cell, Frame, Instruction, Op};

@@ -44,9 +44,10 @@ impl Answer {
 
     /// The answer as a transcript has it. What the server's answer comes to is put in this form
     /// too, so that the two can be compared.
-    pub(crate) fn fields(self, opcode: Option<&RingOpcode>) -> Fields {
+    pub(crate) fn fields(self, opcode: Option<&RingOpcode>, outputs: Outputs) -> Fields {
+        let opcode_with_outputs = opcode.filter(|_| !matches!(self, Self::Error | Self::Time(_)));
         let complete = ("status", Value::Word("COMPLETE"));
-        match self {
+        let mut fields = match self {
             Self::Complete => vec![complete],
             Self::Error => vec![("status", Value::Word("ERROR"))],
             Self::Written(bytes) => vec![complete, ("written", bytes.into())],
@@ -61,8 +62,22 @@ impl Answer {
                 vec![complete, ("encoding", Value::Word(codec.name())), ("bytes", bytes.into())]
             }
             Self::Result(_, bytes) => vec![complete, ("bytes", bytes.into())],
+        };
+        if let Some(opcode) = opcode_with_outputs {
+            let shows_count = opcode.count.is_output() && opcode.data != Data::StreamedResult;
+            fields.extend(opcode.offset.is_output().then_some(("offset", outputs.offset)));
+            fields.extend(shows_count.then(|| ("count", outputs.count.into())));
+            fields.extend((opcode.data2 != Data2::None).then_some(("bytes2", outputs.bytes2)));
         }
+        fields
     }
+}
+
+/// What an answer has beside its result. The opcode's declaration says which of them count.
+pub(crate) struct Outputs {
+    pub(crate) offset: Value,
+    pub(crate) count: i64,
+    pub(crate) bytes2: Value,
 }
 
 /// One lane's request. The suite finds room for its path, payload and result in the heaps.
@@ -212,20 +227,14 @@ impl Request {
 
     /// The answer as a transcript has it.
     pub(super) fn expected(&self, opcode: Option<&RingOpcode>) -> Fields {
-        let mut fields = self.answer.clone().fields(opcode);
-        let Some(opcode) =
-            opcode.filter(|_| !matches!(self.answer, Answer::Error | Answer::Time(_)))
-        else {
-            return fields;
-        };
         let length =
             if let Answer::Result(_, bytes) = &self.answer { bytes.len() as i64 } else { 0 };
-        let shows_count = opcode.count.is_output() && opcode.data != Data::StreamedResult;
-        fields.extend(opcode.offset.is_output().then(|| ("offset", self.offset_out.clone())));
-        fields.extend(shows_count.then(|| ("count", self.count_out.unwrap_or(length).into())));
-        fields
-            .extend((opcode.data2 != Data2::None).then(|| ("bytes2", self.bytes2.clone().into())));
-        fields
+        let outputs = Outputs {
+            offset: self.offset_out.clone(),
+            count: self.count_out.unwrap_or(length),
+            bytes2: self.bytes2.clone().into(),
+        };
+        self.answer.clone().fields(opcode, outputs)
     }
 
     /// The request as a transcript has it: no offset that the suite chose appears.
