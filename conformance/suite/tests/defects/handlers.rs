@@ -4,6 +4,7 @@ use warpcall_server::{Call, Quarantine, Request};
 use warpcall_suite::{Case, Device, Rule};
 use warpcall_wire::ports::{Packet, opcodes};
 use warpcall_wire::ring;
+use warpcall_world::OpenMode;
 
 use crate::{assert_breaks, builtin};
 
@@ -87,4 +88,29 @@ fn a_ring_handler_cannot_leave_its_room() {
         })
     });
     assert_breaks(Device::Sim, &case, Rule::Expectation, "the server answered status=ERROR");
+}
+
+#[test]
+fn a_wrong_time() {
+    for microseconds in [0, i64::MAX] {
+        let handler = move |request: Request| async move {
+            request.set_offset(microseconds)?;
+            request.deliver(&microseconds.to_le_bytes()[..request.room().len()]).await
+        };
+        let case = builtin("ring/timenow/as_a_result_too")
+            .with_server(move |server| server.ring_opcode(&ring::opcodes::TIMENOW, handler));
+        assert_breaks(Device::Sim, &case, Rule::Expectation, &format!("offset={microseconds}"));
+    }
+}
+
+#[test]
+fn a_file_that_outlives_the_shutdown() {
+    let handler = async |request: Request| {
+        let stream = request.stream(OpenMode::READ).await?;
+        std::mem::forget(stream.clone());
+        request.deliver(&request.context().register(stream)?.to_le_bytes()).await
+    };
+    let case = builtin("ring/open/read_only")
+        .with_server(move |server| server.ring_opcode(&ring::opcodes::OPEN, handler));
+    assert_breaks(Device::Sim, &case, Rule::NoLeaks, "are open after the shutdown");
 }
