@@ -6,9 +6,9 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The longest path, without its NUL. A longer one fails as a missing file does.
+    /// The longest path or library name, without its NUL. A longer one fails as a missing file does.
     pub path_bytes_max: usize,
-    /// The longest command, symbol, library name or printf format. A longer one fails.
+    /// The longest command, symbol or printf format. A longer one fails.
     pub text_bytes_max: usize,
     /// How many files, sockets, pipes and libraries may be open through handles, unless the host
     /// can spare fewer. One more fails to open.

@@ -20,7 +20,8 @@ use crate::signal::Signal;
 pub enum Awaiting {
     /// A blocking job, which is always seen through.
     Job,
-    /// Earlier requests that hold what this one needs, which are always seen through.
+    /// Earlier requests that hold what this one needs. They are seen through, except on a pipe or
+    /// standard input, where they have as long as a [peer](Self::Peer).
     Turn,
     /// Room in standard output or error, which is always waited for.
     Output,
