@@ -73,19 +73,19 @@ impl GpuServerBuilder {
         // The kernel may be launched on another stream.
         gpu.stream().synchronize()?;
 
-        let stop_words = [ring.stop_word().clone(), ports.stop_word().clone()];
-        let stop_first = StopOnDrop(stop_words.clone());
+        let stop_words = StopWords([ring.stop_word().clone(), ports.stop_word().clone()]);
+        let on_exit = stop_words.clone();
         let server = server
             .ring(ring_layout, ring.memory())
             .ports(port_layout, ports.region())
             .device_heap(heap.device_ptr(gpu.stream()).0, self.device_heap_bytes as u64)
-            .watch_exit(move |_| stop_words.iter().for_each(|word| word.set(true)))
+            .watch_exit(move |_| on_exit.raise())
             .start()?;
         let arguments = (ring.client(), ports.client());
         Ok(GpuServer {
-            _stop_first: stop_first,
+            stop: StopOnDrop(stop_words),
             server,
-            memory: KernelMemory { gpu, ring, ports, arguments, _heap: heap },
+            memory: KernelMemory { gpu, ring, _ports: ports, arguments, _heap: heap },
         })
     }
 }
@@ -94,17 +94,12 @@ impl GpuServerBuilder {
 struct KernelMemory {
     gpu: Gpu,
     ring: GpuRing,
-    ports: GpuPorts,
+    _ports: GpuPorts,
     arguments: (RingClientArgument, PortClientArgument),
     _heap: CudaSlice<u8>,
 }
 
 impl KernelMemory {
-    fn stop(&self) {
-        self.ring.stop();
-        self.ports.stop();
-    }
-
     /// The whole context, because a kernel may have been launched on any of its streams.
     fn wait_for_kernels(&self) -> Result<(), DriverError> {
         self.gpu.stream().context().synchronize()
@@ -113,18 +108,27 @@ impl KernelMemory {
 
 impl Drop for KernelMemory {
     fn drop(&mut self) {
-        self.stop();
         // A kernel that has faulted has ended too.
         _ = self.wait_for_kernels();
     }
 }
 
+/// The ring's and the ports'.
+#[derive(Clone)]
+struct StopWords([StopWord; 2]);
+
+impl StopWords {
+    fn raise(&self) {
+        self.0.iter().for_each(|word| word.set(true));
+    }
+}
+
 /// Stops the kernel before a drain fails its requests, so that an error path can make no more calls.
-struct StopOnDrop([StopWord; 2]);
+struct StopOnDrop(StopWords);
 
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
-        self.0.iter().for_each(|word| word.set(true));
+        self.0.raise();
     }
 }
 
@@ -135,8 +139,9 @@ impl Drop for StopOnDrop {
 /// it, which then waits for the kernel.
 #[must_use = "dropping a server shuts it down"]
 pub struct GpuServer {
-    _stop_first: StopOnDrop,
-    // It is dropped before the memory, so that none of its threads holds the last reference to pinned memory.
+    // The fields drop in this order. The kernel is stopped before anything waits for it, and none of
+    // the server's threads holds the last reference to pinned memory.
+    stop: StopOnDrop,
     server: Server,
     memory: KernelMemory,
 }
@@ -173,7 +178,7 @@ impl GpuServer {
 
     /// Ends each device thread that is waiting for this server, or calls it from now on.
     pub fn stop(&self) {
-        self.memory.stop();
+        self.stop.0.raise();
     }
 
     fn is_stopped(&self) -> bool {

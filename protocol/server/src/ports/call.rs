@@ -11,7 +11,7 @@ use warpcall_wire::ports::{Exchange, Message, Packet, PortOpcode, ServerPort, Si
 use warpcall_world::{LaneMask, Memory};
 
 use crate::meter::Meter;
-use crate::{Context, Place, Quarantine, trace};
+use crate::{Context, Event, Place, Quarantine, trace};
 
 const NO_STREAMS: &[&[u8]] = &[];
 
@@ -58,6 +58,12 @@ pub struct Call {
 }
 
 impl Call {
+    /// Tells the embedder that the client misused this call's opcode.
+    pub(crate) fn report_misuse(&self, problem: impl Into<String>) {
+        let opcode = self.progress.borrow().opcode.name;
+        self.context().raise(Event::Misuse { opcode, problem: problem.into() });
+    }
+
     /// The way to the host.
     pub fn context(&self) -> &Context {
         &self.context

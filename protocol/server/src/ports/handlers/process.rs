@@ -7,7 +7,7 @@ use warpcall_world::panic_message;
 
 use super::{FAILED, c_string};
 use crate::command::Command;
-use crate::{Builder, Call, Context, Event, Quarantine};
+use crate::{Builder, Call, Event, Quarantine};
 
 pub(super) fn add(builder: Builder) -> Builder {
     builder
@@ -30,18 +30,10 @@ async fn end(mut call: Call, event: fn(i32) -> Event) -> Result<(), Quarantine> 
     Ok(())
 }
 
-fn misuse(context: &Context, opcode: &PortOpcode, problem: String) {
-    context.raise(Event::Misuse { opcode: opcode.name, problem });
-}
-
 async fn allocate(mut call: Call) -> Result<(), Quarantine> {
     let sizes = call.recv().await?;
     let Some(heap) = &call.context().shared().device_heap else {
-        misuse(
-            call.context(),
-            &opcodes::MALLOC,
-            "failed, because the server was given no device heap".to_owned(),
-        );
+        call.report_misuse("failed, because the server was given no device heap");
         return call.send_all(Packet::ZERO).await;
     };
     let addresses: Vec<_> =
@@ -55,11 +47,7 @@ async fn free(mut call: Call) -> Result<(), Quarantine> {
         heap.with(|heap| left.retain(|&address| !heap.free(address)));
     }
     for _ in left.into_iter().filter(|&address| address != 0) {
-        misuse(
-            call.context(),
-            &opcodes::FREE,
-            "was given an address that is not allocated".to_owned(),
-        );
+        call.report_misuse("was given an address that is not allocated");
     }
     Ok(())
 }
@@ -73,7 +61,7 @@ async fn host_call(mut call: Call, opcode: &PortOpcode) -> Result<(), Quarantine
             continue;
         }
         let Some(function) = context.shared().settings.host_functions.get(&number).cloned() else {
-            misuse(context, opcode, format!("names function {number}, which is not registered"));
+            call.report_misuse(format!("names function {number}, which is not registered"));
             results.push(FAILED);
             continue;
         };

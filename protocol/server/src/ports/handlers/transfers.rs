@@ -5,7 +5,7 @@ use warpcall_wire::ports::opcodes::{self, tag};
 
 use super::{destinations, lookup, table_handle};
 use crate::stream::Until;
-use crate::{At, Builder, Call, Event, Quarantine, Transfer};
+use crate::{At, Builder, Call, Quarantine, Transfer};
 
 pub(super) fn add(builder: Builder) -> Builder {
     builder
@@ -67,8 +67,7 @@ async fn read(
     if (allowed as u64) < length && transfer.done.len() == allowed && !is_line {
         // With neither flag set, a short read would pass for the end of the file.
         stream.flags(|flags| flags.failed = true);
-        let problem = "was cut short by the server's limit on one stream".to_owned();
-        context.raise(Event::Misuse { opcode: call.progress.borrow().opcode.name, problem });
+        call.report_misuse("was cut short by the server's limit on one stream");
     }
     Some(transfer)
 }
