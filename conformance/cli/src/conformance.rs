@@ -6,9 +6,10 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
-use warpcall_suite::{Device, Faults, Report, RunError, Runner, builtin_cases, select};
+use warpcall_suite::{Device, Faults, Goldens, Report, RunError, Runner, Suite, select};
 
 use crate::console::Console;
+use crate::{Outcome, Shrinking};
 
 pub(crate) const AFTER_HELP: &str = "\
 Examples:
@@ -69,17 +70,26 @@ pub(crate) struct Arguments {
     /// Also writes the results to FILE, as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    #[command(flatten)]
+    shrinking: Shrinking,
 }
 
 impl Arguments {
-    fn runner(&self) -> Runner {
+    fn runner(&self, suite: &Suite, program: &str) -> Runner {
         let device = match self.device {
             DeviceName::Sim => Device::Sim,
             DeviceName::Host => Device::Host,
             DeviceName::Cuda => Device::Cuda,
         };
-        let mut runner =
-            Runner::new().command("warpcall conformance").device(device).seed(self.seed);
+        // A report of the built-in cases reads the same wherever it was made.
+        let program =
+            if matches!(suite.goldens(), Goldens::BuiltIn) { "warpcall" } else { program };
+        let mut runner = Runner::new()
+            .command(format!("{program} conformance"))
+            .goldens(suite.goldens().clone())
+            .shrinking(self.shrinking.shrink, &self.shrinking.replays)
+            .device(device)
+            .seed(self.seed);
         runner = runner.faults(match self.faults {
             None | Some(FaultsName::BySeed) => Faults::BySeed,
             Some(FaultsName::None) => Faults::None,
@@ -97,25 +107,29 @@ impl Arguments {
     }
 }
 
-/// Returns whether no case failed.
-pub(crate) fn run(arguments: &Arguments, program: &str) -> anyhow::Result<bool> {
+pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow::Result<Outcome> {
     if !matches!(
         (arguments.device, arguments.faults),
         (DeviceName::Sim, _) | (_, None | Some(FaultsName::None))
     ) {
         bail!("only the simulator has faults. Leave out --faults or --device.");
     }
-    let cases = select(builtin_cases(), &arguments.queries)?;
+    let cases = select(suite.cases(), &arguments.queries)?;
+    if cases.is_empty() {
+        bail!("this suite has no cases. `Suite::case` adds one.");
+    }
     if arguments.list {
         // A reader that has gone away, such as `head`, is no error.
         _ = cases.iter().try_for_each(|case| writeln!(io::stdout(), "{}", case.name()));
-        return Ok(true);
+        return Ok(Outcome::Passed);
     }
     let json = arguments.json.as_deref();
     json.map_or(Ok(()), |path| check_writable(path).map_err(|error| cannot_write(path, &error)))?;
 
     let console = Console::new(&cases, program);
-    let outcome = arguments.runner().run_with_progress(&cases, |progress| console.show(progress));
+    let outcome = arguments
+        .runner(suite, program)
+        .run_with_progress(&cases, |progress| console.show(progress));
     console.finish(outcome.as_ref().ok());
     let report = outcome.map_err(|error| match error {
         RunError::Gpu(_) => anyhow!("{error}. Leave out --device to run in the simulator."),
@@ -124,7 +138,7 @@ pub(crate) fn run(arguments: &Arguments, program: &str) -> anyhow::Result<bool> 
     json.map_or(Ok(()), |path| {
         write_json(path, &report).map_err(|error| cannot_write(path, &error))
     })?;
-    Ok(report.passed())
+    Ok(if report.passed() { Outcome::Passed } else { Outcome::Finding })
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> anyhow::Error {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use warpcall_suite::{Case, CaseReport, Finding, Progress, Report, Status};
+use warpcall_suite::{Case, CaseReport, Failure, Finding, Progress, Report, Status};
 
 #[derive(Default)]
 struct Results {
@@ -23,7 +23,7 @@ pub(crate) struct Console<'a> {
 }
 
 /// A reader that has gone away must not change the exit code.
-fn print(text: &str) {
+pub(crate) fn print(text: &str) {
     _ = writeln!(io::stdout(), "{text}");
 }
 
@@ -31,14 +31,32 @@ fn schedules(count: u64) -> String {
     format!("{count} schedule{}", if count == 1 { "" } else { "s" })
 }
 
-/// The case, the rule, the parties, and last the command that runs it again.
+/// `word` as a shell would need it.
+pub(crate) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}
+
+/// A failure's story, and last the command that runs it again.
+pub(crate) fn told(failure: &Failure, program: &str) -> String {
+    let command = failure.file.as_ref().map(|file| {
+        // Or it would be taken for an option.
+        let prefix = if file.as_os_str().as_encoded_bytes().starts_with(b"-") { "./" } else { "" };
+        format!("\n  replay: {program} replay {}", quoted(&format!("{prefix}{}", file.display())))
+    });
+    failure.report() + &command.unwrap_or_default()
+}
+
+/// The case, the rule, the parties and the command that runs it again; then the same, shrunk.
 fn failure(case: &CaseReport, program: &str) -> Option<String> {
-    let Finding { kind, rule, message, seed, replay, .. } = case.finding.as_ref()?;
-    let (message, replay) =
-        (message.replace('\n', "\n  "), replay.replacen("warpcall", program, 1));
+    let Finding { kind, rule, message, seed, replay, shrunk, .. } = case.finding.as_ref()?;
+    let message = message.replace('\n', "\n  ");
+    let replay =
+        replay.strip_prefix("warpcall ").map_or(replay.clone(), |rest| format!("{program} {rest}"));
+    let shrunk = shrunk.as_ref().map(|shrunk| format!("\n\nshrunk to a {}", told(shrunk, program)));
     Some(format!(
-        "\n{kind} in {}, at seed {seed}\n  rule: {rule}\n  {message}\n  reproduce: {replay}",
-        case.name
+        "\n{kind} in {}, at seed {seed}\n  rule: {rule}\n  {message}\n  reproduce: {replay}{}",
+        case.name,
+        shrunk.unwrap_or_default()
     ))
 }
 
@@ -67,6 +85,7 @@ impl<'a> Console<'a> {
                 }
             }
             Progress::Ran { .. } => self.bar.inc(1),
+            Progress::Shrinking { case } => self.bar.set_message(format!("shrinking {case}")),
             Progress::Finished(report) => {
                 let mut results = self.results();
                 results.finished.insert(report.name.clone(), report.clone());
@@ -100,7 +119,9 @@ impl<'a> Console<'a> {
         self.bar.finish_and_clear();
         let results = self.results();
         let finished = self.cases.iter().filter_map(|case| results.finished.get(case.name()));
-        finished.filter_map(|case| failure(case, self.program)).for_each(|text| print(&text));
+        let cases: Vec<_> =
+            report.map_or_else(|| finished.collect(), |report| report.cases.iter().collect());
+        cases.iter().filter_map(|case| failure(case, self.program)).for_each(|text| print(&text));
         if let Some(report) = report {
             let total = report.cases.iter().map(|case| case.schedules).sum();
             let card = report.card.as_ref().map(|card| format!(" ({card})")).unwrap_or_default();

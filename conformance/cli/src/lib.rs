@@ -1,16 +1,28 @@
-//! The `warpcall` command line, as a library so that `cargo xtask` can call it in process.
+//! The `warpcall` command line, as a library. [`main`] gives your own opcodes the same one:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     warpcall::main(warpcall_suite::Suite::new().golden_folder("golden"))
+//! }
+//! ```
 
 #![forbid(unsafe_code)]
 
+mod bless;
 mod conformance;
 mod console;
+mod fuzz;
+mod replay;
 
+use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind;
+use warpcall_suite::{Replay, Suite};
 
 /// A deterministic simulator and conformance suite for GPU-to-host I/O.
 #[derive(Parser)]
@@ -19,20 +31,67 @@ enum Command {
     /// Runs the conformance cases against the real server.
     #[command(after_help = conformance::AFTER_HELP)]
     Conformance(conformance::Arguments),
+    /// Sends the server requests that are generated from its opcodes' declarations.
+    #[command(after_help = fuzz::AFTER_HELP)]
+    Fuzz(fuzz::Arguments),
+    /// Runs a saved failure again, and tells its story.
+    #[command(after_help = replay::AFTER_HELP)]
+    Replay(replay::Arguments),
+    /// Writes the golden files of a program's own cases, if they pass every other check.
+    Bless(bless::Arguments),
 }
 
-/// Runs the command in `arguments`, which do not include the program's name. `program` is how the
-/// user started it, for the commands that it prints.
+#[derive(clap::Args)]
+struct Shrinking {
+    /// How many failures in the simulator are shrunk
+    #[arg(long, value_name = "N", default_value_t = 3, allow_negative_numbers = true)]
+    shrink: usize,
+    /// Where their replay files go
+    #[arg(long, value_name = "DIR", default_value = Replay::FOLDER)]
+    replays: PathBuf,
+}
+
+enum Outcome {
+    Passed,
+    Finding,
+}
+
+/// The whole command line, for a program that has a suite of its own.
+pub fn main(suite: Suite) -> ExitCode {
+    let mut arguments = env::args_os();
+    let path = arguments.next().unwrap_or_default().display().to_string();
+    let program = if env::var_os("CARGO").is_some() {
+        "cargo run --".to_owned()
+    } else {
+        console::quoted(&path)
+    };
+    run_suite(&suite, arguments, &program)
+}
+
+/// Runs the command in `arguments`, which do not include the program's name, on the built-in suite.
+/// `program` is how the user started it, for the commands that it prints.
 ///
 /// The code is 0 if all passed, 1 for a finding, and 2 for bad usage or a missing device.
 pub fn run(arguments: impl IntoIterator<Item = OsString>, program: &str) -> ExitCode {
+    run_suite(&Suite::builtin(), arguments, program)
+}
+
+/// The same on any suite.
+pub fn run_suite(
+    suite: &Suite,
+    arguments: impl IntoIterator<Item = OsString>,
+    program: &str,
+) -> ExitCode {
     let outcome = match Command::try_parse_from([program.into()].into_iter().chain(arguments)) {
-        Ok(Command::Conformance(arguments)) => conformance::run(&arguments, program),
+        Ok(Command::Conformance(arguments)) => conformance::run(&arguments, suite, program),
+        Ok(Command::Fuzz(arguments)) => fuzz::run(&arguments, suite, program),
+        Ok(Command::Replay(arguments)) => replay::run(&arguments, suite),
+        Ok(Command::Bless(arguments)) => bless::run(&arguments, suite),
         Err(error) => return report_usage(&error),
     };
     match outcome {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
+        Ok(Outcome::Passed) => ExitCode::SUCCESS,
+        Ok(Outcome::Finding) => ExitCode::FAILURE,
         Err(error) => report_error(&error.to_string()),
     }
 }

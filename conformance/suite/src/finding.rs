@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+use crate::Failure;
 
 /// What sort of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -22,7 +24,7 @@ pub enum FindingKind {
 }
 
 /// The rule that was broken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Rule {
@@ -52,6 +54,8 @@ pub enum Rule {
     Expectation,
     /// The transcript equals the golden file.
     Golden,
+    /// A generated request's result suits its roles, and its opcode's properties.
+    Property,
 }
 
 impl Rule {
@@ -61,7 +65,9 @@ impl Rule {
             Self::Ordering => FindingKind::Race,
             Self::Termination => FindingKind::Hang,
             Self::NoFaults => FindingKind::Fault,
-            Self::Durability | Self::Expectation | Self::Golden => FindingKind::Mismatch,
+            Self::Durability | Self::Expectation | Self::Golden | Self::Property => {
+                FindingKind::Mismatch
+            }
             _ => FindingKind::Protocol,
         }
     }
@@ -95,6 +101,7 @@ impl fmt::Display for Rule {
             Self::Durability => "what is reported as written is in its file",
             Self::Expectation => "results equal what the case expects",
             Self::Golden => "the transcript equals the golden file",
+            Self::Property => "results suit their declaration and their properties",
         })
     }
 }
@@ -136,4 +143,6 @@ pub struct Finding {
     pub seed: u64,
     /// How to run that seed again.
     pub replay: String,
+    /// The same failure cut down, if the run was [shrinking](crate::Runner::shrinking).
+    pub shrunk: Option<Failure>,
 }

@@ -1,11 +1,14 @@
 //! Golden files: insta snapshots of transcripts, at `<case name>.snap`.
 //!
-//! insta writes them, from a test. It is not used here, because it works only inside a checkout.
+//! insta writes the built-in ones, from a test. It is not used here, because it works only inside a
+//! checkout.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
+use crate::RunError;
 use crate::finding::{Rule, Violation};
 use crate::transcript::FORMAT;
 
@@ -31,7 +34,10 @@ impl Goldens {
         let snapshot = match self {
             Self::None => return None,
             Self::Folder(folder) => {
-                std::fs::read_to_string(folder.join(&name)).map_err(|error| error.to_string())
+                fs::read_to_string(folder.join(&name)).map_err(|error| match error.kind() {
+                    std::io::ErrorKind::NotFound => format!("{error}; blessing the case writes it"),
+                    _ => error.to_string(),
+                })
             }
             Self::BuiltIn => {
                 let text = BUILT_IN.get_file(&name).and_then(|file| file.contents_utf8());
@@ -45,6 +51,19 @@ impl Goldens {
             Rule::Golden.broken(format!("cannot use the golden file {name:?}: {problem}"))
         }))
     }
+}
+
+/// Returns whether that changed what the file says.
+pub(crate) fn write(folder: &Path, case: &str, transcript: &str) -> Result<bool, RunError> {
+    let known = Goldens::Folder(folder.into()).load(case).and_then(Result::ok);
+    if known.is_some_and(|known| compare(&known, transcript).is_ok()) {
+        return Ok(false);
+    }
+    let path = folder.join(format!("{case}.snap"));
+    (path.parent().map_or(Ok(()), fs::create_dir_all))
+        .and_then(|()| fs::write(&path, format!("---\nsource: {case}\n---\n{transcript}")))
+        .map_err(|source| RunError::Bless { path, source })?;
+    Ok(true)
 }
 
 /// A transcript's lines never depend on their endings or on the empty lines between them.

@@ -41,12 +41,17 @@ mod cases;
 mod check;
 mod device;
 mod finding;
+mod fuzz;
 mod golden;
 pub mod kernel;
+mod panics;
+mod prepared;
 mod query;
+mod replay;
 mod report;
 mod runner;
 mod script;
+mod suite;
 mod transcript;
 
 pub use case::{
@@ -54,9 +59,13 @@ pub use case::{
     Talk, Value,
 };
 pub use cases::builtin_cases;
+pub use check::Exchanged;
 pub use device::{Device, Faults};
 pub use finding::{Finding, FindingKind, Rule};
+pub use fuzz::{Draw, Effort, Fuzzer, Searched, Target, UnknownOpcode};
 pub use golden::Goldens;
 pub use query::{QueryError, select};
+pub use replay::{Failure, Replay, ReplayError, Replayed};
 pub use report::{CaseReport, Report, Status};
 pub use runner::{Progress, RunError, Runner};
+pub use suite::{Declaration, Suite};

@@ -1,18 +1,19 @@
 //! Running cases at many seeds, on several threads, with a result that does not depend on how many.
 
-use std::collections::BTreeSet;
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::case::Plan;
-use crate::device::{Backend, Job, Run};
+use crate::device::Backend;
 use crate::finding::Violation;
+use crate::prepared::Prepared;
+use crate::replay::{Attempt, Schedule, Subject, shrink};
 use crate::{
-    Case, CaseReport, Device, Faults, Finding, Goldens, Report, Status, check, golden, transcript,
+    Case, CaseReport, Device, Faults, Finding, Goldens, Report, Rule, Status, Suite, golden,
 };
 
 /// Why a run could not be carried out. A case that fails is not one of these.
@@ -33,6 +34,12 @@ pub enum RunError {
 
     #[error("{case} has no transcript, because it fails: {message}")]
     NoTranscript { case: String, message: String },
+    #[error(
+        "a run broke the rule that {0}, and the very same run then did not. A handler that keeps state between runs, or that uses the real clock, threads or random numbers, does that"
+    )]
+    Unrepeatable(Rule),
+    #[error("cannot write the golden file {path:?}: {source}")]
+    Bless { path: PathBuf, source: io::Error },
 }
 
 /// News from a run, for a progress display.
@@ -46,6 +53,8 @@ pub enum Progress<'a> {
     Ran { case: &'a str },
     /// A case has its result. Cases finish in any order.
     Finished(&'a CaseReport),
+    /// Every case has, and this one's failure is being shrunk.
+    Shrinking { case: &'a str },
 }
 
 /// The settings of a run.
@@ -60,12 +69,7 @@ pub struct Runner {
     goldens: Goldens,
     patience: Duration,
     command: Option<String>,
-}
-
-/// What all seeds of a case share.
-struct Prepared {
-    plan: Arc<Plan>,
-    golden: Option<Result<String, Violation>>,
+    shrinking: Option<(usize, PathBuf)>,
 }
 
 type Shared = Arc<OnceLock<Result<Prepared, String>>>;
@@ -169,6 +173,7 @@ impl Runner {
             goldens: Goldens::BuiltIn,
             patience,
             command: None,
+            shrinking: None,
         }
     }
 
@@ -213,6 +218,12 @@ impl Runner {
     /// with. Without one they give the settings of a `Runner` instead.
     pub fn command(self, command: impl Into<String>) -> Self {
         Self { command: Some(command.into()), ..self }
+    }
+
+    /// Has the failures of the first `count` failing cases [shrunk](Finding::shrunk), in the
+    /// simulator, and saved as replay files in `folder`. Each takes up to some seconds.
+    pub fn shrinking(self, count: usize, folder: impl Into<PathBuf>) -> Self {
+        Self { shrinking: Some((count, folder.into())), ..self }
     }
 
     fn seed_count(&self, case: &Case) -> u64 {
@@ -265,14 +276,48 @@ impl Runner {
 
         let board = board.into_inner().unwrap_or_else(PoisonError::into_inner);
         board.error.map_or(Ok(()), Err)?;
-        let cases = board.reports.into_iter().flatten().collect();
+        let mut reports: Vec<_> = board.reports.into_iter().flatten().collect();
+        self.shrink_failures(cases, &mut reports, &progress)?;
         Ok(Report {
             format: Report::FORMAT,
             device: self.device,
             card: backend.card(),
             seed: self.seed,
-            cases,
+            cases: reports,
         })
+    }
+
+    fn shrink_failures(
+        &self,
+        cases: &[Case],
+        reports: &mut [CaseReport],
+        progress: &impl Fn(Progress),
+    ) -> Result<(), RunError> {
+        let (Some((count, folder)), Device::Sim) = (&self.shrinking, self.device) else {
+            return Ok(());
+        };
+        let failed = cases
+            .iter()
+            .zip(reports)
+            .filter_map(|(case, report)| Some((case, report.finding.as_mut()?)));
+        for (case, finding) in failed.take(*count) {
+            progress(Progress::Shrinking { case: case.name() });
+            let suite = Suite::of(vec![case.clone()], self.goldens.clone());
+            let attempt = Attempt {
+                subject: Subject::Case { name: case.name().to_owned(), cut: None },
+                faults: self.faults.at(finding.seed),
+                schedule: Schedule::Seed(finding.seed),
+            };
+            let failure = shrink(&suite, attempt, finding.rule)?.tell(&suite)?;
+            finding.shrunk = failure.map(|failure| failure.saved_in(folder));
+        }
+        Ok(())
+    }
+
+    /// Writes the golden file of `case` in `folder`, provided that it passes every other check.
+    /// Returns whether the file is new or has changed.
+    pub fn bless(&self, case: &Case, folder: &Path) -> Result<bool, RunError> {
+        golden::write(folder, case.name(), &self.transcript(case)?)
     }
 
     /// The transcript of `case` at the first seed and with no faults, provided that it passes every check but the
@@ -327,39 +372,20 @@ impl Runner {
         backend: &Backend,
         prepared: &OnceLock<Result<Prepared, String>>,
     ) -> Result<Outcome, RunError> {
-        let prepared = prepared.get_or_init(|| {
-            Ok(Prepared { plan: Arc::new(case.plan()?), golden: self.goldens.load(case.name()) })
-        });
-        let Prepared { plan, golden } = prepared.as_ref().map_err(|mistake| RunError::BadCase {
+        let prepared = prepared.get_or_init(|| Prepared::new(case, None, &self.goldens));
+        let prepared = prepared.as_ref().map_err(|mistake| RunError::BadCase {
             case: case.name().to_owned(),
             mistake: mistake.clone(),
         })?;
-        if let Some(reason) = backend.cannot_run(plan) {
+        if let Some(reason) = backend.cannot_run(&prepared.plan) {
             return Ok(Outcome::Skipped(reason));
         }
-        let Run { ending, trace_hash, faults } = backend.run(&Job {
-            case: case.clone(),
-            plan: plan.clone(),
-            seed,
-            faults: self.faults.at(seed),
-            patience: self.patience,
-        })?;
-        let faulted = !faults.is_empty() || matches!(ending, Ok(None));
-        let mut result = ending.and_then(|observed| {
-            let Some(observed) = observed else { return Ok(None) };
-            let transcript =
-                check::judge(plan, &observed, transcript::header(case.name(), case.basis()))?;
-            if let Some((golden, transcript)) = golden.as_ref().zip(transcript.as_ref()) {
-                golden::compare(golden.as_ref().map_err(Violation::clone)?, transcript)?;
-            }
-            Ok(transcript)
-        });
-        if let (Err(violation), [_, ..]) = (&mut result, &faults[..]) {
-            let kinds: BTreeSet<_> = faults.iter().collect();
-            violation.message +=
-                &format!("\nthe host had {} faults, of the kinds {kinds:?}", faults.len());
-        }
-        Ok(Outcome::Ran { result, trace_hash, faulted })
+        let run = backend.run(&prepared.job(seed, self.faults.at(seed), self.patience))?;
+        let has_stopped = matches!(run.ending, Ok(None));
+        let (result, course) = prepared.judge(run);
+        let faulted =
+            has_stopped || course.as_ref().is_some_and(|course| !course.faults.is_empty());
+        Ok(Outcome::Ran { result, trace_hash: course.map(|course| course.trace_hash), faulted })
     }
 
     fn report(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {
@@ -393,7 +419,8 @@ impl Runner {
                 None => format!(".faults(Faults::{:?})", self.faults),
             };
         }
-        let finding = Some(Finding { kind: rule.kind(), rule, message, seed, replay });
+        let finding =
+            Some(Finding { kind: rule.kind(), rule, message, seed, replay, shrunk: None });
         CaseReport { status: Status::Fail, faulted: None, trace_hash, finding, ..report }
     }
 }

@@ -1,11 +1,11 @@
 //! Configuring a server.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use warpcall_wire::ports::{DeclarationError, Number, PortLayout, PortOpcode, Release};
 use warpcall_wire::ring::{RingLayout, RingMemory, RingOpcode, ServerEnd};
@@ -17,6 +17,7 @@ use crate::ports::{PortEndpoint, PortHandler};
 use crate::ring::{RingEndpoint, RingHandler};
 use crate::shared::{HostFunctions, Listener, Shared};
 use crate::tasks::Doorbell;
+use crate::trace::Narrator;
 use crate::{Call, Event, Failure, Limits, ManualServer, Quarantine, Request, Server, environment};
 
 /// Why a server could not start.
@@ -52,6 +53,7 @@ pub(crate) struct Settings {
     pub(crate) stall_period: Option<Duration>,
     /// Where requests are traced to, instead of the process's subscriber.
     pub(crate) tracer: Option<tracing::Dispatch>,
+    pub(crate) narrator: Option<Narrator>,
 }
 
 /// A server that has not started yet. It serves the standard opcodes unless told otherwise.
@@ -80,6 +82,7 @@ impl Builder {
             exit_watchers: Vec::new(),
             stall_period: None,
             tracer: None,
+            narrator: None,
         };
         let (ring_handlers, port_handlers) = Default::default();
         let builder = Self {
@@ -195,6 +198,13 @@ impl Builder {
     pub fn watch_exit(mut self, watcher: impl Fn(i32) + Send + Sync + 'static) -> Self {
         let listener = move |event: Event| event.exit_code().into_iter().for_each(&watcher);
         self.settings.exit_watchers.push(Box::new(listener));
+        self
+    }
+
+    /// Also hands each line of the trace to `narrator`, on a driver, with the handler's source line
+    /// where there is one. Of a port call it hears the lowest lane.
+    pub fn on_trace(mut self, narrator: impl Fn(fmt::Arguments) + Send + Sync + 'static) -> Self {
+        self.settings.narrator = Some(Box::new(narrator));
         self
     }
 

@@ -1,6 +1,7 @@
 //! Requests as `tracing` events, decoded by their declarations. What a device wrote is escaped.
 
 use std::fmt::{self, Display};
+use std::panic::Location;
 
 use tracing::Level;
 use warpcall_wire::ports::{Field, Packet, Role};
@@ -11,7 +12,17 @@ use crate::{Context, Place};
 
 const SHOWN_BYTES_MAX: usize = 80;
 
+pub(crate) type Narrator = Box<dyn Fn(fmt::Arguments) + Send + Sync>;
+/// A line of a handler.
+pub(crate) type Site = &'static Location<'static>;
+
 impl Context {
+    fn narrate(&self, line: fmt::Arguments) {
+        if let Some(narrator) = &self.shared().settings.narrator {
+            narrator(line);
+        }
+    }
+
     fn with_tracer(&self, emit: impl FnOnce()) {
         match &self.shared().settings.tracer {
             Some(tracer) => tracing::dispatcher::with_default(tracer, emit),
@@ -22,6 +33,7 @@ impl Context {
     /// `text` is not formatted unless somebody listens.
     pub(crate) fn trace(&self, place: Place, opcode: &str, text: impl Display) {
         self.with_tracer(|| tracing::info!(target: "warpcall", "{place}: {opcode} {text}"));
+        self.narrate(format_args!("{place}: {opcode} {text}"));
     }
 
     /// One line for the lowest lane, and at the debug level one for each of the others.
@@ -29,11 +41,13 @@ impl Context {
         &self,
         place: Place,
         opcode: &str,
-        lanes: LaneMask,
+        (lanes, site): (LaneMask, Site),
         text: impl Fn(usize) -> T,
     ) {
+        let (leader, file, line) = (lanes.leader(), site.file(), site.line());
+        self.narrate(format_args!("{place}: {opcode} lane {leader} {} ({file}:{line})", text(0)));
         self.with_tracer(|| {
-            tracing::info!(target: "warpcall", "{place}: {opcode} lane {} {}", lanes.leader(), text(0));
+            tracing::info!(target: "warpcall", "{place}: {opcode} lane {leader} {}", text(0));
             if tracing::enabled!(target: "warpcall", Level::DEBUG) {
                 for (rank, lane) in lanes.lanes().enumerate().skip(1) {
                     tracing::debug!(target: "warpcall", "{place}: {opcode} lane {lane} {}", text(rank));

@@ -11,7 +11,7 @@ use crate::scheduler::Scheduler;
 use crate::simulation::Body;
 use crate::slab::Slab;
 use crate::threads::HostState;
-use crate::{Finding, FindingKind, Party, stacks};
+use crate::{Finding, FindingKind, LogEntry, Party, stacks};
 
 thread_local! {
     /// The world's traits need handles that are `Send`, so handles are indices into this.
@@ -31,6 +31,8 @@ pub(crate) struct Engine {
     pub(crate) timeline: Timeline,
     pub(crate) finding: Option<Finding>,
     pub(crate) trace_hash: u64,
+    pub(crate) log: Option<Vec<LogEntry>>,
+    pub(crate) tolerates_races: bool,
     pub(crate) tearing_down: bool,
     /// How many times lanes have been nudged since a spin last had news.
     pub(crate) idle_nudges: u32,
@@ -54,7 +56,18 @@ pub fn current_party() -> Option<Party> {
     })
 }
 
-/// A number below `options`, or 0 if there are none. It is one of the run's decisions.
+/// Ends the run at the caller's next switch point, with `message` as its finding. Outside a
+/// simulation it does nothing.
+pub fn raise(message: impl Into<String>) {
+    ENGINE.with_borrow_mut(|engine| {
+        if let Some(engine) = engine {
+            engine.report(FindingKind::Raised, message.into(), &[]);
+        }
+    });
+}
+
+/// A number below `options`, or 0 if there are none. It is one of the run's decisions, and
+/// shrinking tends to make it 0.
 pub fn choose(options: usize) -> usize {
     with_engine(|engine| {
         let choice = engine.scheduler.choose(options.clamp(1, u32::MAX as usize));
@@ -102,6 +115,8 @@ impl Engine {
             timeline: Timeline::default(),
             finding: None,
             trace_hash: 0,
+            log: None,
+            tolerates_races: false,
             tearing_down: false,
             idle_nudges: 0,
             waits: 0,
@@ -142,11 +157,11 @@ impl Engine {
     }
 
     pub(crate) fn spawn(&mut self, view: View, lane: Option<(usize, u32)>, body: Body) -> Slot {
-        let watch = Watch::default();
+        let (watch, id) = (Watch::default(), view.id);
         let agent = Agent { view, watch, wait: None, wait_number: 0, lane, unwinding: false };
         let slot = self.agents.insert(agent);
         self.spawned.push((slot, body));
-        self.scheduler.admit(slot);
+        self.scheduler.admit(slot, id);
         self.scheduler.ready(slot, lane.is_none(), false);
         slot
     }

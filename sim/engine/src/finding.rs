@@ -12,8 +12,8 @@ pub enum FindingKind {
     Hang,
     /// An illegal access or warp operation, or a panic.
     Fault,
-    /// A replayed schedule does not fit the code.
-    Diverged,
+    /// The code under test called [`raise`](crate::raise).
+    Raised,
 }
 
 /// The first thing that went wrong in a run.

@@ -24,11 +24,13 @@
 //! ```
 
 mod agent;
+mod departure;
 mod engine;
 mod finding;
 mod gpu;
 mod hang;
 mod host;
+mod log;
 mod memory;
 mod model;
 mod scheduler;
@@ -38,12 +40,14 @@ mod stacks;
 mod threads;
 
 pub use agent::Party;
-pub use engine::{choose, current_party};
+pub use departure::Departure;
+pub use engine::{choose, current_party, raise};
 pub use finding::{Finding, FindingKind};
 pub use gpu::{Grid, Kernel, SimLane, launch};
 pub use host::{FaultMix, SimHost, sleep};
+pub use log::{Deed, LogEntry, Touch, mark, note};
 pub use memory::SimMemory;
 pub use model::Placement;
 pub use scheduler::Strategy;
-pub use simulation::{Report, Simulation};
+pub use simulation::{Checkpoint, Report, Simulation};
 pub use threads::SimThreads;

@@ -9,7 +9,7 @@ use warpcall_world::{Memory, Order, Scope, Update};
 use crate::agent::{Home, Site, Sleeper};
 use crate::engine::{Engine, switch, with_engine};
 use crate::model::{Access, Kind, Polled, Race, Region};
-use crate::{FindingKind, Placement};
+use crate::{FindingKind, Placement, Touch};
 
 /// An allocation in the current simulation. It is a handle: copies name the same bytes.
 ///
@@ -85,7 +85,7 @@ impl Engine {
 
     /// Passes `access` on if the check found no race.
     fn judge(&mut self, region: usize, access: Access, check: Result<(), Race>) -> Option<Access> {
-        let Err(race) = check else { return Some(access) };
+        let (Err(race), false) = (check, self.tolerates_races) else { return Some(access) };
         let message = format!(
             "race on {}: {}\n{}\n{}",
             self.name(region, race.at),
@@ -150,6 +150,8 @@ impl Engine {
             view.receive(message, order.acquires().then_some(access.scope));
         }
         self.note_polled(Polled::Flag { region, at, value });
+        let newest = self.regions[region].word(at);
+        self.log_access((region, at), Touch::Load { value, newest, order }, access.site);
         self.trace(value.into());
         value
     }
@@ -201,6 +203,7 @@ impl Memory for SimMemory {
         self.enter((at, 4, 4), site, |engine, _| {
             let access = engine.check_atomic(self.region, at, Kind::Store, scope, site)?;
             engine.store(self.region, at, value, access, order);
+            engine.log_access((self.region, at), Touch::Store { value, order }, site);
             Some(())
         });
     }
@@ -210,7 +213,9 @@ impl Memory for SimMemory {
         self.enter((at, 4, 4), site, |engine, _| {
             let access = engine.check_atomic(self.region, at, Kind::Update, scope, site)?;
             let old = engine.regions[self.region].word(at);
-            engine.store(self.region, at, update.apply(old), access, order);
+            let new = update.apply(old);
+            engine.store(self.region, at, new, access, order);
+            engine.log_access((self.region, at), Touch::Update { old, new, order }, site);
             engine.note_polled(Polled::Flag { region: self.region, at, value: old });
             Some(old)
         })
@@ -234,6 +239,7 @@ impl Memory for SimMemory {
         self.enter((at, into.len(), 1), site, |engine, range| {
             engine.check_payload(self.region, &range, Kind::Read, site)?;
             into.copy_from_slice(&engine.regions[self.region].bytes[range]);
+            engine.log_access((self.region, at), Touch::Read { bytes: into.len() }, site);
             Some(())
         });
     }
@@ -245,6 +251,7 @@ impl Memory for SimMemory {
             let mut woken = Vec::new();
             engine.regions[self.region].write(at, bytes, access, &mut woken);
             engine.wake_all(woken);
+            engine.log_access((self.region, at), Touch::Write { bytes: bytes.len() }, site);
             Some(())
         });
     }

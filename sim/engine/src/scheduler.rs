@@ -5,7 +5,8 @@ use std::collections::BinaryHeap;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
-use crate::agent::Slot;
+use crate::agent::{AgentId, Slot};
+use crate::departure::{Departure, Plain};
 
 /// How the next agent is picked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,14 +117,14 @@ struct Seeded {
 enum Picker {
     Pools(Seeded, Pools),
     Priorities(Seeded, Priorities),
-    Replay { decisions: std::vec::IntoIter<u32>, ready: Vec<Slot> },
+    /// The plain schedule decides, with its departures.
+    Plain,
 }
 
 pub(crate) struct Scheduler {
     picker: Picker,
-    pub(crate) recording: Option<Vec<u32>>,
-    /// A replayed decision was missing, or not among the options.
-    pub(crate) diverged: bool,
+    /// It decides in a replay, and only follows a seeded run that is recorded.
+    pub(crate) plain: Option<Plain>,
 }
 
 impl Scheduler {
@@ -157,16 +158,18 @@ impl Scheduler {
                 )
             }
         };
-        Self { picker, recording: None, diverged: false }
+        Self { picker, plain: None }
     }
 
-    pub(crate) fn replaying(decisions: Vec<u32>) -> Self {
-        let picker = Picker::Replay { decisions: decisions.into_iter(), ready: Vec::new() };
-        Self { picker, recording: None, diverged: false }
+    pub(crate) fn departing(departures: &[Departure]) -> Self {
+        Self { picker: Picker::Plain, plain: Some(Plain::departing(departures)) }
     }
 
     /// Introduces the agent that now has `slot`.
-    pub(crate) fn admit(&mut self, slot: Slot) {
+    pub(crate) fn admit(&mut self, slot: Slot, id: AgentId) {
+        if let Some(plain) = &mut self.plain {
+            plain.admit(slot, id);
+        }
         if let Picker::Priorities(seeded, priorities) = &mut self.picker {
             priorities.of_slot.resize(priorities.of_slot.len().max(slot + 1), 0);
             priorities.of_slot[slot] = seeded.dice.0.next_u32().into();
@@ -185,13 +188,10 @@ impl Scheduler {
                 }
                 priorities.ready.push((priorities.of_slot[slot], slot));
             }
-            Picker::Replay { ready, .. } => ready.push(slot),
+            Picker::Plain => {}
         }
-    }
-
-    fn record(&mut self, decision: usize) {
-        if let Some(recording) = &mut self.recording {
-            recording.push(decision as u32);
+        if let Some(plain) = &mut self.plain {
+            plain.ready(slot, just_ran);
         }
     }
 
@@ -199,31 +199,29 @@ impl Scheduler {
         let slot = match &mut self.picker {
             Picker::Pools(seeded, pools) => pools.pick(&mut seeded.dice),
             Picker::Priorities(_, priorities) => priorities.ready.pop().map(|(_, slot)| slot),
-            Picker::Replay { ready, .. } if ready.is_empty() => None,
-            Picker::Replay { decisions, ready } => {
-                let wanted = decisions.next().map(|slot| slot as Slot);
-                let index = ready.iter().position(|&slot| Some(slot) == wanted);
-                self.diverged |= index.is_none();
-                index.map(|index| ready.swap_remove(index))
-            }
+            Picker::Plain => self.plain.as_ref()?.suggest_agent(),
         }?;
-        self.record(slot);
+        if let Some(plain) = &mut self.plain {
+            plain.note_agent(slot);
+        }
         Some(slot)
     }
 
-    /// Decides among `options`, by `draw` unless this is a replay.
+    /// Decides among `options`, by `draw` unless this is a replay. 0 must be the plain decision.
     fn decide(&mut self, options: usize, draw: impl FnOnce(&mut Seeded) -> usize) -> usize {
         let decision = match &mut self.picker {
             Picker::Pools(seeded, _) | Picker::Priorities(seeded, _) => draw(seeded),
-            Picker::Replay { decisions, .. } => {
-                let decision = decisions.next().map(|decision| decision as usize);
-                let decision = decision.filter(|&decision| decision < options);
-                self.diverged |= decision.is_none();
-                decision.unwrap_or(0)
-            }
+            Picker::Plain => self.plain.as_ref().map_or(0, |plain| plain.suggest_choice(options)),
         };
-        self.record(decision);
+        if let Some(plain) = &mut self.plain {
+            plain.note_choice(decision);
+        }
         decision
+    }
+
+    /// True once in `times`, and never in the plain schedule.
+    pub(crate) fn once_in(&mut self, times: usize) -> bool {
+        self.decide(2, |seeded| (seeded.dice.below(times) == 0).into()) == 1
     }
 
     pub(crate) fn choose(&mut self, options: usize) -> usize {
@@ -237,10 +235,6 @@ impl Scheduler {
 
     /// Whether a lane waits for the rest of its warp to catch up.
     pub(crate) fn awaits_convergence(&mut self) -> bool {
-        self.decide(2, |seeded| seeded.dice.hit(seeded.patient).into()) == 1
-    }
-
-    pub(crate) fn has_decisions_left(&self) -> bool {
-        matches!(&self.picker, Picker::Replay { decisions, .. } if decisions.len() > 0)
+        self.decide(2, |seeded| (!seeded.dice.hit(seeded.patient)).into()) == 0
     }
 }

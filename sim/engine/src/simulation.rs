@@ -9,7 +9,7 @@ use crate::engine::{ENGINE, Engine, with_engine};
 use crate::gpu::{LaneFuture, Program};
 use crate::scheduler::Scheduler;
 use crate::stacks::Fiber;
-use crate::{Finding, FindingKind, SimLane, Strategy};
+use crate::{Departure, Finding, LogEntry, SimLane, Strategy};
 
 /// How many steps a lane can be left asleep for while others keep running.
 const NUDGE_INTERVAL: u64 = 1 << 14;
@@ -48,7 +48,7 @@ impl Body {
 
 enum Source {
     Seed(u64),
-    Replay(Vec<u32>),
+    Departures(Vec<Departure>),
 }
 
 /// The settings of a run. The same settings and code give the same run on any machine.
@@ -59,6 +59,18 @@ pub struct Simulation {
     resident_blocks: u32,
     steps_max: u64,
     records: bool,
+    logs: bool,
+    tolerates_races: bool,
+    checkpoint_step: u64,
+}
+
+/// Where a run stood as one of its steps began. Two runs with the same checkpoint had gone the same
+/// way until then.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Checkpoint {
+    pub step: u64,
+    pub trace_hash: u64,
 }
 
 /// How a run went.
@@ -73,13 +85,26 @@ pub struct Report<T> {
     pub trace_hash: u64,
     /// How many times an agent was resumed.
     pub steps: u64,
-    /// Every decision, if the run was [`recorded`](Simulation::recorded).
-    pub decisions: Option<Vec<u32>>,
+    /// That of the last step, or of the one that [`Simulation::checkpoint_at`] named.
+    pub checkpoint: Checkpoint,
+    /// Where the run left the plain schedule. A seeded run must be [`recorded`](Simulation::recorded).
+    pub departures: Vec<Departure>,
+    /// Who did what, if the run was [`logged`](Simulation::logged).
+    pub log: Vec<LogEntry>,
 }
 
 impl Simulation {
     fn new(source: Source) -> Self {
-        Self { source, strategy: None, resident_blocks: 8, steps_max: 100_000_000, records: false }
+        Self {
+            source,
+            strategy: None,
+            resident_blocks: 8,
+            steps_max: 100_000_000,
+            records: false,
+            logs: false,
+            tolerates_races: false,
+            checkpoint_step: u64::MAX,
+        }
     }
 
     /// A run whose strategy, and every decision, come from `seed`.
@@ -87,10 +112,10 @@ impl Simulation {
         Self::new(Source::Seed(seed))
     }
 
-    /// A run that repeats a recorded one's decisions. If they no longer fit the code, that is a
-    /// [`FindingKind::Diverged`].
-    pub fn replaying(decisions: Vec<u32>) -> Self {
-        Self::new(Source::Replay(decisions))
+    /// A run that follows the plain schedule but for `departures`. Those that do not fit the code
+    /// are passed over, and are then missing from [`Report::departures`].
+    pub fn departing(departures: Vec<Departure>) -> Self {
+        Self::new(Source::Departures(departures))
     }
 
     /// Fixes the strategy instead of leaving it to the seed.
@@ -108,9 +133,24 @@ impl Simulation {
         Self { steps_max, ..self }
     }
 
-    /// Keeps the decisions, for [`replaying`](Self::replaying).
+    /// Keeps the departures, for [`departing`](Self::departing).
     pub fn recorded(self) -> Self {
         Self { records: true, ..self }
+    }
+
+    /// Keeps a log of every shared access and [`note`](crate::note). That changes nothing in the run.
+    pub fn logged(self) -> Self {
+        Self { logs: true, ..self }
+    }
+
+    /// Lets racing accesses take effect, for a run in which one side is hostile.
+    pub fn tolerating_races(self) -> Self {
+        Self { tolerates_races: true, ..self }
+    }
+
+    /// Has the report's checkpoint taken at `step`, if the run gets that far.
+    pub fn checkpoint_at(self, step: u64) -> Self {
+        Self { checkpoint_step: step, ..self }
     }
 
     /// Runs `main` as a host thread, until it returns or something is found. Agents that are still
@@ -122,9 +162,11 @@ impl Simulation {
     pub fn run<T: 'static>(self, main: impl FnOnce() -> T + 'static) -> Report<T> {
         let mut scheduler = match self.source {
             Source::Seed(seed) => Scheduler::seeded(seed, self.strategy),
-            Source::Replay(decisions) => Scheduler::replaying(decisions),
+            Source::Departures(departures) => Scheduler::departing(&departures),
         };
-        scheduler.recording = self.records.then(Vec::new);
+        if self.records {
+            scheduler.plain.get_or_insert_default();
+        }
         assert!(ENGINE.with_borrow(Option::is_none), "simulations do not nest");
 
         let value = std::rc::Rc::new(std::cell::Cell::new(None));
@@ -132,13 +174,20 @@ impl Simulation {
         let main =
             Fiber::new(move || outlet.set(Some(main()))).expect("the main thread has a stack");
         let mut engine = Engine::new(scheduler, self.resident_blocks);
+        (engine.log, engine.tolerates_races) = (self.logs.then(Vec::new), self.tolerates_races);
         engine.spawn_thread("main", main);
         ENGINE.set(Some(engine));
 
         let mut bodies = Vec::new();
-        let steps = drive(&mut bodies, self.steps_max);
-        let trace_hash = with_engine(|engine| engine.trace_hash);
-        let decisions = with_engine(|engine| engine.scheduler.recording.take());
+        let (steps, checkpoint) = drive(&mut bodies, self.steps_max, self.checkpoint_step);
+        let (trace_hash, departures, log) = with_engine(|engine| {
+            let departures = engine.scheduler.plain.take().map(|plain| plain.taken);
+            (
+                engine.trace_hash,
+                departures.unwrap_or_default(),
+                engine.log.take().unwrap_or_default(),
+            )
+        });
         tear_down(bodies);
         let finding = ENGINE.take().and_then(|engine| engine.finding);
         Report {
@@ -146,7 +195,9 @@ impl Simulation {
             finding,
             trace_hash,
             steps,
-            decisions,
+            checkpoint,
+            departures,
+            log,
         }
     }
 }
@@ -159,10 +210,19 @@ fn adopt_spawned(engine: &mut Engine, bodies: &mut Vec<Option<Body>>) {
 }
 
 /// The main thread has slot 0. Returns the number of steps.
-fn drive(bodies: &mut Vec<Option<Body>>, steps_max: u64) -> u64 {
-    let mut steps = 0;
-    while let Some(slot) = with_engine(|engine| next_agent(engine, bodies, steps, steps_max)) {
+fn drive(
+    bodies: &mut Vec<Option<Body>>,
+    steps_max: u64,
+    checkpoint_step: u64,
+) -> (u64, Checkpoint) {
+    let (mut steps, mut checkpoint) = (0, Checkpoint::default());
+    while let Some((slot, trace_hash)) = with_engine(|engine| {
+        next_agent(engine, bodies, steps, steps_max).map(|slot| (slot, engine.trace_hash))
+    }) {
         steps += 1;
+        if steps <= checkpoint_step {
+            checkpoint = Checkpoint { step: steps, trace_hash };
+        }
         let body = bodies[slot].as_mut().expect("an agent that is picked has code");
         let ended = catch_unwind(AssertUnwindSafe(|| body.resume())).unwrap_or_else(|panic| {
             with_engine(|engine| {
@@ -175,15 +235,10 @@ fn drive(bodies: &mut Vec<Option<Body>>, steps_max: u64) -> u64 {
         }
         with_engine(|engine| engine.end_step(ended));
         if ended && slot == 0 {
-            with_engine(|engine| {
-                engine.scheduler.diverged |=
-                    engine.finding.is_none() && engine.scheduler.has_decisions_left();
-                report_divergence(engine, steps);
-            });
             break;
         }
     }
-    steps
+    (steps, checkpoint)
 }
 
 fn next_agent(
@@ -210,7 +265,6 @@ fn next_agent(
         engine.leap_to_next_timer();
         slot = engine.scheduler.pick();
     }
-    report_divergence(engine, steps);
     match slot {
         _ if engine.finding.is_some() => return None,
         None => engine.report_deadlock(),
@@ -221,15 +275,6 @@ fn next_agent(
         }
     }
     slot
-}
-
-fn report_divergence(engine: &mut Engine, steps: u64) {
-    if engine.scheduler.diverged {
-        // Whatever else was found came of a decision that the recording does not hold.
-        engine.finding = None;
-        let message = format!("the recorded schedule no longer fits the code, at step {steps}");
-        engine.report(FindingKind::Diverged, message, &[]);
-    }
 }
 
 /// A thread may need a lock that another holds until it has unwound, hence the rounds.

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use warpcall_sim::{
-    Finding, FindingKind, Grid, Party, Placement, SimLane, SimMemory, SimThreads, Simulation,
-    Strategy, launch,
+    Departure, Finding, FindingKind, Grid, Party, Placement, SimLane, SimMemory, SimThreads,
+    Simulation, Strategy, launch,
 };
 use warpcall_world::Order::{Acquire, Relaxed, Release};
 use warpcall_world::Scope::System;
@@ -137,17 +137,26 @@ fn illegal_operations_are_faults() {
 }
 
 #[test]
-fn a_recorded_run_replays_and_a_foreign_recording_is_refused() {
-    let first = Simulation::seeded(7).recorded().run(grid_barrier());
-    let decisions = first.decisions.unwrap();
-    let again = Simulation::replaying(decisions.clone()).run(grid_barrier());
-    assert_eq!((again.finding, again.trace_hash), (None, first.trace_hash));
-
-    let cut = decisions[..decisions.len() - 1].to_vec();
-    for wrong in [cut, [decisions, vec![0]].concat(), vec![u32::MAX; 99]] {
-        let finding = Simulation::replaying(wrong).run(grid_barrier()).finding;
-        assert_eq!(finding.unwrap().kind, FindingKind::Diverged);
+fn a_recorded_run_replays_from_its_departures() {
+    for seed in 0..30 {
+        let first = Simulation::seeded(seed).recorded().run(grid_barrier());
+        assert_eq!(first.trace_hash, Simulation::seeded(seed).run(grid_barrier()).trace_hash);
+        let again = Simulation::departing(first.departures.clone()).logged().run(grid_barrier());
+        assert_eq!((again.finding, again.checkpoint), (None, first.checkpoint));
+        assert_eq!((again.trace_hash, again.departures), (first.trace_hash, first.departures));
     }
+}
+
+#[test]
+fn departures_that_do_not_fit_are_passed_over_and_not_reported() {
+    let plain = Simulation::departing(Vec::new()).run(grid_barrier());
+    let foreign = vec![
+        Departure::Switch { agent: 0, step: 1, switch_to: u32::MAX },
+        Departure::Choice { agent: 99, step: 1, choice: 0, takes: 1 },
+    ];
+    let report = Simulation::departing(foreign).run(grid_barrier());
+    assert_eq!((report.finding, report.departures), (None, Vec::new()));
+    assert_eq!(report.trace_hash, plain.trace_hash);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Describing a case: its warps, their requests, and what should come of them.
 
+mod cut;
 mod plan;
 mod ports;
 mod ring;
@@ -14,9 +15,11 @@ use warpcall_wire::Permission;
 use warpcall_wire::ports::Side;
 use warpcall_world::Memory;
 
+pub(crate) use cut::{Holds, WarpCut};
 pub use plan::Region;
 pub(crate) use plan::{
-    FILLER, Heaps, LanePlan, Plan, Probe, Protocol, Readout, RingReadout, StepPlan, WarpPlan,
+    FILLER, Generated, Heaps, LanePlan, Plan, Probe, Protocol, Readout, RingReadout, Scribble,
+    StepPlan, WarpPlan,
 };
 pub use ports::{PortCall, PortWarp, Ports, Talk};
 pub(crate) use ring::Outputs;
@@ -24,9 +27,12 @@ pub use ring::{Answer, Pending, Request, Ring, RingWarp};
 pub use scenario::Scenario;
 pub(crate) use scenario::{Entry, GRANTED, Scene};
 pub use value::Value;
-pub(crate) use value::{Fields, field, show_fields};
+pub(crate) use value::{Fields, field, latin1, show_fields};
 
 type Interceptor = dyn Fn(Side, Region, Arc<dyn Memory>) -> Arc<dyn Memory> + Send + Sync;
+
+pub(crate) type Configure = Arc<dyn Fn(Builder) -> Builder + Send + Sync>;
+type Build = dyn Fn(Option<&[WarpCut]>) -> Result<Plan, String> + Send + Sync;
 
 /// One conformance case. It is cheap to make and to clone: its scripts are built when it runs.
 #[derive(Clone)]
@@ -34,8 +40,8 @@ pub struct Case {
     name: String,
     basis: &'static str,
     large: bool,
-    build: Arc<dyn Fn() -> Result<Plan, String> + Send + Sync>,
-    configure: Vec<Arc<dyn Fn(Builder) -> Builder + Send + Sync>>,
+    build: Arc<Build>,
+    configure: Vec<Configure>,
     interceptors: Vec<Arc<Interceptor>>,
 }
 
@@ -43,7 +49,7 @@ impl Case {
     fn new(
         name: String,
         basis: &'static str,
-        build: impl Fn() -> Result<Plan, String> + Send + Sync + 'static,
+        build: impl Fn(Option<&[WarpCut]>) -> Result<Plan, String> + Send + Sync + 'static,
     ) -> Self {
         let (configure, interceptors) = (Vec::new(), Vec::new());
         Self { name, basis, large: false, build: Arc::new(build), configure, interceptors }
@@ -56,7 +62,9 @@ impl Case {
         basis: &'static str,
         describe: impl Fn(&mut Scenario<Ring>) + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name.into(), basis, move || Scenario::described_by(&describe).into_ring_plan())
+        Self::new(name.into(), basis, move |cut| {
+            Scenario::described_by(&describe, cut).into_ring_plan()
+        })
     }
 
     /// The same on lockstep ports.
@@ -65,7 +73,9 @@ impl Case {
         basis: &'static str,
         describe: impl Fn(&mut Scenario<Ports>) + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name.into(), basis, move || Scenario::described_by(&describe).into_port_plan())
+        Self::new(name.into(), basis, move |cut| {
+            Scenario::described_by(&describe, cut).into_port_plan()
+        })
     }
 
     /// Marks a case that takes seconds, so that it gets one seed unless a count is asked for.
@@ -117,7 +127,8 @@ impl Case {
         self.large
     }
 
-    pub(crate) fn plan(&self) -> Result<Plan, String> {
+    /// The whole case's plan, or that of the warps in `cut`.
+    pub(crate) fn plan(&self, cut: Option<&[WarpCut]>) -> Result<Plan, String> {
         // A name goes into a file's path and a command to paste, so it must be plain in both.
         let is_plain = |part: &str| {
             !part.is_empty()
@@ -126,7 +137,13 @@ impl Case {
         if !self.name.split('/').all(is_plain) {
             return Err("a name is letters, digits and `_`, in parts divided by `/`".to_owned());
         }
-        (self.build)()
+        (self.build)(cut)
+    }
+
+    /// Puts `first` ahead of the case's own changes to the server.
+    pub(crate) fn after_configuring(mut self, first: &[Configure]) -> Self {
+        self.configure.splice(..0, first.iter().cloned());
+        self
     }
 
     pub(crate) fn configure(&self, server: Builder) -> Builder {

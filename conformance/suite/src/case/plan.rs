@@ -2,19 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::panic::Location;
 
+use serde::{Deserialize, Serialize};
 use warpcall_wire::ports::{PortLayout, PortOpcode, Role};
 use warpcall_wire::ring::{Record, RingLayout, RingOpcode};
 use warpcall_world::LaneMask;
 
-use super::{Fields, Scene};
+use super::cut::{Acting, Sieve};
+use super::{Fields, Holds, Scene, WarpCut};
+use crate::check::Properties;
 use crate::script::{Cell, Frame, Instruction, Op, Script};
 
 /// What shared memory holds before a case, so that neither end can rely on zeros.
 pub(crate) const FILLER: u8 = 0xA5;
 
 /// One of a case's allocations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Region {
     /// The ring's header and slots.
@@ -107,6 +112,14 @@ pub(crate) enum Readout {
     Ring(RingReadout),
     /// The opcode, and a probe for each expected field.
     Ports(&'static PortOpcode, Vec<Probe>),
+    /// A call with no script, since nobody knows what the server will say. Its client follows the
+    /// opcode's grammar as it goes, in groups that are fixed or else `converged`. A new handle
+    /// or address gets the name `makes`.
+    Improvised {
+        opcode: &'static PortOpcode,
+        converged: bool,
+        makes: &'static str,
+    },
 }
 
 pub(crate) struct LanePlan {
@@ -119,6 +132,8 @@ pub(crate) struct LanePlan {
 pub(crate) struct StepPlan {
     pub(crate) title: String,
     pub(crate) lanes: LaneMask,
+    /// The line of the case that describes it.
+    pub(crate) site: &'static Location<'static>,
     /// Empty for a step that has no result.
     pub(crate) results: Vec<LanePlan>,
 }
@@ -130,11 +145,13 @@ pub(crate) struct WarpPlan {
     handles: BTreeMap<&'static str, Cell>,
     /// The first mistake in the case's description.
     pub(super) mistake: Option<String>,
+    pub(crate) sieve: Sieve,
 }
 
 impl WarpPlan {
-    pub(super) fn new() -> Self {
-        Self { script: Script::new(), steps: Vec::new(), handles: BTreeMap::new(), mistake: None }
+    pub(super) fn new(cut: Option<WarpCut>) -> Self {
+        let (script, sieve) = (Script::new(), Sieve::new(cut));
+        Self { script, steps: Vec::new(), handles: BTreeMap::new(), mistake: None, sieve }
     }
 
     pub(super) fn note_mistake(&mut self, mistake: String) {
@@ -142,6 +159,7 @@ impl WarpPlan {
     }
 
     /// Adds a step whose code, which `emit` writes, only `lanes` run.
+    #[track_caller]
     pub(super) fn step(
         &mut self,
         title: String,
@@ -154,7 +172,7 @@ impl WarpPlan {
         let skip = self.script.skip_unless_in(lanes);
         let results = emit(self);
         self.script.land(skip);
-        self.steps.push(StepPlan { title, lanes, results });
+        self.steps.push(StepPlan { title, lanes, site: Location::caller(), results });
         self.script.mark(self.steps.len());
     }
 
@@ -188,14 +206,18 @@ impl WarpPlan {
         }
     }
 
+    #[track_caller]
     pub(super) fn sync(&mut self, lanes: LaneMask) {
+        let Some(lanes) = self.sieve.admit(lanes, Acting::Together) else { return };
         self.step("sync".to_owned(), lanes, |warp| {
             warp.script.emit(Instruction::new(Op::Sync).immediate(lanes.0));
             Vec::new()
         });
     }
 
+    #[track_caller]
     pub(super) fn share(&mut self, name: &'static str, lanes: LaneMask) {
+        let Some(lanes) = self.sieve.admit(lanes, Acting::Together) else { return };
         self.step(format!("take #{name} from lane {}", lanes.leader()), lanes, |warp| {
             let cell = warp.handle(name);
             warp.script.emit_on(Op::Load, cell);
@@ -212,17 +234,65 @@ impl WarpPlan {
     }
 }
 
+/// A write by a device that keeps to no protocol.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Scribble {
+    /// How many of the simulator's steps it comes after the one before.
+    pub(crate) delay: u16,
+    pub(crate) region: Region,
+    /// It wraps around at the region's end, where the bytes are cut short.
+    pub(crate) at: usize,
+    #[serde(with = "super::latin1")]
+    pub(crate) bytes: Vec<u8>,
+}
+
+/// What a fuzzer adds to a plan, whose requests then reach nothing real but the temporary folder.
+#[derive(Clone)]
+pub(crate) struct Generated {
+    pub(crate) file_bytes_max: u64,
+    pub(crate) properties: Properties,
+    /// With any of these the device is hostile, and the server has only to survive it.
+    pub(crate) scribbles: Vec<Scribble>,
+}
+
 pub(crate) struct Plan {
     pub(crate) protocol: Protocol,
     pub(crate) warps: Vec<WarpPlan>,
     /// How many lanes of each warp are launched.
     pub(crate) lanes: u32,
     pub(crate) scene: Scene,
+    pub(crate) holds: Holds,
+    pub(crate) generated: Option<Generated>,
 }
 
 impl Plan {
     /// Small blocks, so that a small GPU still takes several at once.
     pub(crate) const WARPS_PER_BLOCK: u32 = 4;
+
+    /// Drops what a case states of ring requests, since the checkers would otherwise lean on it.
+    pub(super) fn forget_results(&mut self) {
+        let steps = self.warps.iter_mut().flat_map(|warp| &mut warp.steps);
+        for lane in steps.flat_map(|step| &mut step.results) {
+            if let Readout::Ring(request) = &mut lane.readout {
+                (lane.expected, request.progress_values_min) = (Fields::new(), 0);
+            }
+        }
+        self.scene.writes_last = false;
+    }
+
+    pub(crate) fn scribbles(&self) -> &[Scribble] {
+        self.generated.as_ref().map_or(&[], |generated| &generated.scribbles)
+    }
+
+    /// How many requests its warps make, counting those that lanes make side by side as one.
+    pub(crate) fn requests(&self) -> usize {
+        self.warps
+            .iter()
+            .flat_map(|warp| &warp.steps)
+            .filter(|step| !step.results.is_empty())
+            .count()
+    }
 
     /// How wide the device's warps must be.
     pub(crate) fn lanes_needed(&self) -> u32 {

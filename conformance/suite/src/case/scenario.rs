@@ -6,10 +6,12 @@ use std::path::{Component, Path};
 use warpcall_server::Event;
 use warpcall_world::Output;
 
-use super::{Plan, Protocol, WarpPlan};
+use super::{Generated, Holds, Plan, Protocol, WarpCut, WarpPlan};
 use crate::script::{Instruction, Op};
 
 pub(crate) const GRANTED: &str = "/granted";
+/// Generated requests can come from a file, and must not take the machine's memory.
+const GENERATED_BYTES_MAX: usize = 32 << 20;
 
 /// Something in the case's folder, or on one of its streams.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,15 +42,22 @@ pub struct Scenario<P> {
     pub(super) warps: Vec<WarpPlan>,
     scene: Scene,
     pub(super) mistake: Option<String>,
+    /// What is left of the cut, last warp first.
+    cut: Option<Vec<WarpCut>>,
+    warps_offered: usize,
+    pub(crate) generated: Option<Generated>,
 }
 
 impl<P: Default> Scenario<P> {
-    pub(super) fn described_by(describe: impl Fn(&mut Self)) -> Self {
+    pub(super) fn described_by(describe: impl Fn(&mut Self), cut: Option<&[WarpCut]>) -> Self {
         let mut scenario = Self {
             protocol: P::default(),
             warps: Vec::new(),
             scene: Scene::default(),
             mistake: None,
+            cut: cut.map(|cut| cut.iter().rev().cloned().collect()),
+            warps_offered: 0,
+            generated: None,
         };
         describe(&mut scenario);
         scenario
@@ -134,6 +143,16 @@ impl<P> Scenario<P> {
         self.scene.events.push(event);
     }
 
+    /// An empty plan for the next warp, unless that is cut out.
+    pub(super) fn begin_warp(&mut self) -> Option<WarpPlan> {
+        self.warps_offered += 1;
+        let cut = match &mut self.cut {
+            Some(cut) => Some(cut.pop_if(|next| next.warp == self.warps_offered - 1)?),
+            None => None,
+        };
+        Some(WarpPlan::new(cut))
+    }
+
     pub(super) fn add_warp(&mut self, mut warp: WarpPlan) {
         warp.script.emit(Instruction::new(Op::End));
         warp.script.memory.shrink_to_fit();
@@ -149,8 +168,32 @@ impl<P> Scenario<P> {
     ) -> Result<Plan, String> {
         self.mistake.map_or(Ok(()), Err)?;
         let lanes = self.warps.iter().map(WarpPlan::width).max().ok_or("it has no warp")?;
-        let protocol = protocol(self.protocol)?;
-        let plan = Plan { protocol, warps: self.warps, lanes, scene: self.scene };
+        if self.cut.is_some_and(|left| !left.is_empty())
+            || self.warps.iter().any(|warp| warp.sieve.is_missing_actions())
+        {
+            return Err(
+                "it does not have all the warps and requests that were asked for".to_owned()
+            );
+        }
+        let at_most = match self.generated {
+            Some(_) => Holds::Rules,
+            None if self.warps.len() < self.warps_offered => Holds::Results,
+            None => Holds::Everything,
+        };
+        let holds = self.warps.iter().map(|warp| warp.sieve.holds).fold(at_most, Holds::min);
+        let Self { warps, scene, generated, .. } = self;
+        let mut plan =
+            Plan { protocol: protocol(self.protocol)?, warps, lanes, scene, holds, generated };
+        if holds == Holds::Rules {
+            plan.forget_results();
+        }
+        let bytes: usize = plan.protocol.regions().iter().map(|(_, bytes)| bytes).sum();
+        if plan.generated.is_some() && bytes > GENERATED_BYTES_MAX {
+            return Err(format!(
+                "it needs more than {} MiB of shared memory",
+                GENERATED_BYTES_MAX >> 20
+            ));
+        }
         if lanes > plan.lanes_needed() {
             return Err(format!("it uses lane {}, which its ports do not have", lanes - 1));
         }

@@ -75,3 +75,21 @@ value_from!(Int, |number| number as i64, u64, usize);
 value_from!(Bytes, |bytes| bytes.into(), &[u8], Vec<u8>);
 value_from!(Bytes, |bytes| bytes, Arc<[u8]>);
 value_from!(Bytes, |text| text.as_bytes().into(), &str, String);
+
+/// Bytes in a JSON file, as a string with one character for each, so that text stays readable.
+pub(crate) mod latin1 {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&bytes.iter().copied().map(char::from).collect::<String>())
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<u8>, D::Error> {
+        let byte =
+            |letter| u8::try_from(letter).map_err(|_| D::Error::custom("a byte is above U+00FF"));
+        String::deserialize(deserializer)?.chars().map(byte).collect()
+    }
+}

@@ -6,15 +6,19 @@ use warpcall_wire::ring::opcodes::{CLOSE, DLCLOSE, MALLOC, PCLOSE, SEND};
 
 use crate::case::{Fields, LanePlan, Readout, Value, field};
 use crate::finding::{Rule, Violation};
+use crate::script::improviser::Talked;
 
 /// An upper bound, since a user's opcode may close handles too.
 #[derive(Default)]
 pub(super) struct HandleCount(i64);
 
 impl HandleCount {
-    pub(super) fn note(&mut self, lane: &LanePlan, fields: &Fields) {
+    pub(super) fn note(&mut self, lane: &LanePlan, fields: &Fields, talked: &Talked) {
         let is_handle = |value: &Value| matches!(value, Value::Handle(_));
         let names_handle = lane.sent.iter().any(|(_, value)| is_handle(value));
+        let closes_file = |opcode| {
+            opcode == &ports::opcodes::CLOSE_FILE && field(fields, "result") == Some(&Value::Int(0))
+        };
         let (given, closes) = match &lane.readout {
             Readout::Ring(request) => {
                 let is = |opcode| request.opcode == Some(opcode);
@@ -33,11 +37,15 @@ impl HandleCount {
                     Some(Value::Int(rounds)) => new.count() as i64 * rounds,
                     _ => new.filter(|(_, (_, value))| is_handle(value)).count() as i64,
                 };
-                (
-                    given,
-                    *opcode == &ports::opcodes::CLOSE_FILE
-                        && field(fields, "result") == Some(&Value::Int(0)),
-                )
+                (given, closes_file(*opcode))
+            }
+            Readout::Improvised { opcode, .. } => {
+                let got = talked.roles.iter().zip(fields);
+                let given = got.filter(|(role, (_, value))| {
+                    **role == Role::NewHandle && *value != Value::Int(0)
+                });
+                let names_file = matches!(talked.sent.first(), Some((_, Value::Int(handle))) if *handle != 0 && handle % 4 == 0);
+                (given.count() as i64, names_file && closes_file(*opcode))
             }
         };
         self.0 += given - i64::from(closes && names_handle);

@@ -11,6 +11,7 @@ mod leaks;
 mod monitor;
 mod ownership;
 mod progress;
+mod properties;
 mod ranges;
 mod results;
 mod status;
@@ -23,17 +24,21 @@ use warpcall_wire::ring::{Record, RingLayout, Status};
 
 use self::leaks::HandleCount;
 pub(crate) use self::monitor::{Monitor, Peek, Tally};
+pub use self::properties::Exchanged;
+pub(crate) use self::properties::Properties;
 use self::results::Times;
 use crate::case::{
-    Entry, Fields, LanePlan, Plan, Protocol, Readout, Region, RingReadout, show_fields,
+    Entry, Fields, Holds, LanePlan, Plan, Protocol, Readout, Region, RingReadout, show_fields,
 };
 use crate::finding::{Rule, Violation};
+use crate::script::improviser::{Talked, Talks};
 use crate::script::{Frame, get_u32};
 use crate::transcript::{self, Transcript};
 
 /// What a run that ended left behind.
 pub(crate) struct Observed {
     pub(crate) warp_memory: Vec<Vec<u8>>,
+    pub(crate) talks: Talks,
     pub(crate) regions: BTreeMap<Region, Vec<u8>>,
     pub(crate) tally: Tally,
     pub(crate) files: BTreeMap<String, Entry>,
@@ -61,13 +66,18 @@ fn answer_of(plan: &Plan, request: &RingReadout, memory: &[u8], observed: &Obser
 fn read_lane(
     plan: &Plan,
     lane: &LanePlan,
-    memory: &[u8],
+    (memory, talked): (&[u8], &Talked),
     observed: &Observed,
     times: &mut Times,
 ) -> Result<Fields, Violation> {
     let request = match &lane.readout {
         Readout::Ports(_, probes) => {
             return Ok(results::port_fields(probes, &lane.expected, memory));
+        }
+        &Readout::Improvised { opcode, .. } => {
+            properties::check_roles(talked)?;
+            properties::check(plan, opcode.into(), [&talked.sent, &talked.got], observed)?;
+            return Ok(talked.got.clone());
         }
         Readout::Ring(request) => request,
     };
@@ -82,11 +92,19 @@ fn read_lane(
     if !(observed.disturbed && answer.status == Status::ERROR) {
         progress::check_published(request, &answer, &observed.tally)?;
     }
-    results::ring_fields(lane, request, &answer, results, times)
+    let fields = results::ring_fields(lane, request, &answer, results, times)?;
+    if let Some(opcode) = request.opcode.filter(|_| plan.generated.is_some()) {
+        let surprises = results::surprises(opcode, request, &answer);
+        Rule::Property.require(surprises.is_empty(), || {
+            format!("the server answered {}, against its declaration", show_fields(&surprises))
+        })?;
+        properties::check(plan, opcode.into(), [&lane.sent, &fields], observed)?;
+    }
+    Ok(fields)
 }
 
 /// Runs every check on a finished run, and returns its transcript. A run that was disturbed has
-/// none, and is held only to what no fault excuses.
+/// none, and is held only to what no fault excuses. Nor has one that is less than a whole case.
 ///
 /// A broken protocol is reported before a wrong result, since it is the likelier cause.
 pub(crate) fn judge(
@@ -94,8 +112,15 @@ pub(crate) fn judge(
     observed: &Observed,
     header: String,
 ) -> Result<Option<String>, Violation> {
+    if plan.generated.is_some() {
+        properties::check_confined(plan, observed)?;
+    }
+    if !plan.scribbles().is_empty() {
+        return Ok(None);
+    }
     let (mut transcript, mut handles) = (Transcript::new(header, plan), HandleCount::default());
-    let (mut mismatch, only_reads) = (None, durability::only_reads(plan));
+    let (mut mismatch, only_reads, silent) =
+        (None, durability::only_reads(plan), Talked::default());
     for (index, (warp, memory)) in plan.warps.iter().zip(&observed.warp_memory).enumerate() {
         transcript.begin_warp(index);
         let mut times = Times::new(observed.time.clone());
@@ -109,9 +134,12 @@ pub(crate) fn judge(
                         "{message}\nclient: warp {index} lane {lane}, step {number}: {request}"
                     ))
                 };
-                let fields = read_lane(plan, lane, memory, observed, &mut times).map_err(locate)?;
-                let excused = observed.disturbed
-                    && !(only_reads && durability::claims_to_read(lane, &fields));
+                let talked = observed.talks.get(&(index, number - 1, lane.lane)).unwrap_or(&silent);
+                let fields = read_lane(plan, lane, (memory, talked), observed, &mut times)
+                    .map_err(locate)?;
+                let excused = plan.holds == Holds::Rules
+                    || (observed.disturbed
+                        && !(only_reads && durability::claims_to_read(lane, &fields)));
                 if mismatch.is_none() && fields != lane.expected && !excused {
                     let (got, expected) = (show_fields(&fields), show_fields(&lane.expected));
                     let message =
@@ -123,7 +151,7 @@ pub(crate) fn judge(
                         .map_err(locate)
                         .err();
                 }
-                handles.note(lane, &fields);
+                handles.note(lane, &fields, talked);
                 lines.push((lane, fields));
             }
             transcript.add_step(step, &lines);
@@ -138,7 +166,7 @@ pub(crate) fn judge(
     }
     mismatch.map_or(Ok(()), Err)?;
     handles.check(&observed.summary)?;
-    if observed.disturbed {
+    if observed.disturbed || plan.holds < Holds::Everything {
         return check_no_handler_faulted(plan, &observed.events).map(|()| None);
     }
     let effects = transcript::observed_effects(&plan.scene, observed);
@@ -159,6 +187,18 @@ pub(crate) fn check_no_handler_faulted(plan: &Plan, events: &[Event]) -> Result<
         Some(fault) if !plan.scene.events.iter().any(|event| is_fault(&event)) => {
             Err(Rule::NoFaults.broken(fault.to_string()))
         }
+        _ => Ok(()),
+    }
+}
+
+/// Generated requests are well-formed, so a port that is lost to one is the server's fault.
+pub(crate) fn check_generated_events(plan: &Plan, events: &[Event]) -> Result<(), Violation> {
+    if plan.generated.is_none() {
+        return Ok(());
+    }
+    check_no_handler_faulted(plan, events)?;
+    match events.iter().find(|event| matches!(event, Event::Quarantined { .. })) {
+        Some(event) if plan.scribbles().is_empty() => Err(Rule::NoFaults.broken(event.to_string())),
         _ => Ok(()),
     }
 }

@@ -160,6 +160,10 @@ impl Monitor {
             }
         };
         state.violation = outcome.err();
+        if let Some(violation) = &state.violation {
+            // Whatever came next would only lengthen the story.
+            warpcall_sim::raise(&violation.message);
+        }
     }
 }
 

@@ -152,7 +152,7 @@ pub(super) fn ring_fields(
 
 /// The fields that no case states and that are not as they should be. Being shown, they differ from
 /// what any case expects.
-fn surprises(opcode: &RingOpcode, request: &RingReadout, answer: &Record) -> Fields {
+pub(super) fn surprises(opcode: &RingOpcode, request: &RingReadout, answer: &Record) -> Fields {
     let (submitted, failed) = (&request.submitted, answer.status == Status::ERROR);
     let scalar = |role: Scalar, submitted, answered| match role.is_output() {
         true if failed => 0,

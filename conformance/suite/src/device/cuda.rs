@@ -185,6 +185,7 @@ impl Hardware {
                 let time = stopwatch.read();
                 finished.map(|summary| {
                     Some(Left {
+                        talks: Default::default(),
                         warp_memory,
                         regions: regions.contents(),
                         summary,

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use warpcall_sim::FaultMix;
 
 /// What goes wrong around the server in the simulator. The seed picks when and where.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Faults {
     /// Of every 16 seeds, 8 have none, 4 hidden ones, 3 visible ones and 1 a client that stops.
@@ -44,12 +46,6 @@ impl Faults {
 /// As `--faults` spells it.
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::BySeed => "by-seed",
-            Self::None => "none",
-            Self::Hidden => "hidden",
-            Self::Visible => "visible",
-            Self::Stop => "stop",
-        })
+        self.serialize(f)
     }
 }

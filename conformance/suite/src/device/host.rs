@@ -94,6 +94,7 @@ pub(super) fn run(job: &Job) -> Result<Ending, RunError> {
         let warp_memory: Vec<_> = finished.into_iter().map(|(_, memory)| memory).collect();
         let summary = watchdog::check_finished(plan, &warp_memory, reason).and(shutdown)?;
         Ok(Some(Left {
+            talks: Default::default(),
             warp_memory,
             regions: regions.contents(),
             summary,

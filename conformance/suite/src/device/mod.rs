@@ -6,7 +6,9 @@ mod faults;
 mod folder;
 mod host;
 mod rig;
-mod sim;
+mod sandbox;
+pub(crate) mod sim;
+mod stopper;
 mod watchdog;
 
 use std::fmt;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use warpcall_sim::{Checkpoint, Departure, LogEntry, Simulation};
 use warpcall_world::Fault;
 
 pub use self::faults::Faults;
@@ -66,8 +69,19 @@ pub(crate) type Ending = Result<Option<Observed>, Violation>;
 
 pub(crate) struct Run {
     pub(crate) ending: Ending,
-    pub(crate) trace_hash: Option<u64>,
+    /// Only the simulator knows this.
+    pub(crate) course: Option<Course>,
+}
+
+/// How a simulated run went.
+#[derive(Default)]
+pub(crate) struct Course {
+    pub(crate) trace_hash: u64,
+    pub(crate) steps: u64,
+    pub(crate) checkpoint: Checkpoint,
     pub(crate) faults: Vec<Fault>,
+    pub(crate) departures: Vec<Departure>,
+    pub(crate) log: Vec<LogEntry>,
 }
 
 pub(crate) enum Backend {
@@ -98,10 +112,10 @@ impl Backend {
 
     pub(crate) fn run(&self, job: &Job) -> Result<Run, RunError> {
         let ending = match self {
-            Self::Sim => return sim::run(job),
+            Self::Sim => return sim::run(job, Simulation::seeded(job.seed)),
             Self::Host => host::run(job)?,
             Self::Cuda(hardware) => hardware.run(job)?,
         };
-        Ok(Run { ending, trace_hash: None, faults: Vec::new() })
+        Ok(Run { ending, course: None })
     }
 }

@@ -13,11 +13,12 @@ use warpcall_world::{
 };
 
 use super::folder::Folder;
-use super::{Ending, Job};
+use super::{Ending, Job, sandbox};
 use crate::RunError;
 use crate::case::{FILLER, GRANTED, Protocol, Region};
-use crate::check::{Monitor, Observed, Peek, check_no_handler_faulted};
+use crate::check::{Monitor, Observed, Peek, check_generated_events, check_no_handler_faulted};
 use crate::finding::Violation;
+use crate::script::improviser::Talks;
 use crate::script::interpreter::Client;
 
 /// Enough for requests to overtake each other, and for a port's driver to depend on its number.
@@ -75,6 +76,10 @@ impl Rig {
         let streams = Arc::new(CapturedStreams::with_input(job.plan.scene.stdin.clone()));
         let host =
             Host::new(OsFiles::named(folder.granted(), GRANTED)?).with_streams(streams.clone());
+        let host = match &job.plan.generated {
+            Some(generated) => sandbox::confine(host, generated.file_bytes_max),
+            None => host,
+        };
         Ok((Self { job: job.clone(), folder, streams, events: Arc::default() }, host))
     }
 
@@ -97,10 +102,14 @@ impl Rig {
         let builder = Server::builder(host, Arc::new(threads))
             .workers(WORKERS)
             .port_drivers(PORT_DRIVERS)
+            .on_trace(|line| warpcall_sim::note(line))
             .on_event(move |event| match event {
                 // The user asked for it, and it says nothing about the case.
                 Event::Stalled { .. } => _ = writeln!(io::stderr(), "warpcall: {event}"),
-                _ => events.lock().unwrap_or_else(PoisonError::into_inner).push(event),
+                _ => {
+                    warpcall_sim::note(&event);
+                    events.lock().unwrap_or_else(PoisonError::into_inner).push(event);
+                }
             });
         let builder = match self.job.plan.protocol {
             Protocol::Ring { layout, .. } => builder.ring(layout, ring_memory(memory)),
@@ -110,7 +119,10 @@ impl Rig {
             SetupError::Environment { .. } | SetupError::Spawn(_) => RunError::Server(error),
             _ => self.bad_case(error),
         })?;
-        monitor.arm();
+        // The checkers take the client's word for who owns what.
+        if self.job.plan.scribbles().is_empty() {
+            monitor.arm();
+        }
         Ok(server)
     }
 
@@ -147,7 +159,12 @@ impl Rig {
     ) -> Result<Ending, RunError> {
         let events =
             std::mem::take(&mut *self.events.lock().unwrap_or_else(PoisonError::into_inner));
-        let Left { warp_memory, regions, summary, time, disturbed } = match monitor
+        if let (None, Err(violation)) =
+            (monitor.violation(), check_generated_events(&self.job.plan, &events))
+        {
+            return Ok(Err(violation));
+        }
+        let Left { warp_memory, talks, regions, summary, time, disturbed } = match monitor
             .violation()
             .map_or(left, Err)
         {
@@ -165,6 +182,7 @@ impl Rig {
         let files = self.folder.contents()?;
         Ok(Ok(Some(Observed {
             warp_memory,
+            talks,
             regions,
             tally: monitor.take_tally(),
             files,
@@ -196,6 +214,7 @@ impl Stopwatch {
 /// What is left of a run in which both sides ended.
 pub(super) struct Left {
     pub(super) warp_memory: Vec<Vec<u8>>,
+    pub(super) talks: Talks,
     pub(super) regions: BTreeMap<Region, Vec<u8>>,
     pub(super) summary: Summary,
     pub(super) time: RangeInclusive<i64>,

@@ -1,34 +1,34 @@
 //! A case in the simulator: the Rust client's lanes and the server's threads are all agents.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::future::poll_fn;
-use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
-use warpcall_server::{Awaiting, Server};
 use warpcall_sim::{
-    FindingKind, Grid, Placement, SimHost, SimLane, SimMemory, SimThreads, Simulation, choose,
-    launch, sleep,
+    FindingKind, Grid, Placement, SimHost, SimLane, SimMemory, SimThreads, Simulation, launch,
+    sleep,
 };
-use warpcall_wire::ports::Side;
-use warpcall_world::{Host, Lane, Memory};
+use warpcall_world::{Host, Lane, Memory, Threads};
 
 use super::rig::{Left, Regions, Rig, Stopwatch};
-use super::{Faults, Job, Run};
+use super::stopper::{Stopper, check_owes_nothing};
+use super::{Course, Faults, Job, Run};
 use crate::RunError;
-use crate::case::{FILLER, Plan, Region};
+use crate::case::{FILLER, Holds, Plan, Protocol, Region, Scribble};
 use crate::check::{Monitor, Peek};
 use crate::finding::{Rule, Violation};
-use crate::script::interpreter;
+use crate::script::improviser::{self, Talks};
+use crate::script::interpreter::{self, Client};
 
 const RESIDENT_BLOCKS: u32 = 4;
 /// The step limit is far above what a case takes, yet small cases reach it within seconds.
 const STEPS_BASE: u64 = 10_000_000;
 const STEPS_PER_SCRIPT_BYTE: u64 = 10;
+const HOSTILE_LANE_STEPS_MAX: usize = 50_000;
+/// How long a step takes in the simulator.
+const STEP: Duration = Duration::from_nanos(100);
 /// Simulated time gets this far only once nobody can move.
 const UNTIL_ALL_REST: Duration = Duration::from_secs(1 << 24);
 
@@ -69,13 +69,25 @@ impl SimRegions {
         };
         self.0.iter().map(copy).collect()
     }
+
+    fn scribble(&self, scribbles: &[Scribble]) {
+        for Scribble { delay, region, at, bytes } in scribbles {
+            sleep(STEP * u32::from(*delay));
+            if let Some(memory) = self.0.get(region).filter(|_| *region != Region::ClientState) {
+                let at = at % memory.size();
+                memory.write(at, &bytes[..bytes.len().min(memory.size() - at)]);
+            }
+        }
+    }
 }
 
-pub(super) fn run(job: &Job) -> Result<Run, RunError> {
+pub(crate) fn run(job: &Job, simulation: Simulation) -> Result<Run, RunError> {
     let (rig, host) = Rig::new(job)?;
     let (rig, world) = (Rc::new(rig), Rc::new(OnceCell::new()));
     let script_bytes: usize = job.plan.warps.iter().map(|warp| warp.script.memory.len()).sum();
-    let report = Simulation::seeded(job.seed)
+    let simulation =
+        if job.plan.scribbles().is_empty() { simulation } else { simulation.tolerating_races() };
+    let report = simulation
         .resident_blocks(RESIDENT_BLOCKS)
         .steps_max(STEPS_BASE + STEPS_PER_SCRIPT_BYTE * script_bytes as u64)
         .run({
@@ -98,57 +110,51 @@ pub(super) fn run(job: &Job) -> Result<Run, RunError> {
     };
     let (monitor, host) =
         world.get().expect("the main thread makes these before it can be switched");
-    Ok(Run {
-        ending: rig.conclude(monitor, left)?,
-        trace_hash: Some(report.trace_hash),
+    let course = Course {
+        trace_hash: report.trace_hash,
+        steps: report.steps,
+        checkpoint: report.checkpoint,
         faults: host.faults(),
-    })
+        departures: report.departures,
+        log: report.log,
+    };
+    Ok(Run { ending: rig.conclude(monitor, left)?, course: Some(course) })
 }
 
-/// A warp that stops for good once its lanes have taken a number of steps.
-struct Stopper {
-    warp: u32,
-    steps_left: Cell<usize>,
-    has_stopped: Cell<bool>,
+/// What the lanes share.
+struct Program {
+    client: Client,
+    plan: Arc<Plan>,
+    memories: Vec<RefCell<Vec<u8>>>,
+    talks: RefCell<Talks>,
+    stopper: Option<Stopper>,
 }
 
-impl Stopper {
-    fn choose(plan: &Plan) -> Self {
-        let (warp, steps) = (choose(plan.warps.len()) as u32, choose(8 << choose(9)));
-        Self { warp, steps_left: Cell::new(steps), has_stopped: Cell::new(false) }
-    }
-
-    async fn run(&self, lane: &SimLane, script: impl Future<Output = ()>) {
-        let mut script = pin!(script);
-        let stops = poll_fn(|context| match self.steps_left.get().checked_sub(1) {
-            None => Poll::Ready(true),
-            Some(left) => {
-                self.steps_left.set(left);
-                script.as_mut().poll(context).map(|()| false)
+impl Program {
+    async fn play(&self, lane: &SimLane) {
+        let (warp, memory) =
+            (&self.plan.warps[lane.warp() as usize], &self.memories[lane.warp() as usize]);
+        match (&self.client, &self.plan.protocol) {
+            (Client::Ports(client), Protocol::Ports(layout)) if self.plan.generated.is_some() => {
+                Box::pin(improviser::run(
+                    lane,
+                    (client, layout.release()),
+                    &warp.steps,
+                    &self.talks,
+                ))
+                .await;
             }
-        });
-        if stops.await {
-            self.has_stopped.set(true);
-            lane.halt().await;
+            _ => interpreter::run(lane, &self.client, &warp.script.code, memory).await,
         }
     }
-}
 
-/// Once nobody can move, the server may hold a request only for a peer or for buffers that the
-/// stopped warp has, or behind one that waits for a peer.
-fn check_owes_nothing(server: &Server) -> Result<(), Violation> {
-    let survey = server.status();
-    let held =
-        || survey.occupants.iter().filter(|it| it.owner == Side::Server && it.opcode.is_some());
-    let is_blocked = held().any(|it| matches!(it.awaiting, Some(Awaiting::Input | Awaiting::Peer)));
-    let is_excused = |awaiting| match awaiting {
-        Some(Awaiting::Input | Awaiting::Peer | Awaiting::Timer | Awaiting::Buffers) => true,
-        Some(Awaiting::Turn) => is_blocked,
-        _ => false,
-    };
-    Rule::Termination.require(held().all(|it| is_excused(it.awaiting)), || {
-        format!("a warp stopped, and the server then left requests unserved\n{survey}")
-    })
+    /// What few lanes need is boxed, or it would add to the size of every lane of a full GPU.
+    async fn run(self: Rc<Self>, lane: SimLane) {
+        match self.stopper.as_ref().filter(|stopper| stopper.stops(lane.warp())) {
+            Some(stopper) => Box::pin(stopper.run(&lane, self.play(&lane))).await,
+            None => self.play(&lane).await,
+        }
+    }
 }
 
 fn main_thread(
@@ -167,32 +173,38 @@ fn main_thread(
     let stopwatch = Stopwatch::start(&host.host());
     let server = rig.serve((host.host(), SimThreads), &regions, monitor)?;
 
-    let memories: Vec<_> =
-        plan.warps.iter().map(|warp| RefCell::new(warp.script.memory.clone())).collect();
+    if plan.holds < Holds::Everything {
+        // The peer that a request waits for may have been cut out, or never generated.
+        host.fail_network_at_rest();
+    }
+    let is_hostile = !plan.scribbles().is_empty();
+    let program = Rc::new(Program {
+        stopper: match faults {
+            _ if is_hostile => Some(Stopper::of_every_warp(HOSTILE_LANE_STEPS_MAX)),
+            Faults::Stop => Some(Stopper::of_any_warp(&plan)),
+            _ => None,
+        },
+        client: rig.client(&regions, Some(monitor))?,
+        memories: plan.warps.iter().map(|warp| RefCell::new(warp.script.memory.clone())).collect(),
+        talks: RefCell::default(),
+        plan: plan.clone(),
+    });
     let grid =
         Grid::new(plan.warps.len() as u32, plan.lanes).warps_per_block(Plan::WARPS_PER_BLOCK);
-    let stopper = (faults == Faults::Stop).then(|| Stopper::choose(&plan));
-    let shared = Rc::new((rig.client(&regions, Some(monitor))?, plan, memories, stopper));
-    let for_lanes = shared.clone();
-    let kernel = launch(grid, move |lane| {
-        let shared = for_lanes.clone();
-        async move {
-            let ((client, plan, memories, stopper), warp) = (&*shared, lane.warp() as usize);
-            let script =
-                || interpreter::run(&lane, client, &plan.warps[warp].script.code, &memories[warp]);
-            match stopper.as_ref().filter(|stopper| stopper.warp == lane.warp()) {
-                // Boxed, or it would add to the size of every lane of a full GPU.
-                Some(stopper) => Box::pin(stopper.run(&lane, script())).await,
-                None => script().await,
-            }
-        }
-    });
-    let has_stopped = shared.3.as_ref().is_some_and(|stopper| {
+    let for_lanes = program.clone();
+    let kernel = launch(grid, move |lane| for_lanes.clone().run(lane));
+    if is_hostile {
+        let simulated = simulated.clone();
+        SimThreads
+            .spawn("hostile device", Box::new(move || simulated.scribble(plan.scribbles())))?(
+        );
+    }
+    if program.stopper.is_some() {
         sleep(UNTIL_ALL_REST);
-        stopper.has_stopped.get()
-    });
+    }
+    let has_stopped = !is_hostile && program.stopper.as_ref().is_some_and(Stopper::settle);
     let served = if has_stopped { check_owes_nothing(&server) } else { Ok(()) };
-    if !has_stopped {
+    if !has_stopped && !is_hostile {
         kernel.wait();
     }
     let summary = server.shutdown();
@@ -204,11 +216,18 @@ fn main_thread(
     });
     Ok(served.and(closed).map(|()| {
         (!has_stopped).then(|| Left {
-            warp_memory: shared.2.iter().map(RefCell::take).collect(),
+            // A hostile device's lanes may still be running, and are not judged.
+            warp_memory: program
+                .memories
+                .iter()
+                .filter(|_| !is_hostile)
+                .map(RefCell::take)
+                .collect(),
+            talks: program.talks.take(),
             regions: simulated.contents(),
             summary,
             time: stopwatch.read(),
-            disturbed: host.faults().iter().any(|fault| fault.is_visible()),
+            disturbed: host.is_disturbed(),
         })
     }))
 }

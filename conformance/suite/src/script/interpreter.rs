@@ -40,7 +40,10 @@ pub(crate) async fn run(
             (Op::Ballot, _) => *register = lane.ballot(mask, *register != 0).await.0,
             (Op::Shuffle, _) => *register = lane.shuffle(mask, *register, cell.base).await,
             (Op::Sync, _) => lane.sync(mask).await,
-            (Op::Mark, _) => put(&mut memory.borrow_mut(), at, &immediate.to_le_bytes()[..4]),
+            (Op::Mark, _) => {
+                put(&mut memory.borrow_mut(), at, &immediate.to_le_bytes()[..4]);
+                warpcall_sim::mark(immediate);
+            }
             (Op::Find, _) => {
                 let memory = &mut *memory.borrow_mut();
                 let mut spans = (1..=immediate as usize)

@@ -5,6 +5,7 @@
 //! on the Rust client ([`interpreter`]) and on the device headers (`kernel/script.cu`).
 
 mod assembler;
+pub(crate) mod improviser;
 mod instruction;
 pub(crate) mod interpreter;
 mod structs;

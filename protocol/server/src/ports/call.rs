@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::future::poll_fn;
+use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Poll;
@@ -11,6 +12,7 @@ use warpcall_wire::ports::{Exchange, Message, Packet, PortOpcode, ServerPort, Si
 use warpcall_world::{LaneMask, Memory};
 
 use crate::meter::Meter;
+use crate::trace::Site;
 use crate::{Context, Event, Place, Quarantine, trace};
 
 const NO_STREAMS: &[&[u8]] = &[];
@@ -55,6 +57,8 @@ pub struct Call {
     pub(super) lanes: LaneMask,
     /// Counts every stream that the call has received or read, until it ends.
     pub(super) meter: Meter,
+    /// Where the handler asked for the message that is under way.
+    pub(super) site: Site,
 }
 
 impl Call {
@@ -87,7 +91,10 @@ impl Call {
         if kept && self.progress.borrow().broken.is_none() {
             return Ok(());
         }
-        let fault = self.progress.borrow().fault(did);
+        let (opcode, fault) =
+            (self.progress.borrow().opcode.name, self.progress.borrow().fault(did));
+        let (file, line) = (self.site.file(), self.site.line());
+        self.context.trace(self.place, opcode, format_args!("wrongly {did} ({file}:{line})"));
         Err(self.fail(fault))
     }
 
@@ -104,16 +111,21 @@ impl Call {
         let mut progress = self.progress.borrow_mut();
         if let Some((side, message)) = progress.exchange.next_message() {
             let verb = if side == Side::Client { "sends" } else { "gets" };
-            self.context.trace_lanes(self.place, progress.opcode.name, self.lanes, |rank| {
-                fmt::from_fn(move |f| match message {
-                    Message::Packet(fields) => {
-                        write!(f, "{verb} {}", trace::packet(fields, &packets[rank]))
-                    }
-                    Message::Stream(name, _) => {
-                        write!(f, "{verb} {name}={}", trace::bytes(streams[rank].as_ref()))
-                    }
-                })
-            });
+            self.context.trace_lanes(
+                self.place,
+                progress.opcode.name,
+                (self.lanes, self.site),
+                |rank| {
+                    fmt::from_fn(move |f| match message {
+                        Message::Packet(fields) => {
+                            write!(f, "{verb} {}", trace::packet(fields, &packets[rank]))
+                        }
+                        Message::Stream(name, _) => {
+                            write!(f, "{verb} {name}={}", trace::bytes(streams[rank].as_ref()))
+                        }
+                    })
+                },
+            );
         }
         progress.exchange.advance(packets);
         progress.messages += 1;
@@ -146,7 +158,46 @@ impl Call {
     }
 
     /// Receives a packet from each lane.
-    pub async fn recv(&mut self) -> Result<Vec<Packet>, Quarantine> {
+    #[track_caller]
+    pub fn recv(&mut self) -> impl Future<Output = Result<Vec<Packet>, Quarantine>> {
+        self.site = Location::caller();
+        self.take_packets()
+    }
+
+    /// Sends a packet to each lane.
+    #[track_caller]
+    pub fn send(
+        &mut self,
+        packets: impl IntoIterator<Item = Packet>,
+    ) -> impl Future<Output = Result<(), Quarantine>> {
+        self.site = Location::caller();
+        self.give_packets(packets)
+    }
+
+    /// Sends the same packet to every lane.
+    #[track_caller]
+    pub fn send_all(&mut self, packet: Packet) -> impl Future<Output = Result<(), Quarantine>> {
+        self.send(self.lanes.lanes().map(move |_| packet))
+    }
+
+    /// Receives a byte stream from each lane. A long one may have to wait for room.
+    #[track_caller]
+    pub fn recv_stream(&mut self) -> impl Future<Output = Result<Vec<Vec<u8>>, Quarantine>> {
+        self.site = Location::caller();
+        self.take_streams()
+    }
+
+    /// Sends a byte stream to each lane.
+    #[track_caller]
+    pub fn send_stream(
+        &mut self,
+        streams: &[impl AsRef<[u8]>],
+    ) -> impl Future<Output = Result<(), Quarantine>> {
+        self.site = Location::caller();
+        self.give_streams(streams)
+    }
+
+    async fn take_packets(&mut self) -> Result<Vec<Packet>, Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Client, Message::Packet(_))));
         self.require(declared, "receives a packet")?;
         let packets = self.take(self.lanes).await;
@@ -154,8 +205,7 @@ impl Call {
         Ok(packets)
     }
 
-    /// Sends a packet to each lane.
-    pub async fn send(
+    async fn give_packets(
         &mut self,
         packets: impl IntoIterator<Item = Packet>,
     ) -> Result<(), Quarantine> {
@@ -168,13 +218,7 @@ impl Call {
         Ok(())
     }
 
-    /// Sends the same packet to every lane.
-    pub async fn send_all(&mut self, packet: Packet) -> Result<(), Quarantine> {
-        self.send(self.lanes.lanes().map(|_| packet)).await
-    }
-
-    /// Receives a byte stream from each lane. A long one may have to wait for room.
-    pub async fn recv_stream(&mut self) -> Result<Vec<Vec<u8>>, Quarantine> {
+    async fn take_streams(&mut self) -> Result<Vec<Vec<u8>>, Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Client, Message::Stream(..))));
         self.require(declared, "receives a stream")?;
         let mut packets = self.take(self.lanes).await;
@@ -208,8 +252,7 @@ impl Call {
         Ok(streams)
     }
 
-    /// Sends a byte stream to each lane.
-    pub async fn send_stream(&mut self, streams: &[impl AsRef<[u8]>]) -> Result<(), Quarantine> {
+    async fn give_streams(&mut self, streams: &[impl AsRef<[u8]>]) -> Result<(), Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Server, Message::Stream(..))));
         self.require(declared, "sends a stream")?;
         self.require_one_each(streams.len())?;

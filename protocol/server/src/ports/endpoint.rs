@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -110,7 +111,8 @@ impl PortEndpoint {
         let (port, meter) = (self.ports[index].clone(), Meter::default());
         let place = self.place(index);
         context.trace(place, opcode.name, format_args!("starts for {lanes}"));
-        let call = Call { context, region, port, progress, place, lanes, meter };
+        let call =
+            Call { context, region, port, progress, place, lanes, meter, site: Location::caller() };
         let task =
             async move { if permitted { start(call).await } else { refuse(call, opcode).await } };
         self.tasks.insert(index, Box::pin(task));

@@ -37,7 +37,7 @@ impl Exchange {
         if let Some((_, Message::Packet(fields))) = self.next {
             for field in fields {
                 self.set_fields.retain(|name| *name != field.name);
-                if packets.iter().any(|packet| is_set(field, packet)) {
+                if packets.iter().any(|packet| field.is_set(packet)) {
                     self.set_fields.push(field.name);
                 }
             }
@@ -73,12 +73,15 @@ impl Exchange {
     }
 }
 
-/// Bits outside a field's role are stale, and must not steer the exchange.
-fn is_set(field: &Field, packet: &Packet) -> bool {
-    let word = packet.word(field.word);
-    match field.role {
-        Role::Int => word as u32 != 0,
-        Role::Text => word as u8 != 0,
-        _ => word != 0,
+impl Field {
+    /// Whether this field of `packet` sets a condition. Bits outside its role are stale, and must
+    /// not steer the exchange.
+    pub fn is_set(&self, packet: &Packet) -> bool {
+        let word = packet.word(self.word);
+        match self.role {
+            Role::Int => word as u32 != 0,
+            Role::Text => word as u8 != 0,
+            _ => word != 0,
+        }
     }
 }

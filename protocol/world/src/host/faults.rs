@@ -1,6 +1,6 @@
 //! What can go wrong in a call to a host.
 
-use std::io;
+use std::{fmt, io};
 
 use rustix::io::Errno;
 
@@ -45,6 +45,22 @@ impl Fault {
             Self::Reset => Errno::CONNRESET,
         };
         Some(errno.into())
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Slow => "a slow call",
+            Self::Short => "a short transfer",
+            Self::Interrupted => "EINTR",
+            Self::Busy => "EAGAIN",
+            Self::TornAppend => "an append cut short",
+            Self::Io => "EIO",
+            Self::NoSpace => "ENOSPC",
+            Self::TooManyFiles => "EMFILE",
+            Self::Reset => "a connection reset",
+        })
     }
 }
 

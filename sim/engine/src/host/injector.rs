@@ -8,8 +8,8 @@ use warpcall_world::{Fault, Injector};
 
 use super::network::SimNetwork;
 use super::{lock, time};
-use crate::choose;
-use crate::engine::switch;
+use crate::engine::{switch, with_engine};
+use crate::{choose, note};
 
 const SLOW_MICROSECONDS_MAX: usize = 300;
 /// A client whose peer met a fault may wait for it for ever, so the network fails this long after.
@@ -66,9 +66,19 @@ impl SeededInjector {
         lock(&self.state).open_objects
     }
 
+    pub(super) fn schedule_outage(&self) {
+        time::wake_after(OUTAGE_DELAY, Arc::new(Outage(self.network.clone())).into());
+    }
+
+    pub(super) fn is_disturbed(&self) -> bool {
+        self.network.has_failed_a_call()
+            || lock(&self.state).faults.iter().any(|fault| fault.is_visible())
+    }
+
     fn draw(&self, possible: &[Fault]) -> Option<Fault> {
         let mut state = lock(&self.state);
-        if state.hidden_left + state.visible_left == 0 || choose(self.rarity) > 0 {
+        let has_any = state.hidden_left + state.visible_left > 0;
+        if !has_any || !with_engine(|engine| engine.scheduler.once_in(self.rarity)) {
             return None;
         }
         let fault = *possible.get(choose(possible.len()))?;
@@ -76,6 +86,7 @@ impl SeededInjector {
             if fault.is_visible() { &mut state.visible_left } else { &mut state.hidden_left };
         *left = left.checked_sub(1)?;
         state.faults.push(fault);
+        note(format_args!("meets a fault: {fault}"));
         Some(fault)
     }
 }
@@ -95,7 +106,7 @@ impl Injector for SeededInjector {
         if fault == Fault::Slow {
             time::sleep(Duration::from_micros(1 + choose(SLOW_MICROSECONDS_MAX) as u64));
         } else if fault.is_visible() {
-            time::wake_after(OUTAGE_DELAY, Arc::new(Outage(self.network.clone())).into());
+            self.schedule_outage();
         }
         Some(fault)
     }

@@ -53,6 +53,17 @@ impl SimHost {
         self.injector.faults()
     }
 
+    /// Makes the network fail once nobody can move, as it does after a visible fault. It is for
+    /// clients that may wait for a peer who never comes.
+    pub fn fail_network_at_rest(&self) {
+        self.injector.schedule_outage();
+    }
+
+    /// Whether anything has gone wrong that a device may notice.
+    pub fn is_disturbed(&self) -> bool {
+        self.injector.is_disturbed()
+    }
+
     /// How many files, sockets, pipes and libraries are open.
     pub fn open_objects(&self) -> isize {
         self.injector.open_objects()

@@ -35,6 +35,7 @@ struct State {
     ends: Vec<End>,
     ports_taken: u16,
     failed: bool,
+    failed_a_call: bool,
     /// By the end, or by the port with the other bits set.
     waiting: BTreeMap<usize, Vec<Waker>>,
     woken: Vec<Waker>,
@@ -61,7 +62,8 @@ impl State {
     }
 
     /// What a call that cannot go on fails with.
-    fn blocked<T>(&self) -> io::Result<T> {
+    fn blocked<T>(&mut self) -> io::Result<T> {
+        self.failed_a_call |= self.failed;
         Err(if self.failed { ErrorKind::NetworkDown } else { ErrorKind::WouldBlock }.into())
     }
 
@@ -99,6 +101,10 @@ impl SimNetwork {
             state.waiting.entry(key).or_default().push(context.waker().clone());
             Poll::Pending
         }))
+    }
+
+    pub(super) fn has_failed_a_call(&self) -> bool {
+        lock(&self.0).failed_a_call
     }
 
     /// From now on, whatever would wait fails.

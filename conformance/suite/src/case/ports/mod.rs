@@ -8,7 +8,8 @@ use warpcall_world::LaneMask;
 
 use self::compile::Compiler;
 pub use self::talk::Talk;
-use super::{LanePlan, Plan, Protocol, Scenario, WarpPlan};
+use super::cut::Acting;
+use super::{Fields, LanePlan, Plan, Protocol, Readout, Scenario, WarpPlan};
 use crate::script::{Instruction, Op, put};
 
 /// Register 0 is for copies.
@@ -36,7 +37,8 @@ impl Scenario<Ports> {
 
     /// Adds a warp.
     pub fn warp(&mut self, describe: impl FnOnce(&mut PortWarp)) {
-        let mut warp = PortWarp { release: self.protocol.release, plan: WarpPlan::new() };
+        let Some(plan) = self.begin_warp() else { return };
+        let mut warp = PortWarp { release: self.protocol.release, plan };
         describe(&mut warp);
         self.add_warp(warp.plan);
     }
@@ -77,13 +79,16 @@ impl PortWarp {
     }
 
     /// Lane 0 makes a call.
+    #[track_caller]
     pub fn call_one(&mut self, opcode: &'static PortOpcode, talk: Talk) {
         self.call(opcode, LaneMask::only(0)).each(|_| talk.clone());
     }
 
     /// `lanes` open a port with any `opcode`, all send `packet` and close it, whatever the
     /// opcode's exchange is.
+    #[track_caller]
     pub fn send_raw(&mut self, opcode: u32, lanes: LaneMask, packet: Packet) {
+        let Some(lanes) = self.plan.sieve.admit(lanes, Acting::Together) else { return };
         let title = format!("opcode {opcode:#x} with the packet {:#x}", packet.word(0));
         self.plan.step(title, lanes, |warp| {
             let script = &mut warp.script;
@@ -97,12 +102,33 @@ impl PortWarp {
         });
     }
 
+    /// Each lane of `sent` makes a call whose course is left to the server.
+    pub(crate) fn improvise(
+        &mut self,
+        opcode: &'static PortOpcode,
+        converged: bool,
+        makes: &'static str,
+        sent: Vec<(u32, Fields)>,
+    ) {
+        if opcode.number.in_release(self.release).is_none() {
+            return self.plan.note_mistake(format!("{} has no {}", self.release, opcode.name));
+        }
+        let lanes = sent.iter().map(|(lane, _)| *lane).collect();
+        let plan = |(lane, sent)| {
+            let readout = Readout::Improvised { opcode, converged, makes };
+            LanePlan { lane, sent, expected: Fields::new(), readout }
+        };
+        self.plan.step(opcode.name.to_owned(), lanes, |_| sent.into_iter().map(plan).collect());
+    }
+
     /// A barrier for `lanes`.
+    #[track_caller]
     pub fn sync(&mut self, lanes: LaneMask) {
         self.plan.sync(lanes);
     }
 
     /// Gives all of `lanes` the handle that the lowest of them holds under `name`.
+    #[track_caller]
     pub fn share(&mut self, name: &'static str, lanes: LaneMask) {
         self.plan.share(name, lanes);
     }
@@ -115,6 +141,7 @@ pub struct PortCall<'a> {
     opcode: &'static PortOpcode,
     lanes: LaneMask,
     converged: bool,
+    /// By the lane's number.
     rounds: Option<Vec<u32>>,
     feed: Option<(&'static str, &'static str)>,
     abandoned_after: Option<usize>,
@@ -130,7 +157,8 @@ impl PortCall<'_> {
     /// Makes the call several times, at least once, and checks the last. Lanes drop out as they
     /// finish their rounds.
     pub fn rounds(self, rounds: impl Fn(u32) -> u32) -> Self {
-        Self { rounds: Some(self.lanes.lanes().map(|lane| rounds(lane).max(1)).collect()), ..self }
+        let count = |lane| if self.lanes.contains(lane) { rounds(lane).max(1) } else { 0 };
+        Self { rounds: Some((0..64).map(count).collect()), ..self }
     }
 
     /// After each round, sends the server's field `from` back as the client's field `to`.
@@ -144,6 +172,7 @@ impl PortCall<'_> {
     }
 
     /// Adds the call, with what each lane sends and expects.
+    #[track_caller]
     pub fn each(self, each: impl FnMut(u32) -> Talk) {
         let mut title = self.opcode.name.to_owned();
         title.extend(self.converged.then_some(", as lanes converge"));
@@ -155,6 +184,8 @@ impl PortCall<'_> {
         let Some(number) = opcode.number.in_release(warp.release) else {
             return warp.plan.note_mistake(format!("{} has no {}", warp.release, opcode.name));
         };
+        let acting = if converged { Acting::Alone } else { Acting::Together };
+        let Some(lanes) = warp.plan.sieve.admit(lanes, acting) else { return };
         warp.plan.step(title, lanes, |warp| {
             let call = |warp: &mut WarpPlan| {
                 warp.script.emit(Instruction::new(Op::Open).register(GROUP).operand(number));
@@ -191,8 +222,8 @@ fn repeat(
 ) -> Vec<LanePlan> {
     let script = &mut warp.script;
     let cell = script.array(lanes, 8);
-    for (lane, count) in lanes.lanes().zip(rounds) {
-        put(&mut script.memory, cell.of(lane), &count.to_le_bytes());
+    for lane in lanes.lanes() {
+        put(&mut script.memory, cell.of(lane), &rounds[lane as usize].to_le_bytes());
     }
     let top = script.here();
     script.emit(Instruction::new(Op::Load).register(ROUNDS_LEFT).cell(cell));
@@ -211,8 +242,8 @@ fn repeat(
     script.land(sit_out);
     script.emit(Instruction::new(Op::Jump).operand(top));
     script.land(exit);
-    for (result, &count) in results.iter_mut().zip(rounds) {
-        result.sent.push(("rounds", count.into()));
+    for result in &mut results {
+        result.sent.push(("rounds", rounds[result.lane as usize].into()));
     }
     results
 }

@@ -7,7 +7,7 @@ use crate::case::{Fields, Value};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Talk {
-    pub(super) sent: Fields,
+    pub(crate) sent: Fields,
     pub(super) expected: Fields,
 }
 

@@ -9,7 +9,8 @@ use warpcall_world::LaneMask;
 
 use super::heap::stage_into;
 use super::request::Name;
-use super::{Answer, Pending, Request, RingWarp};
+use super::{Answer, Pending, Published, Request, RingWarp};
+use crate::case::cut::Acting;
 use crate::case::{LanePlan, Readout, RingReadout, Value, WarpPlan};
 use crate::script::{Cell, Frame, Instruction, Op, Sample, Span, put};
 
@@ -60,6 +61,7 @@ impl RingWarp<'_> {
         lanes: LaneMask,
         mut each: impl FnMut(u32) -> Request,
     ) -> Pending {
+        let Some(lanes) = self.plan.sieve.admit(lanes, Acting::Alone) else { return Pending(None) };
         self.uncollected += 1;
         self.ring.opcodes.extend(opcode.map(|opcode| (number, opcode)));
         let requests: Vec<_> = lanes.lanes().map(|lane| (lane, each(lane))).collect();
@@ -147,7 +149,7 @@ impl RingWarp<'_> {
         script.land(skip);
         let title =
             opcode.map_or_else(|| format!("opcode {number}"), |opcode| opcode.name.to_owned());
-        Pending { title, lanes, frames, streamed, results, bindings }
+        Pending(Some(Published { title, lanes, frames, streamed, results, bindings }))
     }
 
     /// Arranges for `bytes` to be staged, if their range is valid. Returns where they start.

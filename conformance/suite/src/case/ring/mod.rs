@@ -13,6 +13,7 @@ use self::compile::Bindings;
 use self::heap::Heap;
 pub(crate) use self::request::Outputs;
 pub use self::request::{Answer, Request};
+use super::cut::Acting;
 use super::{FILLER, Heaps, LanePlan, Plan, Protocol, Readout, Scenario, WarpPlan};
 use crate::script::{Cell, Frame, Instruction, Op};
 
@@ -58,12 +59,9 @@ impl Scenario<Ring> {
 
     /// Adds a warp.
     pub fn warp(&mut self, describe: impl FnOnce(&mut RingWarp)) {
-        let mut warp = RingWarp {
-            ring: &mut self.protocol,
-            plan: WarpPlan::new(),
-            uncollected: 0,
-            start_first: None,
-        };
+        let Some(plan) = self.begin_warp() else { return };
+        let mut warp =
+            RingWarp { ring: &mut self.protocol, plan, uncollected: 0, start_first: None };
         describe(&mut warp);
         if warp.uncollected > 0 {
             warp.plan.note_mistake("a request was submitted and never collected".to_owned());
@@ -93,7 +91,10 @@ impl Scenario<Ring> {
 
 /// Requests that have been published and not yet waited for.
 #[must_use = "a request that is not collected keeps its slot"]
-pub struct Pending {
+pub struct Pending(Option<Published>);
+
+/// Those of them that are not cut out.
+struct Published {
     title: String,
     lanes: LaneMask,
     frames: Cell,
@@ -112,6 +113,7 @@ pub struct RingWarp<'a> {
 
 impl RingWarp<'_> {
     /// Each of `lanes` makes a request and waits for its answer.
+    #[track_caller]
     pub fn request(
         &mut self,
         opcode: &'static RingOpcode,
@@ -123,11 +125,13 @@ impl RingWarp<'_> {
     }
 
     /// Lane 0 makes a request and waits for its answer.
+    #[track_caller]
     pub fn request_one(&mut self, opcode: &'static RingOpcode, request: Request) {
         self.request(opcode, LaneMask::only(0), |_| request.clone());
     }
 
     /// Lane 0 makes a request with an opcode that has no declaration.
+    #[track_caller]
     pub fn request_undeclared(&mut self, number: u32, request: Request) {
         let pending = self.publish(None, number, LaneMask::only(0), |_| request.clone());
         self.collect(pending);
@@ -135,6 +139,7 @@ impl RingWarp<'_> {
 
     /// Each of `lanes` publishes a request and goes on. Too many at once for the ring's slots
     /// deadlock, since a slot is freed only when its request is collected.
+    #[track_caller]
     pub fn submit(
         &mut self,
         opcode: &'static RingOpcode,
@@ -142,13 +147,19 @@ impl RingWarp<'_> {
         each: impl FnMut(u32) -> Request,
     ) -> Pending {
         let pending = self.publish(Some(opcode), opcode.number, lanes, each);
-        self.plan.step(format!("submit {}", opcode.name), lanes, |_| Vec::new());
+        if let Some(published) = &pending.0 {
+            self.plan.step(format!("submit {}", opcode.name), published.lanes, |_| Vec::new());
+        }
         pending
     }
 
     /// Waits for the answers to requests that this warp submitted, and frees their slots.
+    #[track_caller]
     pub fn collect(&mut self, pending: Pending) {
-        let Pending { title, lanes, frames, streamed, results, bindings } = pending;
+        let Some(Published { title, lanes, frames, streamed, results, bindings }) = pending.0
+        else {
+            return;
+        };
         self.uncollected = self.uncollected.wrapping_sub(1);
         self.plan.step(title, lanes, |warp| {
             warp.script.emit(Instruction::new(Op::Await).cell(frames).immediate(streamed.into()));
@@ -160,8 +171,9 @@ impl RingWarp<'_> {
 
     /// Never waits for requests that this warp submitted. Their answers are judged once the server
     /// has shut down.
+    #[track_caller]
     pub fn leave(&mut self, pending: Pending) {
-        let Pending { title, lanes, mut results, .. } = pending;
+        let Some(Published { title, lanes, mut results, .. }) = pending.0 else { return };
         self.uncollected = self.uncollected.wrapping_sub(1);
         for result in &mut results {
             if let Readout::Ring(request) = &mut result.readout {
@@ -173,6 +185,7 @@ impl RingWarp<'_> {
 
     /// From here on the warp publishes as upstream's client does, with START before the arguments.
     /// With [`Order::Release`] its stores arrive in order, and with [`Order::Relaxed`] they race.
+    #[track_caller]
     pub fn store_start_first(&mut self, order: Order) {
         self.start_first = Some(order);
         let how = if order.releases() { "in order" } else { "relaxed" };
@@ -182,15 +195,19 @@ impl RingWarp<'_> {
     }
 
     /// Lane 0 leaves an exit code in the ring's header.
+    #[track_caller]
     pub fn set_exit_code(&mut self, code: i32) {
-        self.plan.step(format!("set the exit code to {code}"), LaneMask::only(0), |warp| {
+        let Some(lanes) = self.plan.sieve.admit(LaneMask::only(0), Acting::Alone) else { return };
+        self.plan.step(format!("set the exit code to {code}"), lanes, |warp| {
             warp.script.emit(Instruction::new(Op::Exit).immediate(code.cast_unsigned().into()));
             Vec::new()
         });
     }
 
     /// Each of `lanes` takes a ticket and never publishes a request with it.
+    #[track_caller]
     pub fn stall(&mut self, lanes: LaneMask) {
+        let Some(lanes) = self.plan.sieve.admit(lanes, Acting::Alone) else { return };
         self.plan.step("take a ticket and never use it".to_owned(), lanes, |warp| {
             let frames = warp.script.array(lanes, Frame::BYTES);
             warp.script.emit_on(Op::Claim, frames);
@@ -199,11 +216,13 @@ impl RingWarp<'_> {
     }
 
     /// A barrier for `lanes`.
+    #[track_caller]
     pub fn sync(&mut self, lanes: LaneMask) {
         self.plan.sync(lanes);
     }
 
     /// Gives all of `lanes` the handle that the lowest of them holds under `name`.
+    #[track_caller]
     pub fn share(&mut self, name: &'static str, lanes: LaneMask) {
         self.plan.share(name, lanes);
     }

@@ -1,0 +1,41 @@
+//! `bless`, for a program whose suite keeps its golden files in a folder.
+
+use anyhow::bail;
+use warpcall_suite::{Goldens, RunError, Runner, Suite, select};
+
+use crate::Outcome;
+use crate::console::print;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Case names, prefixes or globs [default: every case]
+    #[arg(value_name = "QUERY")]
+    queries: Vec<String>,
+}
+
+pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcome> {
+    let folder = match suite.goldens() {
+        Goldens::Folder(folder) => folder,
+        Goldens::BuiltIn => bail!(
+            "this program's golden files are built in. `cargo xtask bless` rewrites them, in a checkout."
+        ),
+        _ => bail!("this suite has no golden files. `Suite::golden_folder` gives it some."),
+    };
+    let mut outcome = Outcome::Passed;
+    for case in select(suite.cases(), &arguments.queries)? {
+        match Runner::new().bless(&case, folder) {
+            Ok(changed) => {
+                print(&format!("{}  {}", if changed { "wrote" } else { "same " }, case.name()))
+            }
+            Err(RunError::NoTranscript { case, message }) => {
+                print(&format!(
+                    "FAIL   {case}, which is not blessed\n  {}",
+                    message.replace('\n', "\n  ")
+                ));
+                outcome = Outcome::Finding;
+            }
+            Err(error) => bail!("{error}."),
+        }
+    }
+    Ok(outcome)
+}

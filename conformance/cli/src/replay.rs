@@ -1,0 +1,60 @@
+//! `warpcall replay`.
+
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use warpcall_suite::{Replay, ReplayError, Replayed, Suite};
+
+use crate::Outcome;
+use crate::console::print;
+
+pub(crate) const AFTER_HELP: &str = "\
+The exit code is 1 if the run fails, and 0 only if it takes the recorded steps and passes.
+It is 2 for a file that cannot be used, or whose schedule no longer fits the code.";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A file that `conformance` or `fuzz` saved
+    file: PathBuf,
+}
+
+pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcome> {
+    const STALE: &str = "the recorded schedule no longer fits the code";
+    let file = &arguments.file;
+    let refuse = |error| match error {
+        ReplayError::Unfit { .. } => {
+            anyhow!(
+                "cannot replay {file:?}: {error}. If another program saved it, run that one's `replay`."
+            )
+        }
+        _ => anyhow!("cannot replay {file:?}: {error}."),
+    };
+    let replay = Replay::load(file).map_err(refuse)?;
+    let (failure, verdict) = match suite.replay(&replay).map_err(refuse)? {
+        Replayed::Reproduced(failure) => {
+            (failure, "reproduced: the run took the recorded steps to the same finding".to_owned())
+        }
+        Replayed::Changed(failure) => (
+            failure,
+            format!(
+                "changed: the run took the recorded steps, but the rule that broke then was that {}",
+                replay.rule()
+            ),
+        ),
+        Replayed::Fixed => {
+            print("passed: the run took the recorded steps, and nothing went wrong this time");
+            return Ok(Outcome::Passed);
+        }
+        Replayed::Stale { failure: Some(failure), .. } => {
+            (failure, format!("stale: {STALE}, but the same requests still fail, as above"))
+        }
+        Replayed::Stale { schedules, .. } => {
+            return Err(anyhow!(
+                "{STALE}, so {file:?} proves nothing. Its requests pass under {schedules} other schedules."
+            ));
+        }
+        other => return Err(anyhow!("the replay ended in an unknown way: {other:?}")),
+    };
+    print(&format!("{}\n\n{verdict}", failure.report()));
+    Ok(Outcome::Finding)
+}

@@ -1,0 +1,149 @@
+//! One failing run: cutting it down, storing it, telling it and running it again.
+
+mod edits;
+mod failure;
+mod file;
+mod shrink;
+mod story;
+
+use serde::{Deserialize, Serialize};
+use warpcall_sim::{Departure, Simulation};
+
+pub use self::failure::Failure;
+pub use self::file::{Replay, ReplayError};
+pub(crate) use self::shrink::shrink;
+use crate::case::WarpCut;
+use crate::fuzz::compile;
+use crate::fuzz::workload::Workload;
+use crate::prepared::Prepared;
+use crate::{Faults, Goldens, Rule, RunError, Suite};
+
+/// How many other schedules are tried when the recorded one no longer fits.
+const FALLBACK_SEEDS: u64 = 100;
+
+/// What the devices do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub(crate) enum Subject {
+    /// A case, or with a `cut` only part of it.
+    Case {
+        name: String,
+        cut: Option<Vec<WarpCut>>,
+    },
+    Generated(Workload),
+}
+
+impl Subject {
+    fn name(&self) -> &str {
+        match self {
+            Self::Case { name, .. } => name,
+            Self::Generated(_) => "generated requests",
+        }
+    }
+
+    fn prepare(&self, suite: &Suite) -> Result<Prepared, RunError> {
+        let prepared = match self {
+            Self::Case { name, cut } => (suite.find_case(name))
+                .ok_or_else(|| "this program has no such case".to_owned())
+                .and_then(|case| Prepared::new(&case, cut.as_deref(), &suite.goldens)),
+            Self::Generated(workload) => compile::case(workload, suite)
+                .and_then(|case| Prepared::new(&case, None, &Goldens::None)),
+        };
+        prepared.map_err(|mistake| RunError::BadCase { case: self.name().to_owned(), mistake })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Schedule {
+    /// For a run whose departures are too many to store.
+    Seed(u64),
+    Departures(Vec<Departure>),
+}
+
+impl Schedule {
+    const PLAIN: Self = Self::Departures(Vec::new());
+
+    fn simulation(&self) -> Simulation {
+        match self {
+            Self::Seed(seed) => Simulation::seeded(*seed),
+            Self::Departures(departures) => Simulation::departing(departures.clone()),
+        }
+    }
+}
+
+/// Everything that decides a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Attempt {
+    pub(crate) subject: Subject,
+    pub(crate) faults: Faults,
+    pub(crate) schedule: Schedule,
+}
+
+impl Attempt {
+    pub(crate) fn broken_rule(&self, suite: &Suite) -> Result<Option<Rule>, RunError> {
+        let (violation, _) =
+            self.subject.prepare(suite)?.simulate(self.faults, self.schedule.simulation())?;
+        Ok(violation.map(|violation| violation.rule))
+    }
+
+    /// Runs it with a log, and tells how it fails, if it does.
+    pub(crate) fn tell(self, suite: &Suite) -> Result<Option<Failure>, RunError> {
+        let prepared = self.subject.prepare(suite)?;
+        let (violation, course) =
+            prepared.simulate(self.faults, self.schedule.simulation().logged())?;
+        Ok(violation.map(|violation| Failure::new(self, violation, &prepared.plan, &course)))
+    }
+}
+
+/// How a replay went.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Replayed {
+    /// The run went as recorded, and broke the same rule.
+    Reproduced(Failure),
+    /// It went as recorded, and broke another.
+    Changed(Failure),
+    /// It went as recorded, up to the step that had failed, and then broke none.
+    Fixed,
+    /// The code no longer takes the recorded steps, so the file proves nothing either way.
+    Stale {
+        /// How many schedules of the same requests were tried instead.
+        schedules: u64,
+        /// What the last of those found.
+        failure: Option<Failure>,
+    },
+}
+
+impl Suite {
+    /// Runs a replay file again, in the simulator.
+    pub fn replay(&self, replay: &Replay) -> Result<Replayed, ReplayError> {
+        let Replay { attempt, checkpoint, rule, .. } = replay;
+        let prepared = attempt.subject.prepare(self)?;
+        let simulation = attempt.schedule.simulation().checkpoint_at(checkpoint.step).logged();
+        let (violation, course) = prepared.simulate(attempt.faults, simulation)?;
+        let failure = violation
+            .map(|violation| Failure::new(attempt.clone(), violation, &prepared.plan, &course));
+        if course.checkpoint == *checkpoint {
+            return Ok(match failure {
+                Some(failure) if failure.rule == *rule => Replayed::Reproduced(failure),
+                Some(failure) => Replayed::Changed(failure),
+                None => Replayed::Fixed,
+            });
+        }
+        let (mut failure, mut schedules) = (failure, 1);
+        let seeds = if self.is_large(&attempt.subject) { 1 } else { FALLBACK_SEEDS };
+        while failure.is_none() && schedules < seeds {
+            let schedule = Schedule::Seed(schedules);
+            if prepared.simulate(attempt.faults, schedule.simulation())?.0.is_some() {
+                failure = Attempt { schedule, ..attempt.clone() }.tell(self)?;
+            }
+            schedules += 1;
+        }
+        Ok(Replayed::Stale { schedules, failure })
+    }
+
+    fn is_large(&self, subject: &Subject) -> bool {
+        matches!(subject, Subject::Case { name, cut: None } if self.find_case(name).is_some_and(|case| case.is_large()))
+    }
+}

@@ -1,0 +1,165 @@
+//! Cutting a failing run down: first its requests, then its faults, then its schedule.
+//!
+//! A change is kept if the same rule still breaks. It moves every later step, so other schedules are
+//! tried with it too. The effort is counted in steps, not seconds, so the result is the same on any
+//! machine.
+
+use super::edits::removals;
+use super::{Attempt, Schedule, Subject};
+use crate::case::{Holds, WarpCut, WarpPlan};
+use crate::device::Course;
+use crate::prepared::Prepared;
+use crate::{Faults, Rule, RunError, Suite};
+
+/// For the requests, and as much again for the schedule.
+const EFFORT_STEPS: u64 = 20_000_000;
+/// Setting a run up costs about as much as this many steps.
+const STEPS_PER_RUN: u64 = 5_000;
+/// How many seeds are tried with each change, while the plain schedule fails too and while it does not.
+const SEEDS_WHEN_EASY: u64 = 2;
+const SEEDS_WHEN_HARD: u64 = 40;
+/// A longer run, or one with more departures left, keeps its seed.
+const RECORDED_STEPS_MAX: u64 = 200_000;
+const DEPARTURES_MAX: usize = 200;
+
+struct Shrinker<'a> {
+    suite: &'a Suite,
+    rule: Rule,
+    best: Attempt,
+    steps_left: u64,
+}
+
+/// `attempt` must break `rule`.
+pub(crate) fn shrink(suite: &Suite, attempt: Attempt, rule: Rule) -> Result<Attempt, RunError> {
+    let mut shrinker = Shrinker { suite, rule, best: attempt, steps_left: EFFORT_STEPS };
+    shrinker.spell_out_cut()?;
+    shrinker.shrink_requests()?;
+    shrinker.steps_left = EFFORT_STEPS;
+    shrinker.shrink_schedule()?;
+    Ok(shrinker.best)
+}
+
+impl Shrinker<'_> {
+    /// A whole case becomes the cut that keeps everything.
+    fn spell_out_cut(&mut self) -> Result<(), RunError> {
+        let plan = self.best.subject.prepare(self.suite)?.plan;
+        if let Subject::Case { cut: cut @ None, .. } = &mut self.best.subject {
+            let whole = |(warp, plan): (usize, &WarpPlan)| WarpCut {
+                warp,
+                lanes: plan.width(),
+                actions: (0..plan.sieve.offered).collect(),
+            };
+            *cut = Some(plan.warps.iter().enumerate().map(whole).collect());
+        }
+        Ok(())
+    }
+
+    /// How the run went, if it breaks the rule.
+    fn fails(
+        &mut self,
+        prepared: &Prepared,
+        faults: Faults,
+        simulation: warpcall_sim::Simulation,
+    ) -> Result<Option<Course>, RunError> {
+        if self.steps_left == 0 {
+            return Ok(None);
+        }
+        let (violation, course) = prepared.simulate(faults, simulation)?;
+        self.steps_left = self.steps_left.saturating_sub(course.steps + STEPS_PER_RUN);
+        Ok(violation.is_some_and(|violation| violation.rule == self.rule).then_some(course))
+    }
+
+    /// Takes the change if it fails under some schedule.
+    fn try_change(&mut self, subject: Subject, faults: Faults) -> Result<bool, RunError> {
+        // An edit can leave a case that makes no sense, such as one that uses a handle unopened.
+        let Ok(prepared) = subject.prepare(self.suite) else { return Ok(false) };
+        let needed = match self.rule {
+            Rule::Golden => Holds::Everything,
+            // A case with requests taken from its middle may hang on a right server too.
+            Rule::Termination if prepared.plan.generated.is_none() => Holds::Results,
+            _ => Holds::Rules,
+        };
+        if prepared.plan.holds < needed {
+            return Ok(false);
+        }
+        let (current, is_easy) =
+            (self.best.schedule.clone(), self.best.schedule == Schedule::PLAIN);
+        let seeds =
+            (0..if is_easy { SEEDS_WHEN_EASY } else { SEEDS_WHEN_HARD }).map(Schedule::Seed);
+        for schedule in
+            [Schedule::PLAIN].into_iter().chain((!is_easy).then_some(current)).chain(seeds)
+        {
+            if self.fails(&prepared, faults, schedule.simulation())?.is_some() {
+                self.best = Attempt { subject, faults, schedule };
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn shed_faults(&mut self) -> Result<(), RunError> {
+        let current = self.best.faults;
+        for faults in [Faults::None, Faults::Hidden, Faults::Visible]
+            .into_iter()
+            .take_while(|&faults| faults != current)
+        {
+            if self.try_change(self.best.subject.clone(), faults)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn shrink_requests(&mut self) -> Result<(), RunError> {
+        loop {
+            let (before, mut next) = (self.best.subject.clone(), 0);
+            let mut candidates = before.simpler(0);
+            while let Some(candidate) = candidates.next().filter(|_| self.steps_left > 0) {
+                if candidate != self.best.subject && self.try_change(candidate, self.best.faults)? {
+                    // The edits before this one have just failed, and get their turn in the next round.
+                    candidates = self.best.subject.simpler(next);
+                } else {
+                    next += 1;
+                }
+            }
+            self.shed_faults()?;
+            if self.best.subject == before {
+                return Ok(());
+            }
+        }
+    }
+
+    fn shrink_schedule(&mut self) -> Result<(), RunError> {
+        let (prepared, faults) = (self.best.subject.prepare(self.suite)?, self.best.faults);
+        let course = self.fails(&prepared, faults, self.best.schedule.simulation())?;
+        if course.is_none_or(|course| course.steps > RECORDED_STEPS_MAX) {
+            return Ok(());
+        }
+        let Some(recorded) =
+            self.fails(&prepared, faults, self.best.schedule.simulation().recorded())?
+        else {
+            return Ok(());
+        };
+        let mut departures = recorded.departures;
+        loop {
+            let (before, mut next) = (departures.len(), 0);
+            while let Some(range) =
+                removals(departures.len()).into_iter().nth(next).filter(|_| self.steps_left > 0)
+            {
+                let rest = [&departures[..range.start], &departures[range.end..]].concat();
+                // Only those that the shorter schedule still meets are kept.
+                match self.fails(&prepared, faults, Schedule::Departures(rest).simulation())? {
+                    Some(course) => departures = course.departures,
+                    None => next += 1,
+                }
+            }
+            if departures.len() == before {
+                break;
+            }
+        }
+        if departures.len() <= DEPARTURES_MAX {
+            self.best.schedule = Schedule::Departures(departures);
+        }
+        Ok(())
+    }
+}

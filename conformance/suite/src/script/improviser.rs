@@ -1,0 +1,166 @@
+//! Makes port calls that have no script, by following each opcode's grammar as the server answers.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use warpcall_wire::ports::{
+    ClientPort, Exchange, Field, Message, Packet, PortClient, PortOpcode, Release, Role, Side,
+};
+use warpcall_world::Lane;
+
+use super::put;
+use crate::case::{Fields, Readout, StepPlan, Value};
+
+/// The rest of a longer stream from the server is received and dropped.
+const STREAM_BYTES_MAX: usize = 1 << 17;
+
+/// One lane's call, as it went on the wire.
+#[derive(Default)]
+pub(crate) struct Talked {
+    pub(crate) sent: Fields,
+    pub(crate) got: Fields,
+    /// The role of each of `got`.
+    pub(crate) roles: Vec<Role>,
+}
+
+/// By warp, step and lane.
+pub(crate) type Talks = BTreeMap<(usize, usize, u32), Talked>;
+
+pub(crate) async fn run(
+    lane: &impl Lane,
+    (client, release): (&PortClient, Release),
+    steps: &[StepPlan],
+    talks: &RefCell<Talks>,
+) {
+    let mut made = BTreeMap::new();
+    for (index, step) in steps.iter().enumerate() {
+        if let Some(own) = step.results.iter().find(|plan| plan.lane == lane.index())
+            && let Readout::Improvised { opcode, converged, makes } = own.readout
+            && let Some(number) = opcode.number.in_release(release)
+        {
+            let port = match converged {
+                true => client.open(lane, number).await,
+                false => client.open_as(lane, step.lanes, number).await,
+            };
+            let (left, talked) = (own.sent.clone(), Talked::default());
+            let mut caller = Caller { lane, port, left, made: &made, pointer: 0, talked };
+            caller.follow(opcode).await;
+            let Caller { port, talked, .. } = caller;
+            port.close().await;
+            let is_new = |role: &Role| matches!(role, Role::NewHandle | Role::NewAddress);
+            if let Some(new) = talked.roles.iter().rposition(is_new) {
+                made.insert(makes, talked.got[new].1.clone());
+            }
+            talks.borrow_mut().insert((lane.warp() as usize, index, lane.index()), talked);
+        }
+        warpcall_sim::mark(index as u64 + 1);
+    }
+}
+
+struct Caller<'a, L> {
+    lane: &'a L,
+    port: ClientPort<'a, L>,
+    /// Once a name's values are used up it is 0 or empty, which ends any loop that the client steers.
+    left: Fields,
+    made: &'a BTreeMap<&'static str, Value>,
+    /// The last address that the server asked for.
+    pointer: u64,
+    talked: Talked,
+}
+
+impl<L: Lane> Caller<'_, L> {
+    async fn follow(&mut self, opcode: &PortOpcode) {
+        let mut exchange = Exchange::new(opcode);
+        while let Some((side, message)) = exchange.next_message() {
+            // A condition is set if it is in any lane, so the group votes on it.
+            let mut conditions = Packet::ZERO;
+            match message {
+                Message::Packet(fields) => {
+                    let packet = match side {
+                        Side::Client => self.send_packet(fields).await,
+                        Side::Server => self.receive_packet(fields).await,
+                    };
+                    for field in fields.iter().filter(|field| opcode.branches_on(field.name)) {
+                        let votes =
+                            self.lane.ballot(self.port.group(), field.is_set(&packet)).await;
+                        conditions = conditions.with_word(field.word, (!votes.is_empty()).into());
+                    }
+                }
+                Message::Stream(name, role) if side == Side::Client => {
+                    self.send_stream(name, role).await
+                }
+                Message::Stream(name, role) => {
+                    let mut bytes = vec![0; STREAM_BYTES_MAX];
+                    let length = self.port.recv_stream(&mut bytes).await;
+                    bytes.truncate(length as usize);
+                    self.talked.got.push((name, bytes.into()));
+                    self.talked.roles.push(role);
+                }
+            }
+            exchange.advance(&[conditions]);
+        }
+    }
+
+    fn take(&mut self, name: &str) -> Option<Value> {
+        let index = self.left.iter().position(|(known, _)| *known == name)?;
+        match self.left.remove(index).1 {
+            Value::Handle(maker) => self.made.get(maker).cloned(),
+            value => Some(value),
+        }
+    }
+
+    async fn send_packet(&mut self, fields: &[Field]) -> Packet {
+        let mut packet = Packet::ZERO;
+        for field in fields {
+            let at = 8 * field.word;
+            match self.take(field.name) {
+                Some(Value::Int(number)) => put(&mut packet.0, at, &number.to_le_bytes()),
+                Some(Value::Bytes(text)) if field.role == Role::Text => {
+                    put(&mut packet.0, at, &text[..text.len().min(Packet::BYTES - at - 1)]);
+                }
+                _ => {}
+            }
+            self.talked.sent.push((field.name, value_of(field, &packet)));
+        }
+        self.port.send(&packet).await;
+        packet
+    }
+
+    async fn receive_packet(&mut self, fields: &[Field]) -> Packet {
+        let packet = self.port.recv().await;
+        for field in fields {
+            if field.role == Role::Pointer {
+                self.pointer = packet.word(field.word);
+            }
+            self.talked.got.push((field.name, value_of(field, &packet)));
+            self.talked.roles.push(field.role);
+        }
+        packet
+    }
+
+    async fn send_stream(&mut self, name: &'static str, role: Role) {
+        let mut bytes = Vec::new();
+        if role != Role::Pointee || self.pointer != 0 {
+            if let Some(Value::Bytes(given)) = self.take(name) {
+                bytes.extend_from_slice(&given);
+            }
+            if role != Role::Bytes {
+                bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
+                bytes.push(0);
+            }
+        }
+        self.port.send_stream(&bytes).await;
+        self.talked.sent.push((name, bytes.into()));
+    }
+}
+
+fn value_of(field: &Field, packet: &Packet) -> Value {
+    match field.role {
+        Role::Int => (packet.word(field.word) as i32).into(),
+        Role::Text => {
+            let mut text = packet.0[8 * field.word..].split_inclusive(|&byte| byte == 0);
+            text.next().unwrap_or_default().into()
+        }
+        _ => packet.word(field.word).into(),
+    }
+}

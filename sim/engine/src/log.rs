@@ -1,0 +1,100 @@
+//! Who did what, for telling the story of one run.
+
+use std::fmt::Display;
+use std::panic::Location;
+
+use warpcall_world::Order;
+
+use crate::Party;
+use crate::agent::Site;
+use crate::engine::{ENGINE, Engine};
+
+/// A run that spins for ever has told its story long before this.
+const ENTRIES_MAX: usize = 1 << 18;
+
+/// One thing that an agent did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct LogEntry {
+    pub party: Party,
+    pub deed: Deed,
+}
+
+/// What was done.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Deed {
+    /// A shared access. `place` names its first byte.
+    Access { touch: Touch, place: String, site: &'static Location<'static> },
+    /// What was given to [`note`].
+    Note(String),
+    /// What was given to [`mark`].
+    Mark(u64),
+}
+
+/// The kinds of shared access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Touch {
+    Read {
+        bytes: usize,
+    },
+    Write {
+        bytes: usize,
+    },
+    /// `newest` is what the word held, which a stale load does not see.
+    Load {
+        value: u32,
+        newest: u32,
+        order: Order,
+    },
+    Store {
+        value: u32,
+        order: Order,
+    },
+    Update {
+        old: u32,
+        new: u32,
+        order: Order,
+    },
+}
+
+impl Engine {
+    fn logs(&self) -> bool {
+        !self.tearing_down && self.log.as_ref().is_some_and(|log| log.len() < ENTRIES_MAX)
+    }
+
+    fn log(&mut self, deed: Deed) {
+        let Some(agent) = self.agents.get(self.current) else { return };
+        let party = self.roster.party(agent.view.id);
+        self.log.get_or_insert_default().push(LogEntry { party, deed });
+    }
+
+    pub(crate) fn log_access(&mut self, (region, at): (usize, usize), touch: Touch, site: Site) {
+        if self.logs() {
+            self.log(Deed::Access { touch, place: self.name(region, at), site });
+        }
+    }
+}
+
+/// A panic hook can get here while the engine is borrowed.
+fn with_logging_engine<R>(act: impl FnOnce(&mut Engine) -> R) -> Option<R> {
+    ENGINE.with(|engine| engine.try_borrow_mut().ok()?.as_mut().filter(|it| it.logs()).map(act))
+}
+
+/// Adds what the calling agent does, in words, to a [logged](crate::Simulation::logged) run. Anywhere
+/// else it does nothing. It is no switch point, and formatting `text` must not be one either.
+pub fn note(text: impl Display) {
+    if with_logging_engine(|_| ()).is_some() {
+        let text = text.to_string();
+        with_logging_engine(|engine| engine.log(Deed::Note(text)));
+    }
+}
+
+/// The same for a number, by which a reader of the log can tell how far the agent has come.
+pub fn mark(number: u64) {
+    with_logging_engine(|engine| engine.log(Deed::Mark(number)));
+}
