@@ -2,7 +2,7 @@
 //!
 //! ```no_run
 //! fn main() -> std::process::ExitCode {
-//!     warpcall::main(warpcall_suite::Suite::new().golden_folder("golden"))
+//!     warpcall::main(warpcall::suite::Suite::new().golden_folder("golden"))
 //! }
 //! ```
 
@@ -23,6 +23,11 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 use warpcall_suite::{Replay, Suite};
+/// So that one dependency is enough.
+pub use {
+    warpcall_server as server, warpcall_suite as suite, warpcall_wire as wire,
+    warpcall_world as world,
+};
 
 /// A deterministic simulator and conformance suite for GPU-to-host I/O.
 #[derive(Parser)]

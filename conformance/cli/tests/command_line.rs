@@ -13,17 +13,21 @@ struct Outcome {
 }
 
 /// As in a shell, leading `NAME=value` words set the environment.
-fn conformance_in(folder: &Path, line: &str) -> Outcome {
+fn warpcall_in(folder: &Path, subcommand: &str, line: &str) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_warpcall"));
     command.envs(line.split(' ').map_while(|word| word.split_once('=')));
     let arguments =
         line.split(' ').skip_while(|word| word.contains('=')).filter(|word| !word.is_empty());
-    command.arg("conformance").args(arguments).current_dir(folder);
+    command.arg(subcommand).args(arguments).current_dir(folder);
     // On a machine that has a GPU, this hides it.
     let output = command.env("CUDA_VISIBLE_DEVICES", "").env("TMPDIR", folder).output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Outcome { code: output.status.code().unwrap(), stdout, stderr }
+}
+
+fn conformance_in(folder: &Path, line: &str) -> Outcome {
+    warpcall_in(folder, "conformance", line)
 }
 
 fn conformance(arguments: &str) -> Outcome {
@@ -186,4 +190,51 @@ fn bad_variables_and_faults_off_the_simulator_are_bad_usage() {
         let outcome = conformance(line);
         assert_eq!((outcome.code, outcome.stderr.as_str()), (2, message));
     }
+}
+
+#[test]
+fn fuzzing_counts_its_inputs_and_refuses_what_it_does_not_know() {
+    let folder = tempfile::tempdir().unwrap();
+    let fuzz = |line| warpcall_in(folder.path(), "fuzz", line);
+    let passed = fuzz("--runs 20 --opcode fseek --opcode ring/exit");
+    assert_eq!(
+        (passed.code, &*passed.stdout),
+        (0, "pass  requests  20 inputs\npass  hostile  20 inputs\n")
+    );
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    assert_eq!(
+        fuzz("--opcode fseak").stderr,
+        "error: there is no opcode \"fseak\". Did you mean FSEEK?\n"
+    );
+    for line in
+        ["--opcode ring/fseek", "--time 0", "--time -1", "--runs 0", "printf", "--runs 1 --time 1"]
+    {
+        assert_eq!((fuzz(line).code, fuzz(line).stderr.lines().count()), (2, 1), "{line}");
+    }
+}
+
+#[test]
+fn a_replay_that_cannot_be_trusted_ends_with_2_and_says_why() {
+    let folder = tempfile::tempdir().unwrap();
+    let stored = include_str!("../../suite/tests/replays/format1/case.json");
+    let files = [
+        (stored[..stored.len() / 2].to_owned(), "it is empty or cut short"),
+        ("<html>".to_owned(), "it is not a warpcall replay file"),
+        (stored.replace("\"format\": 1", "\"format\": 9"), "it has format 9"),
+        (stored.replace("wrap_at_slot_count", "mine"), "this program has no such case"),
+        (
+            stored.replace("\"last_step\": ", "\"last_step\": 1"),
+            "the recorded schedule no longer fits the code",
+        ),
+    ];
+    for (text, cause) in files {
+        fs::write(folder.path().join("file"), text).unwrap();
+        let Outcome { code, stdout, stderr } = warpcall_in(folder.path(), "replay", "file");
+        assert!(
+            (code, &*stdout, stderr.lines().count()) == (2, "", 1) && stderr.contains(cause),
+            "{stderr}"
+        );
+    }
+    assert!(warpcall_in(folder.path(), "replay", "missing").stderr.contains("No such file"));
+    assert!(warpcall_in(folder.path(), "bless", "").stderr.contains("golden files are built in"));
 }

@@ -26,8 +26,15 @@ pub struct LogEntry {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Deed {
-    /// A shared access. `place` names its first byte.
-    Access { touch: Touch, place: String, site: &'static Location<'static> },
+    /// A shared access. `place` names its first byte, which is at offset `at` of the run's
+    /// allocation number `allocation`.
+    Access {
+        touch: Touch,
+        allocation: usize,
+        at: usize,
+        place: String,
+        site: &'static Location<'static>,
+    },
     /// What was given to [`note`].
     Note(String),
     /// What was given to [`mark`].
@@ -60,6 +67,8 @@ pub enum Touch {
         new: u32,
         order: Order,
     },
+    /// The second access of a race, which ends the run and is not made.
+    Race,
 }
 
 impl Engine {
@@ -75,7 +84,13 @@ impl Engine {
 
     pub(crate) fn log_access(&mut self, (region, at): (usize, usize), touch: Touch, site: Site) {
         if self.logs() {
-            self.log(Deed::Access { touch, place: self.name(region, at), site });
+            self.log(Deed::Access {
+                touch,
+                allocation: region,
+                at,
+                place: self.name(region, at),
+                site,
+            });
         }
     }
 }

@@ -93,6 +93,7 @@ impl Engine {
             race.earlier.describe(&self.roster),
             access.describe(&self.roster),
         );
+        self.log_access((region, race.at), Touch::Race, access.site);
         self.report(FindingKind::Race, message, &[race.earlier.agent, access.agent]);
         None
     }

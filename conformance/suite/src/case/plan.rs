@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::panic::Location;
 
 use serde::{Deserialize, Serialize};
-use warpcall_wire::ports::{PortLayout, PortOpcode, Role};
+use warpcall_wire::ports::{Place, PortLayout, PortOpcode, Role};
 use warpcall_wire::ring::{Record, RingLayout, RingOpcode};
 use warpcall_world::LaneMask;
 
@@ -61,6 +61,21 @@ impl Protocol {
                     (Region::ClientState, layout.lock_bytes()),
                 ]
             }
+        }
+    }
+
+    /// The slot or the port that an offset belongs to, if it belongs to just one.
+    pub(crate) fn station(&self, region: Region, at: usize) -> Option<u32> {
+        match (region, self) {
+            (Region::Ring, _) => RingLayout::slot_at(at).map(|(slot, _)| slot),
+            (Region::ClientState, Self::Ring { .. }) => Some(at as u32 / 4),
+            (Region::Ports, Self::Ports(layout)) => match layout.place(at) {
+                Place::Outbox { port, .. } | Place::Header { port } | Place::Slot { port, .. } => {
+                    Some(port)
+                }
+                _ => None,
+            },
+            _ => None,
         }
     }
 

@@ -8,24 +8,25 @@ use std::time::Duration;
 
 use warpcall_sim::{
     FindingKind, Grid, Placement, SimHost, SimLane, SimMemory, SimThreads, Simulation, launch,
-    sleep,
+    note, sleep,
 };
 use warpcall_world::{Host, Lane, Memory, Threads};
 
 use super::rig::{Left, Regions, Rig, Stopwatch};
 use super::stopper::{Stopper, check_owes_nothing};
 use super::{Course, Faults, Job, Run};
-use crate::RunError;
 use crate::case::{FILLER, Holds, Plan, Protocol, Region, Scribble};
 use crate::check::{Monitor, Peek};
 use crate::finding::{Rule, Violation};
 use crate::script::improviser::{self, Talks};
 use crate::script::interpreter::{self, Client};
+use crate::{RunError, Value};
 
 const RESIDENT_BLOCKS: u32 = 4;
 /// The step limit is far above what a case takes, yet small cases reach it within seconds.
 const STEPS_BASE: u64 = 10_000_000;
 const STEPS_PER_SCRIPT_BYTE: u64 = 10;
+pub(crate) const HOSTILE_DEVICE: &str = "hostile device";
 const HOSTILE_LANE_STEPS_MAX: usize = 50_000;
 /// How long a step takes in the simulator.
 const STEP: Duration = Duration::from_nanos(100);
@@ -70,12 +71,18 @@ impl SimRegions {
         self.0.iter().map(copy).collect()
     }
 
-    fn scribble(&self, scribbles: &[Scribble]) {
-        for Scribble { delay, region, at, bytes } in scribbles {
+    fn scribble(&self, plan: &Plan) {
+        for Scribble { delay, region, at, bytes } in plan.scribbles() {
             sleep(STEP * u32::from(*delay));
             if let Some(memory) = self.0.get(region).filter(|_| *region != Region::ClientState) {
                 let at = at % memory.size();
-                memory.write(at, &bytes[..bytes.len().min(memory.size() - at)]);
+                let bytes = &bytes[..bytes.len().min(memory.size() - at)];
+                note(format_args!(
+                    "writes {} at {}",
+                    Value::from(bytes),
+                    plan.protocol.describe(*region, at)
+                ));
+                memory.write(at, bytes);
             }
         }
     }
@@ -195,9 +202,7 @@ fn main_thread(
     let kernel = launch(grid, move |lane| for_lanes.clone().run(lane));
     if is_hostile {
         let simulated = simulated.clone();
-        SimThreads
-            .spawn("hostile device", Box::new(move || simulated.scribble(plan.scribbles())))?(
-        );
+        SimThreads.spawn(HOSTILE_DEVICE, Box::new(move || simulated.scribble(&plan)))?();
     }
     if program.stopper.is_some() {
         sleep(UNTIL_ALL_REST);

@@ -43,7 +43,7 @@ pub struct Failure {
     pub replay: Box<Replay>,
 }
 
-fn count(number: usize, one: &str, many: &str) -> String {
+pub(super) fn count(number: usize, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
 
@@ -54,7 +54,8 @@ impl Failure {
         plan: &Plan,
         course: &Course,
     ) -> Self {
-        let (Violation { rule, message }, story) = (violation, story::tell(plan, &course.log));
+        let story = story::tell(plan, &course.log, &violation);
+        let Violation { rule, message } = violation;
         let is_switch = |departure: &&Departure| matches!(departure, Departure::Switch { .. });
         let switches = match attempt.schedule {
             Schedule::Seed(_) => None,

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read};
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -75,7 +76,7 @@ struct Stored {
     subject: Subject,
     faults: Faults,
     schedule: Schedule,
-    last_step: u64,
+    last_step: NonZeroU64,
     /// In hexadecimal, since JSON readers lose the low bits of a 64-bit number.
     trace_hash: String,
 }
@@ -119,7 +120,7 @@ impl Replay {
             subject,
             faults,
             schedule,
-            last_step: checkpoint.step,
+            last_step: NonZeroU64::new(checkpoint.step).unwrap_or(NonZeroU64::MIN),
             trace_hash: format!("{:016x}", checkpoint.trace_hash),
         };
         serde_json::to_string_pretty(&stored).expect("every map has strings for keys") + "\n"
@@ -167,7 +168,7 @@ impl FromStr for Replay {
         let trace_hash = u64::from_str_radix(&trace_hash, 16).map_err(|_| {
             ReplayError::Damaged("its trace hash is not a hexadecimal number".to_owned())
         })?;
-        let checkpoint = Checkpoint { step: last_step, trace_hash };
+        let checkpoint = Checkpoint { step: last_step.get(), trace_hash };
         Ok(Self { attempt: Attempt { subject, faults, schedule }, checkpoint, rule, message })
     }
 }

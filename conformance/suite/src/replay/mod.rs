@@ -124,7 +124,11 @@ impl Suite {
         let (violation, course) = prepared.simulate(attempt.faults, simulation)?;
         let failure = violation
             .map(|violation| Failure::new(attempt.clone(), violation, &prepared.plan, &course));
-        if course.checkpoint == *checkpoint {
+        let met_every_departure = match &attempt.schedule {
+            Schedule::Seed(_) => true,
+            Schedule::Departures(departures) => course.departures == *departures,
+        };
+        if course.checkpoint == *checkpoint && met_every_departure {
             return Ok(match failure {
                 Some(failure) if failure.rule == *rule => Replayed::Reproduced(failure),
                 Some(failure) => Replayed::Changed(failure),

@@ -4,9 +4,11 @@
 //! tried with it too. The effort is counted in steps, not seconds, so the result is the same on any
 //! machine.
 
+use warpcall_sim::Simulation;
+
 use super::edits::removals;
 use super::{Attempt, Schedule, Subject};
-use crate::case::{Holds, WarpCut, WarpPlan};
+use crate::case::{Holds, Plan, WarpCut, WarpPlan};
 use crate::device::Course;
 use crate::prepared::Prepared;
 use crate::{Faults, Rule, RunError, Suite};
@@ -39,6 +41,12 @@ pub(crate) fn shrink(suite: &Suite, attempt: Attempt, rule: Rule) -> Result<Atte
     Ok(shrinker.best)
 }
 
+/// Whether breaking `rule` in `plan` would be the server's doing. A case with requests taken from its
+/// middle may hang on a right server too.
+fn is_telling(rule: Rule, plan: &Plan) -> bool {
+    rule != Rule::Termination || plan.generated.is_some() || plan.holds >= Holds::Results
+}
+
 impl Shrinker<'_> {
     /// A whole case becomes the cut that keeps everything.
     fn spell_out_cut(&mut self) -> Result<(), RunError> {
@@ -59,7 +67,7 @@ impl Shrinker<'_> {
         &mut self,
         prepared: &Prepared,
         faults: Faults,
-        simulation: warpcall_sim::Simulation,
+        simulation: Simulation,
     ) -> Result<Option<Course>, RunError> {
         if self.steps_left == 0 {
             return Ok(None);
@@ -73,13 +81,7 @@ impl Shrinker<'_> {
     fn try_change(&mut self, subject: Subject, faults: Faults) -> Result<bool, RunError> {
         // An edit can leave a case that makes no sense, such as one that uses a handle unopened.
         let Ok(prepared) = subject.prepare(self.suite) else { return Ok(false) };
-        let needed = match self.rule {
-            Rule::Golden => Holds::Everything,
-            // A case with requests taken from its middle may hang on a right server too.
-            Rule::Termination if prepared.plan.generated.is_none() => Holds::Results,
-            _ => Holds::Rules,
-        };
-        if prepared.plan.holds < needed {
+        if !is_telling(self.rule, &prepared.plan) {
             return Ok(false);
         }
         let (current, is_easy) =
@@ -161,5 +163,36 @@ impl Shrinker<'_> {
             self.best.schedule = Schedule::Departures(departures);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::finding::Violation;
+
+    /// Otherwise a shrunk failure could be the cut's doing, and outlive the fix.
+    #[test]
+    fn the_right_server_passes_every_cut_that_shrinking_accepts() {
+        let (suite, mut runs) = (Suite::builtin(), 0);
+        for case in suite.cases().iter().filter(|case| !case.is_large()) {
+            let subject = Subject::Case { name: case.name().to_owned(), cut: None };
+            let best = Attempt { subject, faults: Faults::None, schedule: Schedule::PLAIN };
+            let mut whole = Shrinker { suite: &suite, rule: Rule::Golden, best, steps_left: 0 };
+            whole.spell_out_cut().unwrap();
+            let cuts: Vec<_> = whole.best.subject.simpler(0).take(200).collect();
+            let sample = cuts.iter().step_by(1 + cuts.len() / 8).chain([&whole.best.subject]);
+            for (seed, cut) in (0..).zip(sample) {
+                let Ok(prepared) = cut.prepare(&suite) else { continue };
+                let schedule =
+                    if cut == &whole.best.subject { Schedule::PLAIN } else { Schedule::Seed(seed) };
+                let (violation, _) =
+                    prepared.simulate(Faults::None, schedule.simulation()).unwrap();
+                let counts = |violation: &Violation| is_telling(violation.rule, &prepared.plan);
+                assert!(!violation.as_ref().is_some_and(counts), "{cut:?}: {violation:?}");
+                runs += 1;
+            }
+        }
+        assert!(runs > 1500, "{runs}");
     }
 }

@@ -1,7 +1,9 @@
 //! The simulator's log as a short story.
 //!
 //! Polls that learn nothing are left out, what lanes do side by side is one step, and a loop is told
-//! once. If that is still long, the requests before the last few are told without their accesses.
+//! once. If that is still long, accesses are left out: first those to slots and ports that had no part
+//! in a race or a broken protocol, then those of the requests before the last few. Those from a line
+//! that the finding names always stay.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -11,7 +13,10 @@ use warpcall_sim::{Deed, LogEntry, Party, Touch};
 use warpcall_wire::ring::Status;
 use warpcall_world::{LaneMask, Order};
 
-use crate::case::{Plan, show_fields};
+use super::failure::count;
+use crate::case::{Plan, Protocol, show_fields};
+use crate::device::sim::HOSTILE_DEVICE;
+use crate::finding::{FindingKind, Violation};
 
 /// About a screen.
 const COMFORTABLE_STEPS: usize = 30;
@@ -44,9 +49,11 @@ struct Step<'a> {
     text: String,
     /// How many further accesses from the same line it stands for.
     more: usize,
+    /// The slot or the port that an access is to.
+    station: Option<u32>,
 }
 
-pub(super) fn tell(plan: &Plan, log: &[LogEntry]) -> Vec<String> {
+pub(super) fn tell(plan: &Plan, log: &[LogEntry], finding: &Violation) -> Vec<String> {
     let mut narrator = Narrator {
         plan,
         steps: Vec::new(),
@@ -59,17 +66,31 @@ pub(super) fn tell(plan: &Plan, log: &[LogEntry]) -> Vec<String> {
     let is_setup =
         |entry: &&LogEntry| matches!(&entry.party, Party::Thread(name) if name == "main");
     log.iter().skip_while(is_setup).for_each(|entry| narrator.hear(entry));
-    let steps = fold_early_requests(collapse_loops(narrator.steps));
+    let mut steps = narrator.steps;
+    let ends_at_culprit = matches!(finding.rule.kind(), FindingKind::Race | FindingKind::Protocol);
+    let mut asides = Vec::new();
+    if steps.len() > COMFORTABLE_STEPS
+        && ends_at_culprit
+        && let Some(station) = keep_to_last_station(&mut steps, &finding.message)
+    {
+        let noun = if matches!(plan.protocol, Protocol::Ring { .. }) { "slot" } else { "port" };
+        asides.push(format!("(only the accesses to {noun} {station} are told)"));
+    }
+    let steps = fold_early_requests(
+        collapse_loops(steps),
+        &finding.message,
+        COMFORTABLE_STEPS - asides.len(),
+    );
     let untold = steps.len().saturating_sub(STEPS_MAX);
-    let aside = (untold > 0).then(|| format!("({untold} steps are left out)"));
-    aside.into_iter().chain(steps[untold..].iter().map(Step::line)).collect()
+    asides.extend((untold > 0).then(|| format!("({untold} steps are left out)")));
+    asides.into_iter().chain(steps[untold..].iter().map(Step::line)).collect()
 }
 
 struct Narrator<'a> {
     plan: &'a Plan,
     steps: Vec<Step<'a>>,
-    /// The value that each actor last saw or left in each word, and the word's newest at that time.
-    known: BTreeMap<(Actor<'a>, &'a str), (u32, u32)>,
+    /// The value that each agent last saw or left in each word, and the word's newest at that time.
+    known: BTreeMap<(Actor<'a>, LaneMask, &'a str), (u32, u32)>,
     stored: BTreeSet<&'a str>,
     /// How many steps of its case each lane has finished.
     done: BTreeMap<(u32, u32), usize>,
@@ -92,20 +113,30 @@ impl<'a> Narrator<'a> {
                 lanes,
                 kind: Kind::Note,
                 text: text.clone(),
+                station: None,
                 more: 0,
             }),
-            (Deed::Access { touch, place, site }, _) => {
+            // Its note has the bytes too.
+            (Deed::Access { .. }, Actor::Thread(HOSTILE_DEVICE)) => {}
+            (Deed::Access { touch, allocation, at, place, site }, _) => {
+                let region =
+                    self.plan.protocol.regions().get(*allocation).map(|(region, _)| *region);
+                let station = region.and_then(|region| self.plan.protocol.station(region, *at));
                 if let Actor::Warp(warp) = actor {
                     self.begin(warp, lanes.leader());
                 }
-                if self.is_news(actor, place, *touch) {
-                    self.add_access(Step {
-                        actor,
-                        lanes,
-                        kind: Kind::Access(site),
-                        text: phrase(*touch, place),
-                        more: 0,
-                    });
+                if self.is_news((actor, lanes, place), *touch) {
+                    self.add_access(
+                        *touch,
+                        Step {
+                            actor,
+                            lanes,
+                            kind: Kind::Access(site),
+                            text: phrase(*touch, place),
+                            station,
+                            more: 0,
+                        },
+                    );
                 }
             }
             _ => {}
@@ -132,19 +163,21 @@ impl<'a> Narrator<'a> {
             actor: Actor::Warp(warp),
             lanes: step.lanes,
             kind: Kind::Beginning,
+            station: None,
             text,
             more: 0,
         });
     }
 
-    fn is_news(&mut self, actor: Actor<'a>, place: &'a str, touch: Touch) -> bool {
+    fn is_news(&mut self, view: (Actor<'a>, LaneMask, &'a str), touch: Touch) -> bool {
+        let place = view.2;
         match touch {
             Touch::Load { value, newest, .. } => {
-                self.known.insert((actor, place), (value, newest)) != Some((value, newest))
+                self.known.insert(view, (value, newest)) != Some((value, newest))
                     && self.stored.contains(place)
             }
             Touch::Store { value, .. } | Touch::Update { new: value, .. } => {
-                self.known.insert((actor, place), (value, value));
+                self.known.insert(view, (value, value));
                 self.stored.insert(place);
                 true
             }
@@ -153,19 +186,19 @@ impl<'a> Narrator<'a> {
         }
     }
 
-    /// It joins a step from the same line, if nobody else has acted since.
-    fn add_access(&mut self, access: Step<'a>) {
-        let mut burst = self
-            .steps
-            .iter_mut()
-            .rev()
-            .take_while(|step| step.actor == access.actor && step.kind != Kind::Beginning);
-        match burst
-            .find(|step| step.kind == access.kind)
-            .filter(|step| step.lanes.0 & access.lanes.0 == 0)
-        {
-            Some(step) => {
-                (step.lanes.0, step.more) = (step.lanes.0 | access.lanes.0, step.more + 1)
+    /// Copies that one line makes back to back are one step, which is worded as the lowest lane's.
+    fn add_access(&mut self, touch: Touch, access: Step<'a>) {
+        let is_copy = matches!(touch, Touch::Read { .. } | Touch::Write { .. });
+        match self.steps.last_mut().filter(|last| {
+            is_copy
+                && (last.actor, last.kind, last.station)
+                    == (access.actor, access.kind, access.station)
+        }) {
+            Some(last) => {
+                if access.lanes.leader() < last.lanes.leader() {
+                    last.text = access.text;
+                }
+                (last.lanes.0, last.more) = (last.lanes.0 | access.lanes.0, last.more + 1);
             }
             None => self.steps.push(access),
         }
@@ -187,8 +220,8 @@ fn phrase(touch: Touch, place: &str) -> String {
         (true, true) => "acquiring and releasing",
     };
     match touch {
-        Touch::Read { bytes } => format!("reads {bytes} bytes at {place}"),
-        Touch::Write { bytes } => format!("writes {bytes} bytes at {place}"),
+        Touch::Read { bytes } => format!("reads {} at {place}", count(bytes, "byte", "bytes")),
+        Touch::Write { bytes } => format!("writes {} at {place}", count(bytes, "byte", "bytes")),
         Touch::Load { value, newest, order } if value != newest => {
             format!(
                 "still sees {} in {place}, which holds {}, {}",
@@ -204,15 +237,31 @@ fn phrase(touch: Touch, place: &str) -> String {
             format!("stores {} to {place}, {}", shown(value), how(order))
         }
         Touch::Update { old, new, order } => {
-            format!("takes {place} from {old} to {new}, {}", how(order))
+            format!("updates {place}, {old} -> {new}, {}", how(order))
         }
+        Touch::Race => format!("races, in an access to {place}"),
         _ => format!("touches {place}"),
     }
 }
 
 impl Step<'_> {
     fn aside(text: String) -> Self {
-        Self { actor: Actor::Thread(""), lanes: LaneMask::EMPTY, kind: Kind::Aside, text, more: 0 }
+        Self {
+            actor: Actor::Thread(""),
+            lanes: LaneMask::EMPTY,
+            kind: Kind::Aside,
+            station: None,
+            text,
+            more: 0,
+        }
+    }
+
+    /// Whether a long story can do without it.
+    fn is_detail(&self, finding: &str) -> bool {
+        match self.kind {
+            Kind::Access(site) => !finding.contains(&format!("({}:{})", site.file(), site.line())),
+            kind => kind == Kind::Aside,
+        }
     }
 
     fn repeats(&self, earlier: &Self) -> bool {
@@ -234,6 +283,14 @@ impl Step<'_> {
         }
         line
     }
+}
+
+/// Returns that slot or port, if anything was left out.
+fn keep_to_last_station(steps: &mut Vec<Step>, finding: &str) -> Option<u32> {
+    let station = steps.iter().rfind(|step| matches!(step.kind, Kind::Access(_)))?.station?;
+    let all = steps.len();
+    steps.retain(|step| step.station.map_or(!step.is_detail(finding), |own| own == station));
+    (steps.len() < all).then_some(station)
 }
 
 fn collapse_loops(steps: Vec<Step>) -> Vec<Step> {
@@ -272,13 +329,13 @@ fn collapse_loops(steps: Vec<Step>) -> Vec<Step> {
     told
 }
 
-fn fold_early_requests(mut steps: Vec<Step>) -> Vec<Step> {
-    let is_detail = |step: &Step| matches!(step.kind, Kind::Access(_) | Kind::Aside);
+fn fold_early_requests<'a>(mut steps: Vec<Step<'a>>, finding: &str, room: usize) -> Vec<Step<'a>> {
+    let is_detail = |step: &Step| step.is_detail(finding);
     let (mut folded, mut details) = (0, 0);
     for (at, step) in steps.iter().enumerate() {
         if step.kind == Kind::Beginning {
             folded = at;
-            if steps.len() - details + usize::from(details > 0) <= COMFORTABLE_STEPS {
+            if steps.len() - details + usize::from(details > 0) <= room {
                 break;
             }
         }
@@ -288,7 +345,7 @@ fn fold_early_requests(mut steps: Vec<Step>) -> Vec<Step> {
     let told_in_full = !steps.iter().any(is_detail);
     steps.retain(|step| !is_detail(step));
     steps.extend(
-        (!told_in_full).then(|| Step::aside("(the accesses up to here are left out)".to_owned())),
+        (!told_in_full).then(|| Step::aside("(other accesses up to here are left out)".to_owned())),
     );
     steps.extend(late);
     steps

@@ -3,9 +3,12 @@
 
 mod checkers;
 mod faults;
+mod fuzzing;
 mod handlers;
 mod hangs;
 mod orderings;
+mod replay_files;
+mod shrinking;
 mod twist;
 
 use std::num::NonZeroU64;
