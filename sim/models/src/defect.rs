@@ -27,6 +27,8 @@ pub(crate) struct Access {
     /// As reports name it.
     pub(crate) place: String,
     pub(crate) operation: Operation,
+    /// What a store stores.
+    pub(crate) stored: Option<u32>,
     pub(crate) order: Order,
     pub(crate) site: &'static Location<'static>,
 }
@@ -73,9 +75,15 @@ impl SabotagedMemory {
     }
 
     #[track_caller]
-    fn harm(&self, at: usize, operation: Operation, order: Order) -> (Option<Harm>, Order) {
+    fn harm(
+        &self,
+        at: usize,
+        operation: Operation,
+        stored: Option<u32>,
+        order: Order,
+    ) -> (Option<Harm>, Order) {
         let (place, site) = ((self.allocation.describe)(at), Location::caller());
-        let harm = (self.saboteur)(&Access { place, operation, order, site });
+        let harm = (self.saboteur)(&Access { place, operation, stored, order, site });
         (harm, if harm == Some(Harm::Relaxed) { Order::Relaxed } else { order })
     }
 }
@@ -86,7 +94,7 @@ impl Memory for SabotagedMemory {
     }
 
     fn load(&self, at: usize, order: Order, scope: Scope) -> u32 {
-        let (harm, order) = self.harm(at, Operation::Load, order);
+        let (harm, order) = self.harm(at, Operation::Load, None, order);
         let value = self.memory.load(at, order, scope);
         if harm != Some(Harm::Late) {
             return value;
@@ -96,14 +104,14 @@ impl Memory for SabotagedMemory {
     }
 
     fn store(&self, at: usize, value: u32, order: Order, scope: Scope) {
-        match self.harm(at, Operation::Store, order) {
+        match self.harm(at, Operation::Store, Some(value), order) {
             (Some(Harm::Lost), _) => {}
             (_, order) => self.memory.store(at, value, order, scope),
         }
     }
 
     fn update(&self, at: usize, update: Update, order: Order, scope: Scope) -> u32 {
-        match self.harm(at, Operation::Update, order) {
+        match self.harm(at, Operation::Update, None, order) {
             (Some(Harm::Lost), order) => self.memory.load(at, order, scope),
             (Some(Harm::Split), order) => {
                 let old = self.memory.load(at, order, scope);

@@ -34,9 +34,12 @@
 //! loom sees the shared memory and the server's own locks. It does not see a handler's statics or
 //! std's locks, and it treats every scope alike.
 
+mod catalogue;
+pub mod cli;
 mod defect;
 mod explore;
 mod opcode;
+mod report;
 mod stage;
 mod supervisor;
 mod verdict;

@@ -34,11 +34,6 @@ impl Size {
     pub(crate) const PORT: Self =
         Self { warps: 1, lanes: 1, calls: 1, ports: 1, port_drivers: 1, slots: 0, workers: 0 };
     pub(crate) const RING: Self = Self { ports: 0, port_drivers: 0, slots: 1, ..Self::PORT };
-
-    /// The main thread plays the first warp.
-    pub(crate) fn threads(self) -> u32 {
-        self.warps + self.port_drivers + self.slots.min(1) + self.workers
-    }
 }
 
 /// Unwraps what can only fail if the model itself is wrong.
@@ -115,6 +110,21 @@ impl Stage {
             Some(Defect::Handler(replace)) => replace(builder).start(),
             _ => builder.start(),
         })
+    }
+
+    /// Shuts down in one order only. For a model that is not about that, trying every order would
+    /// multiply its executions and show nothing new.
+    pub(crate) fn finish(&self, server: Server) {
+        world::explore_no_further();
+        server.shutdown();
+    }
+
+    /// Runs `preamble` in one order only.
+    pub(crate) async fn unexplored<T>(&self, preamble: impl Future<Output = T>) -> T {
+        world::set_exploring(false);
+        let result = preamble.await;
+        world::set_exploring(true);
+        result
     }
 
     /// Adds the ports to `builder`.

@@ -84,11 +84,3 @@ impl Checker {
         }
     }
 }
-
-/// Makes loom count `operations` as part of the one before: it does not switch in between.
-pub(super) fn unexplored<T>(operations: impl FnOnce() -> T) -> T {
-    loom::stop_exploring();
-    let result = operations();
-    loom::explore();
-    result
-}

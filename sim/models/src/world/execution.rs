@@ -37,6 +37,8 @@ pub(super) struct Execution {
     /// How many more polls may find nothing before the rest of the execution goes unexplored.
     pub(super) empty_polls_left: Option<u32>,
     pub(super) is_past_bound: bool,
+    /// Whether loom tries other orders of the steps that are being taken.
+    pub(super) is_exploring: bool,
     pub(super) stop: Option<Stop>,
     steps: u32,
     words: u32,
@@ -71,6 +73,7 @@ pub(crate) fn begin(
         spares: Spares::new(stock),
         empty_polls_left: empty_polls_max,
         is_past_bound: false,
+        is_exploring: checker == Checker::Loom,
         stop: None,
         steps: 0,
         words: 0,

@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering;
 use loom::sync::atomic::AtomicUsize;
 use warpcall_world::{Order, Update};
 
-use super::checker::unexplored;
 use super::execution::{self, Execution, switching, with};
+use super::exploring::unexplored;
 use super::memory::Word;
 use super::races::{self, Kind, Site};
 

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use warpcall_world::{Collective, Lane, LaneMask, Round, WarpLane, run_warp};
 
-use super::{execution, waiting};
+use super::{execution, exploring, waiting};
 use crate::Reason;
 
 /// A lane whose pause blocks its whole warp, so it must not spin on another lane of that warp.
@@ -23,7 +23,7 @@ impl Lane for ModelLane {
     async fn step(&self) {}
 
     async fn pause(&self) {
-        waiting::count_empty_poll();
+        exploring::count_empty_poll();
         waiting::await_polled_flags(None);
     }
 

@@ -5,6 +5,7 @@
 
 mod checker;
 pub(crate) mod execution;
+mod exploring;
 mod flag;
 mod host;
 mod lane;
@@ -15,6 +16,7 @@ mod threads;
 mod waiting;
 
 pub(crate) use checker::Checker;
+pub(crate) use exploring::{explore_no_further, set_exploring};
 pub(crate) use host::Sandbox;
 pub(crate) use lane::{ModelLane, run_lanes};
 pub(crate) use memory::{Allocation, ModelMemory};

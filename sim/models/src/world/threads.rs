@@ -11,8 +11,8 @@ use shuttle::rand::Rng;
 use warpcall_world::{AnyLock, Joiner, Parker, Threads, panic_message};
 
 use super::Checker;
-use super::checker::unexplored;
 use super::execution::{self, switching, with};
+use super::exploring::{count_empty_poll, unexplored};
 use super::waiting::{self, Object, Thread, Wait};
 
 /// Under shuttle, one `park` in this many returns early, as `Parker` allows.
@@ -114,7 +114,7 @@ impl ModelParker {
     }
 
     fn unless_unparked(&self, wait: impl FnOnce()) {
-        waiting::count_empty_poll();
+        count_empty_poll();
         if !self.is_unparked.swap(false, Ordering::Relaxed) {
             wait();
             self.is_unparked.store(false, Ordering::Relaxed);

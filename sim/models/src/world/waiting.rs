@@ -6,7 +6,7 @@
 
 use super::Checker;
 use super::checker::Alarm;
-use super::execution::{self, Execution, Stop, switching, with};
+use super::execution::{Execution, Stop, switching, with};
 use super::memory::Word;
 use crate::Reason;
 
@@ -85,24 +85,6 @@ pub(super) fn block(wait: Wait) {
             });
         });
     }
-}
-
-/// Counts a poll that found nothing to do.
-///
-/// Past the bound, loom finishes the execution without branching. It still learns from it to try
-/// the awaited store before this poll, so every order of the steps that do something is explored.
-pub(super) fn count_empty_poll() {
-    if !execution::step() {
-        execution::unwind();
-    }
-    with(|execution| match &mut execution.empty_polls_left {
-        Some(0) => {
-            execution.is_past_bound = true;
-            loom::skip_branch();
-        }
-        Some(left) => *left -= 1,
-        None => {}
-    });
 }
 
 /// Waits until another turn of a spin could go differently, or `parker` is unparked.

@@ -1,0 +1,300 @@
+//! loom's models of the ports.
+
+use std::sync::{Arc, Mutex};
+
+use warpcall_server::{Builder, Call, Quarantine};
+use warpcall_wire::ports::Step::{Client, Server};
+use warpcall_wire::ports::{Field, Message, Number, Packet, PortOpcode, Role, Side, opcodes};
+use warpcall_world::Lane;
+
+use super::calls::{increment, serial};
+use super::{Scenario, Twin};
+use crate::Reason;
+use crate::defect::Operation::{Load, Store, Update};
+use crate::defect::{Defect, Harm};
+use crate::stage::{Size, Stage, open, or_reject};
+use crate::world::ModelLane;
+use crate::world::execution::expect_eq;
+
+const VALUE: Message = Message::Packet(&[Field::new("value", 0, Role::Value)]);
+
+static TELL: PortOpcode = PortOpcode::new("TELL", Number::Fixed(1), &[Client(VALUE)]);
+static TELL_TWICE: PortOpcode =
+    PortOpcode::new("TELL_TWICE", Number::Fixed(2), &[Client(VALUE), Client(VALUE)]);
+static ASK_TWICE: PortOpcode =
+    PortOpcode::new("ASK_TWICE", Number::Fixed(3), &[Client(VALUE), Server(VALUE), Server(VALUE)]);
+
+const CLIENT_OUTBOX: &str = "the client's outbox";
+const SERVER_OUTBOX: &str = "the server's outbox";
+
+pub(super) fn scenarios() -> Vec<Scenario> {
+    let two_lanes = Size { lanes: 2, ..Size::PORT };
+    let two_calls = Size { calls: 2, ..Size::PORT };
+    vec![
+        Scenario::loom(
+            "ports/send",
+            two_lanes,
+            None,
+            |stage| tell(stage, &TELL, false),
+            [
+                Twin::relaxing(
+                    "the client's flip does not release",
+                    Store,
+                    CLIENT_OUTBOX,
+                    "header",
+                ),
+                Twin::relaxing("the server's poll does not acquire", Load, CLIENT_OUTBOX, "header"),
+            ],
+        ),
+        Scenario::loom(
+            "ports/recv",
+            two_lanes,
+            None,
+            increments,
+            [
+                Twin::relaxing("the server's flip does not release", Store, SERVER_OUTBOX, "slot"),
+                Twin::relaxing("the client's poll does not acquire", Load, SERVER_OUTBOX, "slot"),
+            ],
+        ),
+        Scenario::loom(
+            "ports/acknowledgement/by_server",
+            two_lanes,
+            Some(2),
+            |stage| tell(stage, &TELL_TWICE, false),
+            [Twin::relaxing(
+                "the acknowledgement does not release",
+                Store,
+                SERVER_OUTBOX,
+                "thread's write",
+            )],
+        ),
+        Scenario::loom(
+            "ports/acknowledgement/by_client",
+            two_lanes,
+            Some(2),
+            ask_twice,
+            [Twin::new(
+                "the acknowledgement does not release",
+                Defect::Memory(Arc::new(|access| {
+                    (access.place.starts_with(CLIENT_OUTBOX) && access.stored == Some(0))
+                        .then_some(Harm::Relaxed)
+                })),
+                Reason::Race,
+                "driver 0's write",
+            )],
+        ),
+        Scenario::loom(
+            "ports/ending/client_sends_last",
+            Size::PORT,
+            Some(1),
+            |stage| interface(stage, true),
+            [Twin::new(
+                "the handler leaves the last packet",
+                Defect::Handler(stop_one_short),
+                Reason::Protocol,
+                "has a packet from the client",
+            )],
+        ),
+        Scenario::loom(
+            "ports/ending/server_sends_last",
+            Size::PORT,
+            Some(1),
+            |stage| interface(stage, false),
+            [Twin::new(
+                "the handler leaves the last packet",
+                Defect::Handler(stop_one_short),
+                Reason::Protocol,
+                "has a packet from the server",
+            )],
+        ),
+        Scenario::loom(
+            "ports/reopen",
+            two_calls,
+            Some(2),
+            |stage| tell(stage, &TELL, true),
+            [Twin::relaxing(
+                "the flip that ends the first call does not release",
+                Store,
+                SERVER_OUTBOX,
+                "header",
+            )],
+        ),
+        Scenario::loom(
+            "ports/streams",
+            two_lanes,
+            Some(1),
+            echo_streams,
+            [Twin::new(
+                "the handler cuts each stream after its first packet",
+                Defect::Handler(|builder| {
+                    builder.port_opcode(&opcodes::TEST_STREAM, echo_one_packet)
+                }),
+                Reason::Mismatch,
+                "the echo",
+            )],
+        ),
+        Scenario::loom(
+            "ports/two_clients",
+            Size { warps: 2, ..Size::PORT },
+            Some(1),
+            increments,
+            [
+                Twin::relaxing("the lock orders nothing", Update, "the lock bits", ""),
+                Twin::new(
+                    "taking the lock is not atomic",
+                    Defect::on(Update, "the lock bits", Harm::Split),
+                    Reason::Race,
+                    "header",
+                ),
+            ],
+        ),
+        Scenario::loom(
+            "ports/two_drivers",
+            Size { ports: 2, port_drivers: 2, ..two_calls },
+            Some(1),
+            on_both_ports,
+            [Twin::relaxing(
+                "the second driver's flip does not release",
+                Store,
+                "the server's outbox of port 1",
+                "port 1",
+            )],
+        ),
+    ]
+}
+
+/// Every lane sends and receives once. Warps contend for the ports.
+fn increments(stage: &Stage) {
+    let (builder, client) = stage.with_ports(stage.server());
+    let server = stage.start(builder);
+    stage.launch(async move |lane: &ModelLane| increment(&client, lane, 0).await);
+    stage.finish(server);
+}
+
+/// A call that the client does not wait for, and perhaps another on the same port straight after.
+/// The shutdown races with it, and must not lose it.
+fn tell(stage: &Stage, opcode: &'static PortOpcode, reopens: bool) {
+    let heard = Arc::new(Mutex::new(Vec::new()));
+    let record = heard.clone();
+    let listen = move |mut call: Call| {
+        let record = record.clone();
+        async move {
+            while call.next_message().is_some() {
+                let packets = call.recv().await?;
+                or_reject(record.lock()).extend(packets.iter().map(|packet| packet.word(0)));
+            }
+            Ok(())
+        }
+    };
+    let (builder, client) = stage.with_ports(stage.server().port_opcode(opcode, listen));
+    let server = stage.start(builder);
+    let (packets, lanes) = (opcode.exchange.len() as u64, u64::from(stage.size.lanes));
+    stage.launch(async move |lane: &ModelLane| {
+        let mut port = open(&client, lane, opcode).await;
+        for packet in 0..packets {
+            port.send(&Packet::of(1 + packet * lanes + u64::from(lane.index()))).await;
+        }
+        port.close().await;
+        if reopens {
+            increment(&client, lane, 1).await;
+        }
+    });
+    server.shutdown();
+    let heard = or_reject(heard.lock()).clone();
+    expect_eq("what the server heard", heard, (1..=packets * lanes).collect());
+}
+
+fn ask_twice(stage: &Stage) {
+    let count_on = async |mut call: Call| {
+        let values = call.recv().await?;
+        for step in [1, 2] {
+            call.send(values.iter().map(|value| Packet::of(value.word(0) + step))).await?;
+        }
+        Ok(())
+    };
+    let (builder, client) = stage.with_ports(stage.server().port_opcode(&ASK_TWICE, count_on));
+    let server = stage.start(builder);
+    stage.launch(async move |lane: &ModelLane| {
+        let value = 10 * u64::from(serial(lane, 0));
+        let mut port = open(&client, lane, &ASK_TWICE).await;
+        port.send(&Packet::of(value)).await;
+        let answers = [port.recv().await.word(0), port.recv().await.word(0)];
+        expect_eq("the pair of answers", answers, [value + 1, value + 2]);
+        port.close().await;
+    });
+    stage.finish(server);
+}
+
+/// LLVM's own test, which counts through every order of sends and receives.
+fn interface(stage: &Stage, client_ends: bool) {
+    let (builder, client) = stage.with_ports(stage.server());
+    let server = stage.start(builder);
+    stage.launch(async move |lane: &ModelLane| {
+        let mut port = open(&client, lane, &opcodes::TEST_INTERFACE).await;
+        port.send(&Packet::of(client_ends.into())).await;
+        let client_sends = [true, false, true, false, true, true, false, false, client_ends];
+        for (count, sends) in (1..).zip(client_sends) {
+            match sends {
+                true => port.send(&Packet::of(count)).await,
+                false => expect_eq("the count", port.recv().await.word(0), count),
+            }
+        }
+        port.close().await;
+        // Whichever side ended, the port has to come back.
+        open(&client, lane, &opcodes::NOOP).await.close().await;
+    });
+    stage.finish(server);
+}
+
+fn stop_one_short(builder: Builder) -> Builder {
+    builder.port_opcode(&opcodes::TEST_INTERFACE, async |mut call: Call| {
+        for count in 0..9 {
+            match call.next_message() {
+                Some((Side::Client, _)) => _ = call.recv().await?,
+                _ => call.send_all(Packet::of(count)).await?,
+            }
+        }
+        Ok(())
+    })
+}
+
+/// One lane's bytes fit a packet and the other's take two, in both directions.
+fn echo_streams(stage: &Stage) {
+    let (builder, client) = stage.with_ports(stage.server());
+    let server = stage.start(builder);
+    stage.launch(async move |lane: &ModelLane| {
+        let bytes: Vec<u8> = (serial(lane, 0)..).take(3 + 57 * lane.index() as usize).collect();
+        let (mut port, mut echo) = (open(&client, lane, &opcodes::TEST_STREAM).await, [0; 64]);
+        port.send_stream(&bytes).await;
+        let length = port.recv_stream(&mut echo).await;
+        expect_eq("the echo", echo.get(..length as usize), Some(&bytes[..]));
+        port.close().await;
+    });
+    stage.finish(server);
+}
+
+async fn echo_one_packet(mut call: Call) -> Result<(), Quarantine> {
+    let mut streams = call.recv_stream().await?;
+    streams.iter_mut().for_each(|bytes| bytes.truncate(Packet::BYTES - size_of::<u64>()));
+    call.send_stream(&streams).await
+}
+
+/// One warp has a call under way with each driver, and both allocate from the heap that they share.
+fn on_both_ports(stage: &Stage) {
+    const BYTES: u64 = 256;
+    const HEAP: u64 = 0x1000;
+    let (builder, client) = stage.with_ports(stage.server().device_heap(HEAP, 2 * BYTES));
+    let server = stage.start(builder);
+    stage.launch(async move |lane: &ModelLane| {
+        let mut first = open(&client, lane, &opcodes::MALLOC).await;
+        let mut second = open(&client, lane, &opcodes::MALLOC).await;
+        first.send(&Packet::of(BYTES)).await;
+        second.send(&Packet::of(BYTES)).await;
+        let mut addresses = [first.recv().await.word(0), second.recv().await.word(0)];
+        addresses.sort_unstable();
+        expect_eq("the pair of addresses", addresses, [HEAP, HEAP + BYTES]);
+        first.close().await;
+        second.close().await;
+    });
+    stage.finish(server);
+}

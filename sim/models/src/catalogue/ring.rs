@@ -1,0 +1,180 @@
+//! loom's models of how a ring's slots are taken, handed over and given back.
+
+use warpcall_wire::ring::{Record, Status, opcodes};
+use warpcall_world::Order;
+
+use super::calls::{Echo, HEAP_BYTES, echo};
+use super::{Scenario, Twin};
+use crate::Reason;
+use crate::defect::Operation::{Load, Store, Update};
+use crate::defect::{Defect, Harm};
+use crate::stage::{Size, Stage};
+use crate::world::execution::expect_eq;
+use crate::world::{ModelLane, run_lanes};
+
+const TICKETS: &str = "the ticket counter";
+const LAP_COUNTER: &str = "the lap counter";
+const GUARD: &str = "byte 60 of slot";
+
+pub(super) fn scenarios() -> Vec<Scenario> {
+    let two_warps = Size { warps: 2, ..Size::RING };
+    vec![
+        Scenario::loom(
+            "ring/claim/two_warps",
+            Size { slots: 2, ..two_warps },
+            Some(0),
+            |stage| echoes(stage, 0),
+            [Twin::new(
+                "taking a ticket is not atomic",
+                Defect::on(Update, TICKETS, Harm::Split),
+                Reason::Race,
+                "slot 0",
+            )],
+        ),
+        Scenario::loom(
+            "ring/claim/two_lanes",
+            Size { lanes: 2, slots: 2, ..Size::RING },
+            Some(1),
+            |stage| echoes(stage, 0),
+            [Twin::new(
+                "the lanes' shared addition is lost",
+                Defect::on(Update, TICKETS, Harm::Lost),
+                Reason::Hang,
+                TICKETS,
+            )],
+        ),
+        Scenario::loom(
+            "ring/publish/start_last",
+            Size::RING,
+            None,
+            |stage| echoes(stage, 0),
+            [
+                Twin::relaxing_store("START does not release", Status::START),
+                Twin::relaxing(
+                    "no load of the status acquires",
+                    Load,
+                    "the status",
+                    "ring driver's",
+                ),
+            ],
+        ),
+        Scenario::loom(
+            "ring/publish/start_first",
+            Size::RING,
+            Some(1),
+            start_first,
+            [Twin::relaxing("the guard word does not acquire", Load, GUARD, "ring driver's read")],
+        ),
+        Scenario::loom(
+            "ring/wrap",
+            two_warps,
+            Some(1),
+            |stage| echoes(stage, u32::MAX),
+            [
+                Twin::relaxing("freeing the slot does not release", Store, LAP_COUNTER, "slot 0"),
+                Twin::relaxing("claiming the slot does not acquire", Load, LAP_COUNTER, "slot 0"),
+            ],
+        ),
+        Scenario::loom(
+            "ring/passing",
+            Size { slots: 2, ..two_warps },
+            Some(0),
+            passing,
+            [
+                Twin::relaxing(
+                    "a claim that could have passed does not acquire",
+                    Load,
+                    LAP_COUNTER,
+                    "slot 0",
+                ),
+                Twin::new(
+                    "passing is not atomic",
+                    Defect::on(Update, LAP_COUNTER, Harm::Split),
+                    Reason::Hang,
+                    "",
+                ),
+            ],
+        ),
+        Scenario::loom(
+            "ring/reset",
+            Size { slots: 2, calls: 2, ..Size::RING },
+            Some(1),
+            reset,
+            [Twin::new(
+                "the ticket counter is not put back",
+                Defect::on(Store, TICKETS, Harm::Lost),
+                Reason::Hang,
+                LAP_COUNTER,
+            )],
+        ),
+    ]
+}
+
+/// Every lane makes one request. With more warps than slots, they share a slot a lap apart.
+fn echoes(stage: &Stage, first_ticket: u32) {
+    let (builder, ring) = stage.with_ring(stage.server(), first_ticket, HEAP_BYTES);
+    let server = stage.start(builder);
+    stage.launch(async move |lane: &ModelLane| echo(&ring.client, lane, 0).await);
+    stage.finish(server);
+}
+
+/// START comes before the arguments, as from upstream's client.
+fn start_first(stage: &Stage) {
+    let (builder, ring) = stage.with_ring(stage.server(), 0, HEAP_BYTES);
+    let (server, client) = (stage.start(builder), ring.client);
+    stage.launch(async move |lane: &ModelLane| {
+        let (echo, ticket) = (Echo::stage(&client, lane, 0).await, client.claim(lane).await);
+        // Release: only then do the words arrive in order.
+        client.publish_start_first(lane, ticket, &echo.request, Order::Release).await;
+        echo.check(&client, lane, &client.wait(lane, ticket).await).await;
+        client.release(lane, ticket).await;
+    });
+    stage.finish(server);
+}
+
+/// One warp holds slot 0 and lets others pass it, just as a second warp draws that slot.
+fn passing(stage: &Stage) {
+    let (builder, ring) = stage.with_ring(stage.server(), 0, HEAP_BYTES);
+    let (server, client) = (stage.start(builder), ring.client);
+    run_lanes(0, 1, async |lane| {
+        let held = client.claim(lane).await;
+        let nop = Record { opcode: opcodes::NOP.number, ..Record::default() };
+        stage
+            .unexplored(async {
+                client.publish(lane, held, &nop).await;
+                client.call(lane, &nop).await;
+                client.wait(lane, held).await;
+                client.start_passing(lane, held).await;
+            })
+            .await;
+        let other = client.clone();
+        let join = stage.spawn_warp(1, async move |lane: &ModelLane| {
+            let (echo, ticket) =
+                (Echo::stage(&other, lane, 0).await, other.claim_or_pass(lane).await);
+            other.publish(lane, ticket, &echo.request).await;
+            echo.check(&other, lane, &other.wait(lane, ticket).await).await;
+            other.release(lane, ticket).await;
+        });
+        expect_eq("the held answer", client.answer(lane, held).await.status, Status::COMPLETE);
+        let tickets_left = client.stop_passing(lane, held).await;
+        client.release_passed(lane, held, tickets_left).await;
+        join();
+    });
+    stage.finish(server);
+}
+
+/// The first launch leaves one request uncollected and one ticket unused. The second starts afresh.
+fn reset(stage: &Stage) {
+    let (builder, ring) = stage.with_ring(stage.server(), 0, HEAP_BYTES);
+    let server = stage.start(builder);
+    run_lanes(0, 1, async |lane| {
+        let client = &ring.client;
+        let (left, ticket) = (Echo::stage(client, lane, 0).await, client.claim(lane).await);
+        client.publish(lane, ticket, &left.request).await;
+        client.claim(lane).await;
+        server.reset();
+        left.check(client, lane, &client.answer(lane, ticket).await).await;
+        echo(&stage.ring_client(ring.layout, &ring.memory), lane, 1).await;
+    });
+    stage.finish(server);
+}
