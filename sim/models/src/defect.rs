@@ -29,7 +29,9 @@ pub(crate) struct Access {
     pub(crate) operation: Operation,
     /// What a store stores.
     pub(crate) stored: Option<u32>,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test weakens each site in turn"))]
     pub(crate) order: Order,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test weakens each site in turn"))]
     pub(crate) site: &'static Location<'static>,
 }
 

@@ -9,7 +9,7 @@ use shuttle::scheduler::{PctScheduler, RandomScheduler, Schedule, Scheduler, Tas
 use crate::supervisor::{self, supervise};
 use crate::world::execution::{self, Stop};
 use crate::world::{Checker, Stock};
-use crate::{Explored, Reason, Rejected};
+use crate::{Depth, Explored, Reason, Rejected};
 
 /// Above what an execution's limit on steps can lead to, so that the limit is met first.
 const LOOM_BRANCHES_MAX: usize = 60_000;
@@ -18,15 +18,6 @@ pub(crate) const PCT_DEPTH: usize = 3;
 
 /// What the first thread of each execution does.
 pub(crate) type Body = Arc<dyn Fn() + Send + Sync>;
-
-/// How far loom goes.
-#[derive(Clone, Copy)]
-pub(crate) struct Depth {
-    /// How many polls of one execution may find nothing.
-    pub(crate) empty_polls_max: Option<u32>,
-    /// Needing more is a rejection.
-    pub(crate) executions_max: u64,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Strategy {
@@ -64,17 +55,22 @@ impl Tally {
         let (reason, message) = match self.stop.take() {
             Some(Stop::Failed(reason, message)) => (reason, message),
             None if self.has_one_within_bound => return Ok(Explored { executions }),
-            _ => (Reason::Setup, "no execution stays within the bound on empty polls".to_owned()),
+            _ => (Reason::Setup, "no execution stays within the bounds".to_owned()),
         };
         Err(Rejected { reason, message, executions })
     }
 }
 
-pub(crate) fn under_loom(depth: Depth, body: Body) -> Result<Explored, Rejected> {
+/// Needing more than `executions_max` is a rejection.
+pub(crate) fn under_loom(
+    depth: Depth,
+    executions_max: u64,
+    body: Body,
+) -> Result<Explored, Rejected> {
     supervise(move || {
         let mut stock = Stock::default();
         loop {
-            let tally = run_loom(depth, stock, body.clone());
+            let tally = run_loom(depth, executions_max, stock, body.clone());
             let mut tally = tally.settled();
             match tally.stop {
                 Some(Stop::Needs(more)) => stock = more,
@@ -84,17 +80,18 @@ pub(crate) fn under_loom(depth: Depth, body: Body) -> Result<Explored, Rejected>
     })
 }
 
-fn run_loom(depth: Depth, stock: Stock, body: Body) -> SharedTally {
+fn run_loom(depth: Depth, executions_max: u64, stock: Stock, body: Body) -> SharedTally {
     let mut loom = loom::model::Builder::new();
     // loom's environment variables must not cut an exploration short unseen.
-    (loom.preemption_bound, loom.max_permutations, loom.max_duration) = (None, None, None);
+    loom.preemption_bound = depth.preemptions.map(usize::from);
+    (loom.max_permutations, loom.max_duration) = (None, None);
     (loom.max_branches, loom.checkpoint_file) = (LOOM_BRANCHES_MAX, None);
     let tally = SharedTally::default();
     let shared = tally.clone();
     let execute = move || {
         let mut tally = shared.settled();
-        if tally.stop.is_none() && tally.executions >= depth.executions_max {
-            let message = format!("there are more than {} executions", depth.executions_max);
+        if tally.stop.is_none() && tally.executions >= executions_max {
+            let message = format!("there are more than {executions_max} executions");
             tally.stop = Some(Stop::Failed(Reason::TooLarge, message));
         }
         if tally.stop.is_some() {
@@ -102,7 +99,7 @@ fn run_loom(depth: Depth, stock: Stock, body: Body) -> SharedTally {
             execution::unwind();
         }
         let body = body.clone();
-        execution::begin(Checker::Loom, stock, depth.empty_polls_max, move || body());
+        execution::begin(Checker::Loom, stock, depth, move || body());
     };
     if let Err(panic) = catch_unwind(AssertUnwindSafe(|| loom.check(execute)))
         && tally.settled().stop.is_none()
@@ -151,7 +148,9 @@ pub(crate) fn under_shuttle(
         shuttle::Runner::new(UntilFailure { scheduler, tally: tally.clone() }, config).run(
             move || {
                 let body = body.clone();
-                execution::begin(Checker::Shuttle, Stock::default(), None, move || body());
+                execution::begin(Checker::Shuttle, Stock::default(), Depth::UNBOUNDED, move || {
+                    body()
+                });
             },
         );
         tally.settled().verdict()

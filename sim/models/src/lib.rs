@@ -37,6 +37,7 @@
 mod catalogue;
 pub mod cli;
 mod defect;
+mod depth;
 mod explore;
 mod opcode;
 mod report;
@@ -45,5 +46,6 @@ mod supervisor;
 mod verdict;
 mod world;
 
+pub use depth::Depth;
 pub use opcode::{Model, Outcome};
 pub use verdict::{Explored, Reason, Rejected};

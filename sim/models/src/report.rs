@@ -37,7 +37,7 @@ impl Row {
             Err(rejected) => (rejected.executions, Some(rejected.to_string())),
         };
         let replay = failure.is_some().then(|| match scenario.method {
-            Method::Loom { .. } => format!("cargo xtask loom {name}"),
+            Method::Loom(_) => format!("cargo xtask loom {name}"),
             Method::Shuttle { seed, .. } => {
                 format!(
                     "cargo xtask shuttle {name} --seed {seed} --iterations {}",
@@ -79,5 +79,37 @@ impl fmt::Display for Row {
             let verdict = if *rejected { "rejected" } else { "NOT REJECTED as intended" };
             write!(f, "\n     twin {verdict}: {defect} ({summary})")
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalogue::{loom, shuttle};
+
+    #[test]
+    fn a_failure_is_a_row_whose_replay_fails_in_the_same_way() {
+        let broken = |iterations| {
+            let mut scenarios = shuttle(5, iterations).into_iter();
+            let pool = scenarios.find(|scenario| scenario.name == "server/worker_pool/pct");
+            Row::of(&pool.unwrap().into_twin(), true)
+        };
+        let row = broken(20_000);
+        assert!(!row.passed && row.failure.as_ref().unwrap().starts_with("hang"), "{row}");
+        let command =
+            format!("shuttle server/worker_pool/pct --seed 5 --iterations {}", row.executions);
+        assert!(row.to_string().ends_with(&format!("replay: cargo xtask {command}")), "{row}");
+        assert_eq!(broken(row.executions as usize).failure, row.failure);
+    }
+
+    #[test]
+    fn a_twin_that_is_not_rejected_fails_its_model() {
+        let scenarios = loom();
+        let named = |name| scenarios.iter().find(|scenario| scenario.name == name).unwrap().clone();
+        let mut send = named("ports/send");
+        send.twins = named("ring/wrap").twins;
+        let row = Row::of(&send, true);
+        assert!(!row.passed && row.to_string().contains("NOT REJECTED"), "{row}");
+        assert!(Row::of(&send, false).passed);
     }
 }

@@ -12,7 +12,7 @@ use warpcall_world::panic_message;
 use crate::{Explored, Reason, Rejected};
 
 /// How long code may run without a step that the checker sees.
-const SILENCE_MAX: Duration = Duration::from_secs(10);
+const SILENT_SECONDS_MAX: u32 = 10;
 
 /// Relaxed throughout: they publish nothing but themselves.
 #[derive(Default)]
@@ -75,9 +75,9 @@ pub(crate) fn supervise(
         _ = sender.send(verdict.map_err(|panic| panic_message(&*panic).to_owned()));
     };
     thread::Builder::new().name("model".to_owned()).spawn(body).map_err(Rejected::setup)?;
-    let mut steps_seen = 0;
+    let (mut steps_seen, mut silent_seconds) = (0, 0);
     let (reason, message) = loop {
-        match receiver.recv_timeout(SILENCE_MAX) {
+        match receiver.recv_timeout(Duration::from_secs(1)) {
             Ok(Ok(verdict)) => return verdict,
             Ok(Err(panic)) => break (Reason::Panic, format!("the checker panicked: {panic}")),
             Err(RecvTimeoutError::Disconnected) => {
@@ -86,8 +86,11 @@ pub(crate) fn supervise(
             Err(RecvTimeoutError::Timeout) => {}
         }
         let steps = pulse.steps.load(Ordering::Relaxed);
-        if std::mem::replace(&mut steps_seen, steps) == steps {
-            let message = format!("a thread has looped or blocked for {SILENCE_MAX:?} on its own");
+        silent_seconds = if steps == steps_seen { silent_seconds + 1 } else { 0 };
+        steps_seen = steps;
+        if silent_seconds == SILENT_SECONDS_MAX {
+            let message =
+                format!("a thread has looped or blocked for {silent_seconds} s on its own");
             break (Reason::Hang, message);
         }
     };

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::path::Path;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use warpcall_models::{Model, Reason, Rejected};
+use warpcall_models::{Depth, Model, Reason, Rejected};
 use warpcall_server::{At, Call, Failure, Quarantine, Request};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::Message::{Packet as Fields, Stream};
@@ -112,7 +112,7 @@ fn the_clients_choices_go_both_ways() {
         }
         Ok(())
     };
-    Model::port_call(&SUM, handler).empty_polls_max(Some(0)).check().unwrap();
+    Model::port_call(&SUM, handler).check().unwrap();
     assert_eq!(WAYS.load(Ordering::Relaxed), 0b1111);
 }
 
@@ -134,7 +134,7 @@ fn a_port_handler_reads_the_sample_through_its_handle() {
     };
     let model = Model::port_call(&HEAD, head).lanes(1).file("sample", "abcdef");
     let explored = model.expect(|call| assert_eq!(call.got_bytes("head"), b"abc")).check();
-    println!("{:?}", explored.unwrap());
+    explored.unwrap();
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn a_streamed_result_is_followed() {
     };
     let model = Model::ring_request(&SPELL, spell).bytes("name", "ab");
     let explored = model.expect(|request| assert_eq!(request.got_bytes("result"), b"ab")).check();
-    println!("{:?}", explored.unwrap());
+    explored.unwrap();
 }
 
 #[test]
@@ -176,10 +176,10 @@ fn two_warps_find_a_lost_update_to_a_file() {
     }
     let model = |in_one_job| {
         let model = Model::ring_request(&BUMP, move |request| bump(request, in_one_job));
-        model.warps(2).empty_polls_max(Some(0)).file("count", "0").expect_file("count", "2")
+        model.warps(2).file("count", "0").expect_file("count", "2")
     };
     assert_rejected(model(false), Reason::Mismatch, r#"the file count is "1", but should be "2""#);
-    println!("{:?}", model(true).check().unwrap());
+    model(true).check().unwrap();
 }
 
 #[test]
@@ -208,4 +208,19 @@ fn a_model_that_cannot_run_says_why() {
     );
     let huge = Model::ring_request(&FILL, async |_| Ok(())).value("count", 1 << 40);
     assert_rejected(huge, Reason::Setup, "over 4096 bytes");
+}
+
+#[test]
+fn a_handler_reaches_no_command_library_or_socket() {
+    let reach = async |request: Request| {
+        let host = request.context().host();
+        let errors = [
+            host.programs.spawn("true".as_ref(), Path::new("."), None).err(),
+            host.programs.load(Path::new("libm.so.6")).err(),
+            host.network.listen(([127, 0, 0, 1], 0).into()).err(),
+        ];
+        request.deliver(&errors.map(|error| error.is_some().into())).await
+    };
+    let model = Model::ring_request(&FILL, reach).depth(Depth::preemptions(0));
+    model.expect(|request| assert_eq!(request.got_bytes("result"), [1, 1, 1])).check().unwrap();
 }

@@ -10,13 +10,11 @@ mod server;
 
 use std::sync::Arc;
 
-use warpcall_wire::ring::Status;
-
 use crate::defect::{Defect, Harm, Operation};
-use crate::explore::{self, Depth, PCT_DEPTH, Strategy};
+use crate::explore::{self, PCT_DEPTH, Strategy};
 use crate::stage::{Size, Stage};
 use crate::world::Sandbox;
-use crate::{Explored, Reason, Rejected};
+use crate::{Depth, Explored, Reason, Rejected};
 
 /// Several times the largest model, so that a defect which multiplies executions cannot run for ever.
 const EXECUTIONS_MAX: u64 = 200_000;
@@ -27,12 +25,14 @@ pub(crate) struct Scenario {
     size: Size,
     pub(crate) method: Method,
     play: fn(&Stage),
+    /// Only tests of the report give it one.
+    defect: Option<Defect>,
     pub(crate) twins: Vec<Twin>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Method {
-    Loom { empty_polls_max: Option<u32> },
+    Loom(Depth),
     Shuttle { strategy: Strategy, seed: u64, iterations: usize },
 }
 
@@ -61,13 +61,18 @@ impl Twin {
         Self::new(what, Defect::on(operation, flag, Harm::Relaxed), Reason::Race, payload)
     }
 
-    /// A ring's `status` is stored without releasing, so there is a race on the slot.
-    fn relaxing_store(what: &'static str, status: Status) -> Self {
+    /// The same, for the stores of one `value`.
+    fn relaxing_store(
+        what: &'static str,
+        flag: &'static str,
+        value: u32,
+        payload: &'static str,
+    ) -> Self {
         let defect = Defect::Memory(Arc::new(move |access| {
-            let is_status = access.place.starts_with("the status");
-            (is_status && access.stored == Some(status.0)).then_some(Harm::Relaxed)
+            (access.place.starts_with(flag) && access.stored == Some(value))
+                .then_some(Harm::Relaxed)
         }));
-        Self::new(what, defect, Reason::Race, "slot 0")
+        Self::new(what, defect, Reason::Race, payload)
     }
 }
 
@@ -83,6 +88,7 @@ pub(crate) fn shuttle(seed: u64, iterations: usize) -> Vec<Scenario> {
             twins: vec![twin.clone()],
             size,
             play,
+            defect: None,
         })
     };
     server::entries().into_iter().flat_map(both_ways).collect()
@@ -96,12 +102,12 @@ impl Scenario {
     fn loom(
         name: &str,
         size: Size,
-        empty_polls_max: Option<u32>,
+        depth: Depth,
         play: fn(&Stage),
         twins: impl Into<Vec<Twin>>,
     ) -> Self {
-        let method = Method::Loom { empty_polls_max };
-        Self { name: name.to_owned(), size, method, play, twins: twins.into() }
+        let method = Method::Loom(depth);
+        Self { name: name.to_owned(), size, method, play, defect: None, twins: twins.into() }
     }
 
     pub(crate) fn bounds(&self) -> String {
@@ -120,10 +126,7 @@ impl Scenario {
         ];
         bounds.extend(parts.iter().filter(|part| part.0 > 0).map(|part| counted(part.0, part.1)));
         bounds.push(match self.method {
-            Method::Loom { empty_polls_max } => {
-                let polls = empty_polls_max.map_or("none".to_owned(), |polls| polls.to_string());
-                format!("empty-poll bound {polls}, preemption bound none")
-            }
+            Method::Loom(depth) => depth.to_string(),
             Method::Shuttle { strategy: Strategy::Random, seed, .. } => format!("seed {seed}"),
             Method::Shuttle { seed, .. } => format!("seed {seed}, depth {PCT_DEPTH}"),
         });
@@ -131,16 +134,20 @@ impl Scenario {
     }
 
     pub(crate) fn explore(&self) -> Result<Explored, Rejected> {
-        self.explore_with(self.method, None)
+        self.explore_with(self.method, self.defect.clone())
+    }
+
+    /// Its first twin, as if that were the model.
+    #[cfg(test)]
+    pub(crate) fn into_twin(self) -> Self {
+        Self { defect: Some(self.twins[0].defect.clone()), ..self }
     }
 
     fn explore_with(&self, method: Method, defect: Option<Defect>) -> Result<Explored, Rejected> {
         let sandbox = Sandbox::new(Vec::new()).map_err(Rejected::setup)?;
         let body = Stage::body(self.size, sandbox, defect, self.play);
         match method {
-            Method::Loom { empty_polls_max } => {
-                explore::under_loom(Depth { empty_polls_max, executions_max: EXECUTIONS_MAX }, body)
-            }
+            Method::Loom(depth) => explore::under_loom(depth, EXECUTIONS_MAX, body),
             Method::Shuttle { strategy, seed, iterations } => {
                 explore::under_shuttle(strategy, seed, iterations, body)
             }

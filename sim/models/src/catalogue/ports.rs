@@ -9,12 +9,12 @@ use warpcall_world::Lane;
 
 use super::calls::{increment, serial};
 use super::{Scenario, Twin};
-use crate::Reason;
 use crate::defect::Operation::{Load, Store, Update};
 use crate::defect::{Defect, Harm};
 use crate::stage::{Size, Stage, open, or_reject};
 use crate::world::ModelLane;
 use crate::world::execution::expect_eq;
+use crate::{Depth, Reason};
 
 const VALUE: Message = Message::Packet(&[Field::new("value", 0, Role::Value)]);
 
@@ -34,7 +34,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ports/send",
             two_lanes,
-            None,
+            Depth::UNBOUNDED,
             |stage| tell(stage, &TELL, false),
             [
                 Twin::relaxing(
@@ -49,7 +49,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ports/recv",
             two_lanes,
-            None,
+            Depth::UNBOUNDED,
             increments,
             [
                 Twin::relaxing("the server's flip does not release", Store, SERVER_OUTBOX, "slot"),
@@ -59,7 +59,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ports/acknowledgement/by_server",
             two_lanes,
-            Some(2),
+            Depth::empty_polls(2),
             |stage| tell(stage, &TELL_TWICE, false),
             [Twin::relaxing(
                 "the acknowledgement does not release",
@@ -71,22 +71,19 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ports/acknowledgement/by_client",
             two_lanes,
-            Some(2),
+            Depth::empty_polls(2),
             ask_twice,
-            [Twin::new(
+            [Twin::relaxing_store(
                 "the acknowledgement does not release",
-                Defect::Memory(Arc::new(|access| {
-                    (access.place.starts_with(CLIENT_OUTBOX) && access.stored == Some(0))
-                        .then_some(Harm::Relaxed)
-                })),
-                Reason::Race,
-                "driver 0's write",
+                CLIENT_OUTBOX,
+                0,
+                "slot of port 0, port driver 0's write",
             )],
         ),
         Scenario::loom(
             "ports/ending/client_sends_last",
             Size::PORT,
-            Some(1),
+            Depth::empty_polls(1),
             |stage| interface(stage, true),
             [Twin::new(
                 "the handler leaves the last packet",
@@ -98,7 +95,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ports/ending/server_sends_last",
             Size::PORT,
-            Some(1),
+            Depth::empty_polls(1),
             |stage| interface(stage, false),
             [Twin::new(
                 "the handler leaves the last packet",
@@ -110,19 +107,19 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ports/reopen",
             two_calls,
-            Some(2),
+            Depth::empty_polls(2),
             |stage| tell(stage, &TELL, true),
-            [Twin::relaxing(
+            [Twin::relaxing_store(
                 "the flip that ends the first call does not release",
-                Store,
                 SERVER_OUTBOX,
+                1,
                 "header",
             )],
         ),
         Scenario::loom(
             "ports/streams",
             two_lanes,
-            Some(1),
+            Depth::empty_polls(1),
             echo_streams,
             [Twin::new(
                 "the handler cuts each stream after its first packet",
@@ -136,10 +133,15 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ports/two_clients",
             Size { warps: 2, ..Size::PORT },
-            Some(1),
+            Depth::preemptions(2),
             increments,
             [
-                Twin::relaxing("the lock orders nothing", Update, "the lock bits", ""),
+                Twin::relaxing(
+                    "the lock orders nothing",
+                    Update,
+                    "the lock bits",
+                    "port 0, warp 1's write",
+                ),
                 Twin::new(
                     "taking the lock is not atomic",
                     Defect::on(Update, "the lock bits", Harm::Split),
@@ -151,7 +153,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ports/two_drivers",
             Size { ports: 2, port_drivers: 2, ..two_calls },
-            Some(1),
+            Depth::preemptions(2),
             on_both_ports,
             [Twin::relaxing(
                 "the second driver's flip does not release",

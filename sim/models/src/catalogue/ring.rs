@@ -5,12 +5,12 @@ use warpcall_world::Order;
 
 use super::calls::{Echo, HEAP_BYTES, echo};
 use super::{Scenario, Twin};
-use crate::Reason;
 use crate::defect::Operation::{Load, Store, Update};
 use crate::defect::{Defect, Harm};
 use crate::stage::{Size, Stage};
 use crate::world::execution::expect_eq;
-use crate::world::{ModelLane, run_lanes};
+use crate::world::{ModelLane, explore_no_further, run_lanes};
+use crate::{Depth, Reason};
 
 const TICKETS: &str = "the ticket counter";
 const LAP_COUNTER: &str = "the lap counter";
@@ -22,7 +22,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/claim/two_warps",
             Size { slots: 2, ..two_warps },
-            Some(0),
+            Depth::preemptions(2),
             |stage| echoes(stage, 0),
             [Twin::new(
                 "taking a ticket is not atomic",
@@ -34,7 +34,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/claim/two_lanes",
             Size { lanes: 2, slots: 2, ..Size::RING },
-            Some(1),
+            Depth::empty_polls(1),
             |stage| echoes(stage, 0),
             [Twin::new(
                 "the lanes' shared addition is lost",
@@ -46,10 +46,15 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/publish/start_last",
             Size::RING,
-            None,
+            Depth::UNBOUNDED,
             |stage| echoes(stage, 0),
             [
-                Twin::relaxing_store("START does not release", Status::START),
+                Twin::relaxing_store(
+                    "START does not release",
+                    "the status",
+                    Status::START.0,
+                    "slot 0, ring driver's",
+                ),
                 Twin::relaxing(
                     "no load of the status acquires",
                     Load,
@@ -61,14 +66,14 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/publish/start_first",
             Size::RING,
-            Some(1),
+            Depth::empty_polls(1),
             start_first,
             [Twin::relaxing("the guard word does not acquire", Load, GUARD, "ring driver's read")],
         ),
         Scenario::loom(
             "ring/wrap",
             two_warps,
-            Some(1),
+            Depth::preemptions(2),
             |stage| echoes(stage, u32::MAX),
             [
                 Twin::relaxing("freeing the slot does not release", Store, LAP_COUNTER, "slot 0"),
@@ -78,7 +83,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/passing",
             Size { slots: 2, ..two_warps },
-            Some(0),
+            Depth::preemptions(2),
             passing,
             [
                 Twin::relaxing(
@@ -88,17 +93,17 @@ pub(super) fn scenarios() -> Vec<Scenario> {
                     "slot 0",
                 ),
                 Twin::new(
-                    "passing is not atomic",
-                    Defect::on(Update, LAP_COUNTER, Harm::Split),
-                    Reason::Hang,
-                    "",
+                    "a pass leaves no trace in the lap counter",
+                    Defect::on(Update, LAP_COUNTER, Harm::Lost),
+                    Reason::Mismatch,
+                    "unspent",
                 ),
             ],
         ),
         Scenario::loom(
             "ring/reset",
             Size { slots: 2, calls: 2, ..Size::RING },
-            Some(1),
+            Depth::preemptions(3),
             reset,
             [Twin::new(
                 "the ticket counter is not put back",
@@ -160,7 +165,9 @@ fn passing(stage: &Stage) {
         client.release_passed(lane, held, tickets_left).await;
         join();
     });
-    stage.finish(server);
+    explore_no_further();
+    expect_eq("the count of slots with an unspent ticket", server.status().occupants.len(), 0);
+    server.shutdown();
 }
 
 /// The first launch leaves one request uncollected and one ticket unused. The second starts afresh.

@@ -11,12 +11,12 @@ use warpcall_world::Lane;
 
 use super::calls::HEAP_BYTES;
 use super::{Scenario, Twin};
-use crate::Reason;
 use crate::defect::Operation::{Load, Store};
 use crate::defect::{Defect, Harm};
 use crate::stage::{Size, Stage, fetch};
 use crate::world::execution::expect_eq;
 use crate::world::{ModelLane, run_lanes};
+use crate::{Depth, Reason};
 
 static STREAM: RingOpcode = RingOpcode::new("STREAM", 1000).with_data(Data::StreamedResult);
 pub(super) static NEGATE: RingOpcode =
@@ -34,7 +34,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/progress/bytes",
             Size::RING,
-            Some(2),
+            Depth::empty_polls(2),
             progress,
             [
                 Twin::relaxing("progress does not release", Store, PROGRESS, "main thread's read"),
@@ -44,7 +44,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/progress/block_table",
             Size::RING,
-            Some(1),
+            Depth::empty_polls(1),
             block_table,
             [Twin::new(
                 "a block's table entry is never stored",
@@ -56,14 +56,19 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/completion",
             with_worker,
-            Some(1),
+            Depth::preemptions(2),
             completion,
-            [Twin::relaxing_store("COMPLETE does not release", Status::COMPLETE)],
+            [Twin::relaxing_store(
+                "COMPLETE does not release",
+                "the status",
+                Status::COMPLETE.0,
+                "slot 0, the main thread's read",
+            )],
         ),
         Scenario::loom(
             "ring/shutdown",
             Size { slots: 2, calls: 2, ..Size::RING },
-            Some(1),
+            Depth::empty_polls(1),
             shutdown,
             [Twin::new(
                 "the last sweep sees an old ticket counter",
@@ -75,7 +80,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         Scenario::loom(
             "ring/exit_code",
             Size { warps: 2, calls: 0, ..Size::RING },
-            None,
+            Depth::UNBOUNDED,
             exit_code,
             [
                 Twin::new(

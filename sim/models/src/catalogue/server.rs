@@ -56,7 +56,7 @@ pub(super) fn entries() -> Vec<Entry> {
                 "OPEN keeps its handle where the next OPEN overwrites it",
                 Defect::Handler(open_through_a_shared_variable),
                 Reason::Mismatch,
-                "",
+                "handle",
             ),
         ),
         (
@@ -141,7 +141,7 @@ fn handles(stage: &Stage) {
         let mut port = open(&ports, lane, &port_opcodes::WRITE_TO_STREAM).await;
         port.send(&Packet::of(handle as u64)).await;
         port.send_stream(name.as_bytes()).await;
-        expect_eq("the count written", port.recv().await.word(0), name.len() as u64);
+        expect_eq("the count written to the handle", port.recv().await.word(0), name.len() as u64);
         port.close().await;
 
         let closing = Record { name: [handle, 0], ..request(&opcodes::CLOSE, 0) };

@@ -13,12 +13,12 @@ use warpcall_wire::ring::RingOpcode;
 
 use self::inputs::{Inputs, SAMPLE_CONTENTS, SAMPLE_FILE};
 pub use self::outcome::Outcome;
-use crate::explore::{self, Depth};
+use crate::explore;
 use crate::stage::{Size, Stage};
 use crate::world::{Sandbox, execution};
-use crate::{Explored, Reason, Rejected};
+use crate::{Depth, Explored, Reason, Rejected};
 
-/// loom has five threads. One is its own, one the driver and one the worker.
+/// With more, no exploration would end.
 const WARPS_MAX: u32 = 2;
 const LANES_MAX: u32 = 64;
 
@@ -30,7 +30,7 @@ enum Opcode {
     Ring(&'static RingOpcode),
 }
 
-/// One call of an opcode by each lane, against the real server with one driver and one worker.
+/// One call of an opcode by each lane, against the real server with one driver and a worker.
 ///
 /// The server has the opcode's permission and a temporary folder, which is put back before each
 /// execution. It has no commands, libraries or sockets, and its timers end at once. The handler
@@ -45,6 +45,7 @@ pub struct Model {
     register: Arc<dyn Fn(Builder) -> Builder + Send + Sync>,
     size: Size,
     depth: Depth,
+    executions_max: u64,
     inputs: Inputs,
     files: Vec<(String, Vec<u8>)>,
     expectations: Vec<Expectation>,
@@ -116,8 +117,9 @@ impl Model {
         Self {
             opcode,
             register: Arc::new(register),
-            size: Size { workers: 1, ..size },
-            depth: Depth { empty_polls_max: Some(1), executions_max: 200_000 },
+            size,
+            depth: Depth::preemptions(2),
+            executions_max: 100_000,
             inputs: Inputs::default(),
             files: vec![(SAMPLE_FILE.to_owned(), SAMPLE_CONTENTS.to_vec())],
             expectations: Vec::new(),
@@ -132,21 +134,20 @@ impl Model {
     }
 
     /// Sets how many warps call at once: 1 or 2. With a port or a slot each, their handlers overlap.
+    /// With 2 there is no worker, and the driver runs the jobs between its polls.
     pub fn warps(mut self, warps: u32) -> Self {
         self.size.warps = warps;
         self
     }
 
-    /// Sets how many polls of an execution may find nothing: 1 by default, and any number with
-    /// `None`. Each one more multiplies the executions.
-    pub fn empty_polls_max(mut self, empty_polls_max: Option<u32>) -> Self {
-        self.depth.empty_polls_max = empty_polls_max;
-        self
+    /// Sets how far loom goes: `Depth::preemptions(2)` by default.
+    pub fn depth(self, depth: Depth) -> Self {
+        Self { depth, ..self }
     }
 
-    /// Sets after how many executions it gives up, with [`Reason::TooLarge`]: 200,000 by default.
+    /// Sets after how many executions it gives up, with [`Reason::TooLarge`]: 100,000 by default.
     pub fn executions_max(mut self, executions_max: u64) -> Self {
-        self.depth.executions_max = executions_max;
+        self.executions_max = executions_max;
         self
     }
 
@@ -199,14 +200,16 @@ impl Model {
                 "a model has 1 to {WARPS_MAX} warps of 1 to {LANES_MAX} lanes, not {warps} of {lanes}"
             )));
         }
+        // A fourth busy thread would multiply the executions, so with two warps the driver runs the jobs.
+        let size = Size { workers: (warps == 1).into(), ..self.size };
         let (size, variants) = match self.opcode {
             Opcode::Port(opcode) => {
-                (Size { ports: warps, ..self.size }, port::variants(opcode, &self.inputs)?)
+                (Size { ports: warps, ..size }, port::variants(opcode, &self.inputs)?)
             }
             Opcode::Ring(opcode) => {
                 ring::validate(opcode, &self.inputs)?;
                 let slots = (warps * lanes).next_power_of_two();
-                (Size { slots, ..self.size }, vec![self.inputs.clone()])
+                (Size { slots, ..size }, vec![self.inputs.clone()])
             }
         };
         let mut executions = 0;
@@ -214,7 +217,7 @@ impl Model {
             let model = Arc::new(Self { inputs, ..self.clone() });
             let sandbox = Sandbox::new(self.files.clone()).map_err(Rejected::setup)?;
             let body = Stage::body(size, sandbox, None, move |stage| model.play(stage));
-            match explore::under_loom(self.depth, body) {
+            match explore::under_loom(self.depth, self.executions_max, body) {
                 Ok(explored) => executions += explored.executions,
                 Err(rejected) => {
                     return Err(Rejected {

@@ -106,7 +106,7 @@ pub(super) fn play(
         }
         model.judge(&outcome);
     });
-    server.shutdown();
+    stage.finish(server);
 }
 
 fn open_sample(client: &RingClient) -> u64 {

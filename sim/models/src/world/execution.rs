@@ -14,7 +14,7 @@ use super::Checker;
 use super::memory::Region;
 use super::spares::{Spares, Stock};
 use super::waiting::Thread;
-use crate::{Reason, supervisor};
+use crate::{Depth, Reason, supervisor};
 
 // loom's clocks have 16 bits. A step advances one by up to five, and a word by up to four.
 const LOOM_STEPS_MAX: u32 = 5000;
@@ -34,8 +34,8 @@ pub(super) struct Execution {
     pub(super) running: usize,
     pub(super) regions: Vec<Region>,
     pub(super) spares: Spares,
-    /// How many more polls may find nothing before the rest of the execution goes unexplored.
-    pub(super) empty_polls_left: Option<u32>,
+    /// What is left of the bounds.
+    pub(super) depth: Depth,
     pub(super) is_past_bound: bool,
     /// Whether loom tries other orders of the steps that are being taken.
     pub(super) is_exploring: bool,
@@ -62,7 +62,7 @@ pub(crate) struct Ending {
 pub(crate) fn begin(
     checker: Checker,
     stock: Stock,
-    empty_polls_max: Option<u32>,
+    depth: Depth,
     main: impl FnOnce() + Send + 'static,
 ) {
     EXECUTION.set(Some(Execution {
@@ -71,7 +71,7 @@ pub(crate) fn begin(
         running: 0,
         regions: Vec::new(),
         spares: Spares::new(stock),
-        empty_polls_left: empty_polls_max,
+        depth,
         is_past_bound: false,
         is_exploring: checker == Checker::Loom,
         stop: None,

@@ -1,6 +1,7 @@
 //! Where loom tries other orders, and where it takes just one. Races are looked for everywhere.
 
 use super::execution::{self, with};
+use crate::Depth;
 
 /// Turns loom's branching off or on again, for all threads.
 pub(crate) fn set_exploring(explores: bool) {
@@ -36,7 +37,16 @@ pub(super) fn count_empty_poll() {
     if !execution::step() {
         execution::unwind();
     }
-    with(|execution| match &mut execution.empty_polls_left {
+    spend(|depth| &mut depth.empty_polls);
+}
+
+/// Counts a load that did not get the newest value.
+pub(super) fn count_stale_load() {
+    spend(|depth| &mut depth.stale_loads);
+}
+
+fn spend(bound: fn(&mut Depth) -> &mut Option<u8>) {
+    with(|execution| match bound(&mut execution.depth) {
         Some(0) if execution.is_exploring => {
             (execution.is_past_bound, execution.is_exploring) = (true, false);
             loom::skip_branch();

@@ -10,7 +10,7 @@ use loom::sync::atomic::AtomicUsize;
 use warpcall_world::{Order, Update};
 
 use super::execution::{self, Execution, switching, with};
-use super::exploring::unexplored;
+use super::exploring::{count_stale_load, unexplored};
 use super::memory::Word;
 use super::races::{self, Kind, Site};
 
@@ -117,6 +117,9 @@ pub(super) fn load(word: Word, order: Order, site: Site) -> u32 {
             if let Some(mark) = with(|execution| execution.own_mark(word)) {
                 // Relaxed: a mark must order nothing.
                 unexplored(|| mark.store(0, Ordering::Relaxed));
+            }
+            if version != with(|execution| execution.flag(word).newest) {
+                count_stale_load();
             }
             version
         }

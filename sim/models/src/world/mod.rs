@@ -12,6 +12,8 @@ mod lane;
 mod memory;
 mod races;
 mod spares;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod waiting;
 

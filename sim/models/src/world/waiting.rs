@@ -2,7 +2,7 @@
 //!
 //! A spinning thread sleeps until a flag that it loaded is stored to. loom's wake-up orders memory,
 //! which a spin does not. That hides no race, because loom also runs the execution in which the
-//! store comes first and nobody sleeps.
+//! store comes first and nobody sleeps, though that may take one of its preemptions.
 
 use super::Checker;
 use super::checker::Alarm;
