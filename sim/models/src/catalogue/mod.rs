@@ -3,6 +3,7 @@
 mod calls;
 #[cfg(test)]
 mod orderings;
+mod port_sharing;
 mod ports;
 mod ring;
 mod ring_results;
@@ -77,7 +78,8 @@ impl Twin {
 }
 
 pub(crate) fn loom() -> Vec<Scenario> {
-    [ports::scenarios(), ring::scenarios(), ring_results::scenarios()].concat()
+    [ports::scenarios(), port_sharing::scenarios(), ring::scenarios(), ring_results::scenarios()]
+        .concat()
 }
 
 pub(crate) fn shuttle(seed: u64, iterations: usize) -> Vec<Scenario> {

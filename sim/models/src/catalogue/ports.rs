@@ -1,24 +1,20 @@
-//! loom's models of the ports.
-
-use std::sync::{Arc, Mutex};
+//! loom's models of one call on one port.
 
 use warpcall_server::{Builder, Call, Quarantine};
 use warpcall_wire::ports::Step::{Client, Server};
-use warpcall_wire::ports::{Field, Message, Number, Packet, PortOpcode, Role, Side, opcodes};
+use warpcall_wire::ports::{Number, Packet, PortOpcode, Side, opcodes};
 use warpcall_world::Lane;
 
-use super::calls::{increment, serial};
+use super::calls::serial;
+use super::port_sharing::{TELL, VALUE, increments, tell};
 use super::{Scenario, Twin};
-use crate::defect::Operation::{Load, Store, Update};
-use crate::defect::{Defect, Harm};
-use crate::stage::{Size, Stage, open, or_reject};
+use crate::defect::Defect;
+use crate::defect::Operation::{Load, Store};
+use crate::stage::{Size, Stage, open};
 use crate::world::ModelLane;
 use crate::world::execution::expect_eq;
 use crate::{Depth, Reason};
 
-const VALUE: Message = Message::Packet(&[Field::new("value", 0, Role::Value)]);
-
-static TELL: PortOpcode = PortOpcode::new("TELL", Number::Fixed(1), &[Client(VALUE)]);
 static TELL_TWICE: PortOpcode =
     PortOpcode::new("TELL_TWICE", Number::Fixed(2), &[Client(VALUE), Client(VALUE)]);
 static ASK_TWICE: PortOpcode =
@@ -29,7 +25,6 @@ const SERVER_OUTBOX: &str = "the server's outbox";
 
 pub(super) fn scenarios() -> Vec<Scenario> {
     let two_lanes = Size { lanes: 2, ..Size::PORT };
-    let two_calls = Size { calls: 2, ..Size::PORT };
     vec![
         Scenario::loom(
             "ports/send",
@@ -105,18 +100,6 @@ pub(super) fn scenarios() -> Vec<Scenario> {
             )],
         ),
         Scenario::loom(
-            "ports/reopen",
-            two_calls,
-            Depth::empty_polls(2),
-            |stage| tell(stage, &TELL, true),
-            [Twin::relaxing_store(
-                "the flip that ends the first call does not release",
-                SERVER_OUTBOX,
-                1,
-                "header",
-            )],
-        ),
-        Scenario::loom(
             "ports/streams",
             two_lanes,
             Depth::empty_polls(1),
@@ -130,80 +113,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
                 "the echo",
             )],
         ),
-        Scenario::loom(
-            "ports/two_clients",
-            Size { warps: 2, ..Size::PORT },
-            Depth::preemptions(2),
-            increments,
-            [
-                Twin::relaxing(
-                    "the lock orders nothing",
-                    Update,
-                    "the lock bits",
-                    "port 0, warp 1's write",
-                ),
-                Twin::new(
-                    "taking the lock is not atomic",
-                    Defect::on(Update, "the lock bits", Harm::Split),
-                    Reason::Race,
-                    "header",
-                ),
-            ],
-        ),
-        Scenario::loom(
-            "ports/two_drivers",
-            Size { ports: 2, port_drivers: 2, ..two_calls },
-            Depth::preemptions(2),
-            on_both_ports,
-            [Twin::relaxing(
-                "the second driver's flip does not release",
-                Store,
-                "the server's outbox of port 1",
-                "port 1",
-            )],
-        ),
     ]
-}
-
-/// Every lane sends and receives once. Warps contend for the ports.
-fn increments(stage: &Stage) {
-    let (builder, client) = stage.with_ports(stage.server());
-    let server = stage.start(builder);
-    stage.launch(async move |lane: &ModelLane| increment(&client, lane, 0).await);
-    stage.finish(server);
-}
-
-/// A call that the client does not wait for, and perhaps another on the same port straight after.
-/// The shutdown races with it, and must not lose it.
-fn tell(stage: &Stage, opcode: &'static PortOpcode, reopens: bool) {
-    let heard = Arc::new(Mutex::new(Vec::new()));
-    let record = heard.clone();
-    let listen = move |mut call: Call| {
-        let record = record.clone();
-        async move {
-            while call.next_message().is_some() {
-                let packets = call.recv().await?;
-                or_reject(record.lock()).extend(packets.iter().map(|packet| packet.word(0)));
-            }
-            Ok(())
-        }
-    };
-    let (builder, client) = stage.with_ports(stage.server().port_opcode(opcode, listen));
-    let server = stage.start(builder);
-    let (packets, lanes) = (opcode.exchange.len() as u64, u64::from(stage.size.lanes));
-    stage.launch(async move |lane: &ModelLane| {
-        let mut port = open(&client, lane, opcode).await;
-        for packet in 0..packets {
-            port.send(&Packet::of(1 + packet * lanes + u64::from(lane.index()))).await;
-        }
-        port.close().await;
-        if reopens {
-            increment(&client, lane, 1).await;
-        }
-    });
-    server.shutdown();
-    let heard = or_reject(heard.lock()).clone();
-    expect_eq("what the server heard", heard, (1..=packets * lanes).collect());
 }
 
 fn ask_twice(stage: &Stage) {
@@ -279,24 +189,4 @@ async fn echo_one_packet(mut call: Call) -> Result<(), Quarantine> {
     let mut streams = call.recv_stream().await?;
     streams.iter_mut().for_each(|bytes| bytes.truncate(Packet::BYTES - size_of::<u64>()));
     call.send_stream(&streams).await
-}
-
-/// One warp has a call under way with each driver, and both allocate from the heap that they share.
-fn on_both_ports(stage: &Stage) {
-    const BYTES: u64 = 256;
-    const HEAP: u64 = 0x1000;
-    let (builder, client) = stage.with_ports(stage.server().device_heap(HEAP, 2 * BYTES));
-    let server = stage.start(builder);
-    stage.launch(async move |lane: &ModelLane| {
-        let mut first = open(&client, lane, &opcodes::MALLOC).await;
-        let mut second = open(&client, lane, &opcodes::MALLOC).await;
-        first.send(&Packet::of(BYTES)).await;
-        second.send(&Packet::of(BYTES)).await;
-        let mut addresses = [first.recv().await.word(0), second.recv().await.word(0)];
-        addresses.sort_unstable();
-        expect_eq("the pair of addresses", addresses, [HEAP, HEAP + BYTES]);
-        first.close().await;
-        second.close().await;
-    });
-    stage.finish(server);
 }

@@ -1,5 +1,7 @@
 //! loom's models of how a ring's slots are taken, handed over and given back.
 
+use std::sync::Arc;
+
 use warpcall_wire::ring::{Record, Status, opcodes};
 use warpcall_world::Order;
 
@@ -64,11 +66,26 @@ pub(super) fn scenarios() -> Vec<Scenario> {
             ],
         ),
         Scenario::loom(
-            "ring/publish/start_first",
+            "ring/publish/start_first/fresh_slot",
             Size::RING,
             Depth::empty_polls(1),
             start_first,
             [Twin::relaxing("the guard word does not acquire", Load, GUARD, "ring driver's read")],
+        ),
+        Scenario::loom(
+            "ring/publish/start_first/used_slot",
+            Size { calls: 2, ..Size::RING },
+            Depth::empty_polls(1),
+            start_first,
+            [Twin::new(
+                "the server does not set the guard word again",
+                Defect::Memory(Arc::new(|access| {
+                    (access.place.starts_with(GUARD) && access.stored == Some(1))
+                        .then_some(Harm::Lost)
+                })),
+                Reason::Race,
+                "ring driver's read",
+            )],
         ),
         Scenario::loom(
             "ring/wrap",
@@ -123,11 +140,14 @@ fn echoes(stage: &Stage, first_ticket: u32) {
     stage.finish(server);
 }
 
-/// START comes before the arguments, as from upstream's client.
+/// START comes before the arguments, as from upstream's client. Earlier calls only use the slot.
 fn start_first(stage: &Stage) {
     let (builder, ring) = stage.with_ring(stage.server(), 0, HEAP_BYTES);
     let (server, client) = (stage.start(builder), ring.client);
-    stage.launch(async move |lane: &ModelLane| {
+    run_lanes(0, 1, async |lane| {
+        for call in 1..stage.size.calls {
+            stage.unexplored(echo(&client, lane, call)).await;
+        }
         let (echo, ticket) = (Echo::stage(&client, lane, 0).await, client.claim(lane).await);
         // Release: only then do the words arrive in order.
         client.publish_start_first(lane, ticket, &echo.request, Order::Release).await;

@@ -67,8 +67,8 @@ pub(super) fn scenarios() -> Vec<Scenario> {
         ),
         Scenario::loom(
             "ring/shutdown",
-            Size { slots: 2, calls: 2, ..Size::RING },
-            Depth::empty_polls(1),
+            Size { slots: 2, calls: 2, ..with_worker },
+            Depth::preemptions(2),
             shutdown,
             [Twin::new(
                 "the last sweep sees an old ticket counter",
