@@ -2,13 +2,17 @@
 
 #![forbid(unsafe_code)]
 
+mod fuzz;
 mod kernels;
 
 use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use clap::Parser;
 
 /// Chores for the warpcall workspace.
@@ -17,12 +21,22 @@ use clap::Parser;
 enum Task {
     /// Runs `warpcall conformance`, with all of its options.
     Conformance,
+    /// Runs `warpcall replay`, with all of its options.
+    Replay,
     /// Runs every test, then the conformance suite in the simulator and on threads.
     Test,
     /// Rewrites the golden files from cases that pass all their other checks.
     Bless,
     /// Compiles the script kernel to its committed PTX, with $NVCC or the nvcc on the path.
     Kernels,
+    /// Explores every execution of small models of the ring and the ports, with loom.
+    Loom,
+    /// Runs the threaded server under shuttle's random and priority-based schedulers.
+    Shuttle,
+    /// Plants defects in a scratch copy, one at a time, and reports what catches each.
+    Mutants,
+    /// Fuzzes with cargo-fuzz, on stable Rust.
+    Fuzz(fuzz::Arguments),
 }
 
 fn workspace() -> &'static Path {
@@ -43,7 +57,7 @@ fn execute(command: &mut Command) -> anyhow::Result<()> {
 }
 
 /// In process, so that a built `xtask` works on a GPU machine that has no Rust.
-fn warpcall(arguments: impl IntoIterator<Item = impl Into<std::ffi::OsString>>) -> ExitCode {
+fn warpcall(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
     let program = match env::var_os("CARGO") {
         Some(_) => "cargo xtask".to_owned(),
         None => env::args_os().next().unwrap_or_default().display().to_string(),
@@ -62,13 +76,44 @@ fn test() -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Runs a package of the workspace in the caller's folder, and ends with its exit code.
+fn run_package(package: &str, arguments: impl Iterator<Item = OsString>) -> ExitCode {
+    let mut command = cargo(&["run", "--quiet", "--release", "--package", package]);
+    command.arg("--manifest-path").arg(workspace().join("Cargo.toml")).arg("--").args(arguments);
+    // It returns only if cargo did not start.
+    let error = command.current_dir(".").exec();
+    refuse(&anyhow::Error::new(error).context("cannot start cargo"))
+}
+
+/// The tasks that parse their own arguments, `--help` included.
+fn hand_over(task: &str) -> Option<ExitCode> {
+    let from_the_task = env::args_os().skip(1);
+    Some(match task {
+        "conformance" | "replay" => warpcall(from_the_task),
+        "loom" | "shuttle" => run_package("warpcall-models", from_the_task),
+        "mutants" => run_package("warpcall-mutants", from_the_task.skip(1)),
+        _ => return None,
+    })
+}
+
+/// For bad usage or a missing tool.
+fn refuse(error: &anyhow::Error) -> ExitCode {
+    _ = writeln!(io::stderr(), "error: {error:#}");
+    ExitCode::from(2)
+}
+
 fn main() -> ExitCode {
-    if env::args_os().nth(1).is_some_and(|task| task == "conformance") {
-        return warpcall(env::args_os().skip(1));
+    if let Some(code) = env::args_os().nth(1).and_then(|task| hand_over(task.to_str()?)) {
+        return code;
     }
     let outcome = match Task::try_parse() {
         Err(error) => return warpcall::report_usage(&error),
-        Ok(Task::Conformance) => return warpcall(["conformance"]),
+        Ok(Task::Conformance | Task::Replay | Task::Loom | Task::Shuttle | Task::Mutants) => {
+            return refuse(&anyhow!("the task's name must be the first argument"));
+        }
+        Ok(Task::Fuzz(arguments)) => {
+            return fuzz::run(&arguments).unwrap_or_else(|error| refuse(&error));
+        }
         Ok(Task::Test) => test(),
         Ok(Task::Bless) => execute(
             cargo(&["test", "--package", "warpcall-suite", "--test", "golden", "transcripts"])
