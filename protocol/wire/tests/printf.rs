@@ -2,10 +2,16 @@
 
 #[path = "printf/allocation.rs"]
 mod allocation;
+#[path = "printf/argument.rs"]
+mod argument;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[path = "printf/glibc.rs"]
 mod glibc;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[path = "printf/snprintf.rs"]
+mod snprintf;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -13,18 +19,9 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use warpcall_wire::ports::printf::{Format, Packing, TooLong};
 
-use Argument::{Double, Int, Long, Text};
+use argument::Argument::{self, Double, Int, Long, Text};
 
 const PACKINGS: [Packing; 2] = [Packing::Aligned, Packing::Packed];
-
-#[derive(Clone, Debug)]
-enum Argument {
-    Int(i32),
-    Long(i64),
-    Double(f64),
-    /// A pointer to this string.
-    Text(Vec<u8>),
-}
 
 /// What a device sends for some arguments.
 #[derive(Default)]

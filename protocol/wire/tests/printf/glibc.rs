@@ -1,17 +1,12 @@
 //! Whole formats print what this machine's glibc prints.
 
-#![allow(unsafe_code)]
-
-use std::ffi::{CStr, CString};
-
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::Argument::{self, Double, Int, Long, Text};
+use crate::snprintf::{CONVERSIONS_MAX, glibc_prints_binary, snprintf};
 use crate::{TooLong, render, repeatable};
-
-const CONVERSIONS_MAX: usize = 4;
 
 /// Part of a format as a device writes it, and the same with types that the host has.
 #[derive(Clone, Debug, Default)]
@@ -37,50 +32,9 @@ impl Part {
     }
 }
 
-fn snprintf(call: &Part) -> Vec<u8> {
-    let (mut words, mut doubles, mut strings) = (Vec::new(), Vec::new(), Vec::new());
-    for argument in &call.arguments {
-        match argument {
-            Int(value) => words.push(i64::from(*value)),
-            Long(value) => words.push(*value),
-            Double(value) => doubles.push(*value),
-            Text(string) => {
-                strings.push(CString::new(string.clone()).unwrap());
-                words.push(strings.last().unwrap().as_ptr() as i64);
-            }
-        }
-    }
-    assert!(words.len() <= 3 * CONVERSIONS_MAX && doubles.len() <= CONVERSIONS_MAX);
-    words.resize(3 * CONVERSIONS_MAX, 0);
-    doubles.resize(CONVERSIONS_MAX, 0.0);
-    let (format, w, d) = (CString::new(call.host.as_str()).unwrap(), words, doubles);
-    let mut buffer = Vec::<u8>::with_capacity(1 << 17);
-    // SAFETY: every conversion has an argument of its type, and `strings` outlives the call. On
-    // x86-64 and AArch64 Linux these doubles travel in registers of their own and each integer in
-    // 8 bytes, so only the order within each kind matters. `snprintf` writes `length` bytes.
-    unsafe {
-        #[rustfmt::skip]
-        let length = libc::snprintf(
-            buffer.as_mut_ptr().cast(), buffer.capacity(), format.as_ptr(),
-            w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11],
-            d[0], d[1], d[2], d[3],
-        );
-        let length = usize::try_from(length).unwrap();
-        assert!(length < buffer.capacity());
-        buffer.set_len(length);
-    }
-    buffer
-}
-
-fn glibc_prints_binary() -> bool {
-    // SAFETY: the version is a static string that ends in a NUL.
-    let version = unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_str().unwrap();
-    version.split('.').map(|number| number.parse::<u32>().unwrap()).ge([2, 35])
-}
-
 #[track_caller]
 fn assert_matches_glibc(call: &Part) {
-    let (format, expected) = (call.device.as_bytes(), snprintf(call));
+    let (format, expected) = (call.device.as_bytes(), snprintf(&call.host, &call.arguments));
     let shown = |bytes: &[u8]| bytes.escape_ascii().to_string();
     let printed = render(format, &call.arguments, usize::MAX).unwrap();
     assert!(printed == expected, "{call:?}: {}, not {}", shown(&printed), shown(&expected));
