@@ -91,6 +91,12 @@ fn streams_take_llvms_number_of_packets() {
     assert_eq!(stream::packet(&bytes, 2), None);
 }
 
+#[test]
+fn the_longest_stream_keeps_its_last_bytes() {
+    let carried = |index| stream::payload(&Packet::ZERO, index, u64::MAX).len();
+    assert_eq!([(1 << 58) - 1, 1 << 58, u64::MAX].map(carried), [64, 7, 0]);
+}
+
 proptest! {
     #[test]
     fn streams_reassemble(bytes in prop::collection::vec(any::<u8>(), 0..400)) {

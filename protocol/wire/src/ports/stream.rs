@@ -16,10 +16,14 @@ pub fn packets(length: u64) -> u64 {
 
 /// Which bytes of a stream of `length` bytes packet `index` carries, and where in it they start.
 fn span(index: u64, length: u64) -> (Range<u64>, usize) {
-    let boundary = |packets: u64| {
-        packets.saturating_mul(Packet::BYTES as u64).saturating_sub(LENGTH_BYTES as u64).min(length)
+    let end_of = |index: u64| {
+        let in_first = (Packet::BYTES - LENGTH_BYTES) as u64;
+        index.saturating_mul(Packet::BYTES as u64).saturating_add(in_first).min(length)
     };
-    (boundary(index)..boundary(index + 1), if index == 0 { LENGTH_BYTES } else { 0 })
+    match index {
+        0 => (0..end_of(0), LENGTH_BYTES),
+        _ => (end_of(index - 1)..end_of(index), 0),
+    }
 }
 
 /// Packet `index` of `bytes`, or `None` if the stream has ended before it.
