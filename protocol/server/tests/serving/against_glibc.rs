@@ -176,6 +176,18 @@ fn defined(
     turns.then_some(Op::Seek(position, 0)).into_iter().chain([op.clone()]).collect()
 }
 
+#[test]
+fn only_the_first_seven_letters_of_a_mode_count() {
+    let (fixture, builder) = Fixture::new();
+    let path = fixture.folder.path().join("taken");
+    fs::write(&path, "").unwrap();
+    let mut ours = Ours { fixture, server: builder.manual().unwrap(), handle: 0 };
+    for (mode, opens) in [("wbbbbbx", false), ("wbbbbbbx", true)] {
+        let handle = first_word(&ours.call(&opcodes::OPEN_FILE, &[b"taken\0", mode.as_bytes()])[0]);
+        assert_eq!((handle != 0, Glibc::open(&path, mode).is_some()), (opens, opens), "{mode}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 600, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 

@@ -22,9 +22,11 @@ fn path(context: &Context, bytes: &[u8]) -> io::Result<PathBuf> {
     context.path(c_string(bytes)?)
 }
 
-/// As glibc reads an `fopen` mode: letters that it does not know are ignored.
+/// As glibc reads an `fopen` mode: letters that it does not know are ignored, and so is whatever
+/// follows the seventh.
 fn parse_mode(mode: &[u8]) -> Option<OpenMode> {
-    let (first, flags) = mode.split_first()?;
+    const LETTERS_MAX: usize = 7;
+    let (first, flags) = mode.get(..LETTERS_MAX).unwrap_or(mode).split_first()?;
     let mut mode = match first {
         b'r' => OpenMode::READ,
         b'w' => OpenMode::REPLACE,
