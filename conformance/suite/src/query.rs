@@ -33,7 +33,8 @@ pub fn select(cases: Vec<Case>, queries: &[impl AsRef<str>]) -> Result<Vec<Case>
         }
         let glob = GlobBuilder::new(&query).build().map_err(|error| QueryError::BadGlob {
             query: typed.to_owned(),
-            problem: error.kind().to_string(),
+            // It quotes a bad range's ends as they are, and they must not reach a terminal.
+            problem: error.kind().to_string().replace(char::is_control, "\u{FFFD}"),
         })?;
         let (glob, is_whole_name) = (glob.compile_matcher(), names.contains(&query));
         let matches =
@@ -71,4 +72,15 @@ fn nearest(query: &str, names: &[String]) -> Option<String> {
         tails.map(|tail| strsim::osa_distance(query, tail)).min()
     };
     prefixes.min_by_key(distance).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_passes_on_no_control_character() {
+        let message = select(Vec::new(), &["[z-\u{1b}]"]).err().unwrap().to_string();
+        assert!(message.contains("invalid range") && !message.contains('\u{1b}'), "{message:?}");
+    }
 }
