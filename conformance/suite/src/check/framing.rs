@@ -50,11 +50,17 @@ fn lz4_frame(reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
     {
         return Err("does not start as an LZ4 frame without a dictionary".to_owned());
     }
-    let mut decoder = lz4::Decoder::new(reply).map_err(|error| error.to_string())?;
+    // The decoder reads ahead and keeps what it did not need. It asks for the last byte, which
+    // comes in a read of its own, only if the frame has not ended before it.
+    let (most, last) = reply.split_at(reply.len() - 1);
+    let mut decoder = lz4::Decoder::new(most.chain(last)).map_err(|error| error.to_string())?;
     let decoded = read_bounded(&mut decoder, count)?;
     let (rest, ended) = decoder.finish();
     ended.map_err(|_| "has no end mark".to_owned())?;
-    require_end(rest).map(|()| decoded)
+    match rest.into_inner() {
+        (_, []) => Ok(decoded),
+        _ => Err("has bytes left over".to_owned()),
+    }
 }
 
 fn zstd_frame(mut reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
@@ -130,6 +136,19 @@ mod tests {
             assert!(problem(compression, &frame[..frame.len() - 5]).is_some());
             assert!(problem(compression, &frame[1..]).is_some());
             assert!(problem(compression, &[&frame[..], &[0]].concat()).is_some());
+        }
+    }
+
+    #[test]
+    fn reading_ahead_hides_no_bytes_after_a_long_frame() {
+        const HEADER: [u8; 7] = [0x04, 0x22, 0x4D, 0x18, 0x40, 0x50, 0x77];
+        for count in [32_760, 40_000, 65_381, 200_000] {
+            let size_of_stored = (count as u32 | 1 << 31).to_le_bytes();
+            let passes = |ending: &[u8]| {
+                let frame = [&HEADER[..], &size_of_stored, &vec![7; count], ending].concat();
+                decode(Compression::LZ4_FRAME, Codec::Lz4Frame, &frame, count).is_ok()
+            };
+            assert_eq!([passes(&[0; 4]), passes(&[0; 5])], [true, false], "{count}");
         }
     }
 
