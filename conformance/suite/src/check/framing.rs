@@ -1,5 +1,6 @@
 //! A compressed reply is framed as specified and decodes. The server encodes with lz4_flex and
-//! libzstd, so this decodes with liblz4 and ruzstd.
+//! libzstd, so this decodes with liblz4 and ruzstd. Those two pass some replies that a client
+//! refuses, such as one with a match at offset 0, so the first two must agree with them.
 
 use std::io::Read;
 
@@ -58,13 +59,27 @@ fn lz4_frame(reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
     let (rest, ended) = decoder.finish();
     ended.map_err(|_| "has no end mark".to_owned())?;
     match rest.into_inner() {
-        (_, []) => Ok(decoded),
+        (_, []) => confirm(decoded, "lz4_flex", frame_by_lz4_flex(reply, count)),
         _ => Err("has bytes left over".to_owned()),
     }
 }
 
-fn zstd_frame(mut reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
-    // ruzstd lets both of these pass, and libzstd refuses them.
+fn frame_by_lz4_flex(frame: &[u8], count: usize) -> Option<Vec<u8>> {
+    let (mut decoder, mut decoded) = (lz4_flex::frame::FrameDecoder::new(frame), Vec::new());
+    // It also reports an end after an empty block.
+    while !decoder.get_ref().is_empty() && decoded.len() <= count {
+        decoded.extend(read_bounded(&mut decoder, count).ok()?);
+    }
+    Some(decoded)
+}
+
+fn confirm(decoded: Vec<u8>, library: &str, again: Option<Vec<u8>>) -> Result<Vec<u8>, String> {
+    again.filter(|again| *again == decoded).ok_or_else(|| format!("does not decode in {library}"))
+}
+
+fn zstd_frame(frame: &[u8], count: usize) -> Result<Vec<u8>, String> {
+    let mut reply = frame;
+    // ruzstd lets both of these pass. libzstd would refuse them below, without saying why.
     if reply.get(ZSTD_DESCRIPTOR).is_some_and(|flags| flags & ZSTD_RESERVED != 0) {
         return Err("sets the reserved bit of a zstd frame's header".to_owned());
     }
@@ -74,7 +89,8 @@ fn zstd_frame(mut reply: &[u8], count: usize) -> Result<Vec<u8>, String> {
         return Err("declares another content size than its count".to_owned());
     }
     let decoded = read_bounded(decoder, count)?;
-    require_end(reply).map(|()| decoded)
+    require_end(reply)?;
+    confirm(decoded, "libzstd", zstd::bulk::decompress(frame, count).ok())
 }
 
 fn lz4_block(block: &[u8], count: usize) -> Result<Vec<u8>, String> {
@@ -85,7 +101,9 @@ fn lz4_block(block: &[u8], count: usize) -> Result<Vec<u8>, String> {
     let size = i32::try_from(count).map_err(|error| error.to_string())?;
     let decoded =
         lz4::block::decompress(block, Some(size)).ok().filter(|decoded| decoded.len() == count);
-    decoded.ok_or_else(|| format!("has something other than one LZ4 block of {count} bytes"))
+    let decoded = decoded
+        .ok_or_else(|| format!("has something other than one LZ4 block of {count} bytes"))?;
+    confirm(decoded, "lz4_flex", lz4_flex::block::decompress(block, count).ok())
 }
 
 fn block_stream(reply: &[u8], block_bytes: usize, count: usize) -> Result<Vec<u8>, String> {
@@ -150,6 +168,29 @@ mod tests {
             };
             assert_eq!([passes(&[0; 4]), passes(&[0; 5])], [true, false], "{count}");
         }
+    }
+
+    #[test]
+    fn a_match_at_offset_zero_is_refused() {
+        const FRAME_START: [u8; 11] = [0x04, 0x22, 0x4D, 0x18, 0x40, 0x50, 0x77, 17, 0, 0, 0];
+        for offset in [0, 1] {
+            let block = [&[0x10, b'a', offset, 0, 0xC0][..], b"twelve bytes"].concat();
+            let frame = [&FRAME_START[..], &block, &[0; 4]].concat();
+            for (word, reply) in [(Compression::LZ4_BLOCK, block), (Compression::LZ4_FRAME, frame)]
+            {
+                assert_eq!(decode(word, word.codec().unwrap(), &reply, 17).is_ok(), offset != 0);
+            }
+        }
+    }
+
+    #[test]
+    fn a_zstd_checksum_must_be_right() {
+        let mut encoder = zstd::bulk::Compressor::new(1).unwrap();
+        encoder.include_checksum(true).unwrap();
+        let mut frame = encoder.compress(TEXT).unwrap();
+        assert_eq!(problem(Compression::ZSTD, &frame), None);
+        *frame.last_mut().unwrap() ^= 1;
+        assert!(problem(Compression::ZSTD, &frame).is_some());
     }
 
     #[test]
