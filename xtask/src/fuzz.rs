@@ -135,6 +135,8 @@ impl Arguments {
         command.arg(corpus).arg(fuzz_folder("seeds").join(target)).arg("--");
         command.arg(format!("-max_total_time={}", self.time));
         command.args([&timeout_flag(), "-max_len=4096", "-print_final_stats=1"]);
+        // Otherwise the few inputs that take milliseconds would get most of the time.
+        command.arg("-entropic_scale_per_exec_time=1");
 
         let started = SystemTime::now();
         let status = command.status()?;
