@@ -4,6 +4,7 @@
 
 mod fuzz;
 mod kernels;
+mod tutorial;
 
 use std::env;
 use std::ffi::OsString;
@@ -29,6 +30,9 @@ enum Task {
     Bless,
     /// Compiles the script kernel to its committed PTX, with $NVCC or the nvcc on the path.
     Kernels,
+    /// Follows the tutorial in a crate outside the workspace, and checks what each command prints.
+    Tutorial,
+
     /// Explores every execution of small models of the ring and the ports, with loom.
     Loom,
     /// Runs the threaded server under shuttle's random and priority-based schedulers.
@@ -120,6 +124,7 @@ fn main() -> ExitCode {
                 .env("INSTA_UPDATE", "always"),
         ),
         Ok(Task::Kernels) => kernels::regenerate(),
+        Ok(Task::Tutorial) => tutorial::follow(),
     };
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");

@@ -13,14 +13,16 @@ use anyhow::{Context, ensure};
 use crate::workspace;
 
 const LIBRARY: &str = "src/lib.rs";
-const SOURCES: [&str; 4] = [LIBRARY, "src/main.rs", "tests/count_byte.rs", "fuzz/fuzz_targets/requests.rs"];
+const SOURCES: [&str; 4] =
+    [LIBRARY, "src/main.rs", "tests/count_byte.rs", "fuzz/fuzz_targets/requests.rs"];
 
 pub(crate) fn follow() -> anyhow::Result<()> {
     let (original, copy) = (workspace().join("docs/tutorial"), tempfile::tempdir()?);
     let read = |name: &str| fs::read_to_string(original.join(name));
     let sources = SOURCES.map(read).into_iter().collect::<Result<Vec<_>, _>>()?;
     fs::create_dir(copy.path().join("src"))?;
-    for (name, source) in SOURCES.iter().zip(&sources).filter(|(name, _)| name.starts_with("src/")) {
+    for (name, source) in SOURCES.iter().zip(&sources).filter(|(name, _)| name.starts_with("src/"))
+    {
         fs::write(copy.path().join(name), source)?;
     }
     let manifest = read("Cargo.toml")?.replace("\"../..", &format!("\"{}", workspace().display()));
@@ -30,9 +32,14 @@ pub(crate) fn follow() -> anyhow::Result<()> {
 
     for block in read("../tutorial.md")?.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap_or_default() {
-            ("rust", code) => ensure!(sources.iter().any(|source| source.contains(code)), "the tutorial's crate lacks\n{code}"),
+            ("rust", code) => ensure!(
+                sources.iter().any(|source| source.contains(code)),
+                "the tutorial's crate lacks\n{code}"
+            ),
             ("diff", diff) => apply(diff, &copy.path().join(LIBRARY))?,
-            ("console", session) => session.split("$ ").skip(1).try_for_each(|step| run(step, copy.path()))?,
+            ("console", session) => {
+                session.split("$ ").skip(1).try_for_each(|step| run(step, copy.path()))?
+            }
             _ => {}
         }
     }
@@ -58,10 +65,17 @@ fn run(step: &str, folder: &Path) -> anyhow::Result<()> {
         .current_dir(folder)
         .output()?;
     let printed = String::from_utf8_lossy(&output.stdout);
-    ensure!(output.status.code() == Some(code), "`{line}` ended with {}:\n{printed}", output.status);
+    ensure!(
+        output.status.code() == Some(code),
+        "`{line}` ended with {}:\n{printed}",
+        output.status
+    );
     let mut rest = &*printed;
     for expected in shown.lines().flat_map(|line| line.split("...")).map(str::trim) {
-        rest = rest.split_once(expected).with_context(|| format!("`{line}` did not print {expected:?}:\n{printed}"))?.1;
+        rest = rest
+            .split_once(expected)
+            .with_context(|| format!("`{line}` did not print {expected:?}:\n{printed}"))?
+            .1;
     }
     println!("{:5.1} s  {line}", started.elapsed().as_secs_f64());
     Ok(())

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use warpcall_wire::ports::Release;
+use warpcall_world::LaneMask;
+
 use super::Subject;
 use crate::case::WarpCut;
 use crate::fuzz::workload::{Call, Datum, Temper, Wire, Workload};
@@ -120,8 +123,7 @@ fn simplify_call(edits: &mut Edits<Workload>, call: &Call, (warp, index): (usize
 
 /// Renumbers the lanes that a warp uses from 0, alike in all its calls so that each keeps its handles.
 fn pack_lanes(calls: &mut [Call]) {
-    let used: warpcall_world::LaneMask =
-        calls.iter().flat_map(|call| &call.lanes).map(|lane| lane.lane).collect();
+    let used: LaneMask = calls.iter().flat_map(|call| &call.lanes).map(|lane| lane.lane).collect();
     calls
         .iter_mut()
         .flat_map(|call| &mut call.lanes)
@@ -152,6 +154,11 @@ fn of_workload(workload: &Workload) -> Vec<Edit<Workload>> {
         edits.trim(&scribble.bytes, move |workload| Some(&mut workload.scribbles[index].bytes));
     }
     edits.add(|workload| workload.server = Temper::Generous);
+    edits.add(|workload| {
+        if let Wire::Ports { llvm, lanes, .. } = &mut workload.wire {
+            (*llvm, *lanes) = (Release::Llvm23.version(), 32);
+        }
+    });
     edits.add(|workload| match &mut workload.wire {
         Wire::Ring { first_ticket, .. } => *first_ticket = 0,
         Wire::Ports { ports, .. } => *ports = 1,
