@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use warpcall_server::Server;
 use warpcall_wire::ring::{Record, Status, opcodes};
 use warpcall_world::Order;
 
@@ -132,12 +133,19 @@ pub(super) fn scenarios() -> Vec<Scenario> {
     ]
 }
 
+/// As [`Stage::finish`]. A server that miscounts tickets still answers, but watches a slot for ever.
+fn finish_with_no_ticket_out(server: Server) {
+    explore_no_further();
+    expect_eq("the count of slots with an unspent ticket", server.status().occupants.len(), 0);
+    server.shutdown();
+}
+
 /// Every lane makes one request. With more warps than slots, they share a slot a lap apart.
 fn echoes(stage: &Stage, first_ticket: u32) {
     let (builder, ring) = stage.with_ring(stage.server(), first_ticket, HEAP_BYTES);
     let server = stage.start(builder);
     stage.launch(async move |lane: &ModelLane| echo(&ring.client, lane, 0).await);
-    stage.finish(server);
+    finish_with_no_ticket_out(server);
 }
 
 /// START comes before the arguments, as from upstream's client. Earlier calls only use the slot.
@@ -154,7 +162,7 @@ fn start_first(stage: &Stage) {
         echo.check(&client, lane, &client.wait(lane, ticket).await).await;
         client.release(lane, ticket).await;
     });
-    stage.finish(server);
+    finish_with_no_ticket_out(server);
 }
 
 /// One warp holds slot 0 and lets others pass it, just as a second warp draws that slot.
@@ -185,9 +193,7 @@ fn passing(stage: &Stage) {
         client.release_passed(lane, held, tickets_left).await;
         join();
     });
-    explore_no_further();
-    expect_eq("the count of slots with an unspent ticket", server.status().occupants.len(), 0);
-    server.shutdown();
+    finish_with_no_ticket_out(server);
 }
 
 /// The first launch leaves one request uncollected and one ticket unused. The second starts afresh.
@@ -203,5 +209,5 @@ fn reset(stage: &Stage) {
         left.check(client, lane, &client.answer(lane, ticket).await).await;
         echo(&stage.ring_client(ring.layout, &ring.memory), lane, 1).await;
     });
-    stage.finish(server);
+    finish_with_no_ticket_out(server);
 }
