@@ -26,7 +26,7 @@ enum Command {
         #[command(flatten)]
         selection: Selection,
         /// How many schedules each scenario gets
-        #[arg(long, value_name = "N", default_value = "500")]
+        #[arg(long, value_name = "N", default_value = "1000")]
         iterations: NonZeroUsize,
         /// Which schedules those are
         #[arg(long, value_name = "N", default_value_t = 0)]
