@@ -2,7 +2,7 @@
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(fuzzing)");
-    println!("cargo::rerun-if-changed=device");
+    println!("cargo::rerun-if-changed=cxx");
     #[cfg(feature = "cxx")]
     build_device_code();
 }
@@ -29,8 +29,8 @@ fn build_device_code() {
     if env::var_os("CARGO_CFG_FUZZING").is_some() {
         // Tracing comparisons as well would make each copied byte cost two calls.
         device.flag("-fsanitize-coverage=trace-pc");
-        device.objects(cc::Build::new().file("device/coverage.c").compile_intermediates());
+        device.objects(cc::Build::new().file("cxx/coverage.c").compile_intermediates());
         println!("cargo::rustc-link-arg=-Wl,--wrap=__sanitizer_cov_trace_pc");
     }
-    device.file("device/entries.cpp").compile("device");
+    device.file("cxx/entries.cpp").compile("device");
 }

@@ -4,8 +4,9 @@
 //! device headers take part only under the `cxx` feature.
 
 pub mod decoders;
+pub mod devices;
 #[cfg(feature = "cxx")]
-mod device;
+mod headers;
 pub mod parsers;
 pub mod printf;
 

@@ -3,12 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::{fs, panic};
 
-use warpcall_fuzz::{decoders, parsers, printf};
+use warpcall_fuzz::{decoders, devices, parsers, printf};
 
 type Body = fn(&[u8]);
 
-const TARGETS: &[(&str, Body)] =
-    &[("decoders", decoders::check), ("parsers", parsers::check), ("printf", printf::check)];
+const TARGETS: &[(&str, Body)] = &[
+    ("decoders", decoders::check),
+    ("hostile", devices::hostile),
+    ("parsers", parsers::check),
+    ("printf", printf::check),
+    ("requests", devices::requests),
+];
 
 fn entries_of(folder: &str) -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
 use clap::ValueEnum;
-use warpcall_wire::{ports, ring};
+use warpcall_suite::{Fuzzer, Suite};
 
 use crate::{cargo, workspace};
 
@@ -23,9 +23,9 @@ pub(crate) struct Arguments {
     /// What to fuzz. Without it, each target in turn.
     #[arg(ignore_case = true)]
     target: Option<Target>,
-    /// Generates requests for this opcode of the ring or the ports.
-    #[arg(long, value_name = "NAME", value_parser = opcode_named)]
-    opcode: Option<&'static str>,
+    /// Concentrates the generated requests on this opcode, such as `fseek` or `ring/read`.
+    #[arg(long, value_name = "NAME")]
+    opcode: Option<String>,
     /// How long to fuzz each target.
     #[arg(long, value_name = "SECS", default_value_t = 20, allow_negative_numbers = true,
           value_parser = clap::value_parser!(u32).range(1..=SECONDS_MAX))]
@@ -59,19 +59,10 @@ impl Target {
     }
 }
 
-fn opcode_named(typed: &str) -> Result<&'static str, String> {
-    let ring = ring::opcodes::ALL.iter().map(|opcode| opcode.name);
-    let names = ring.chain(ports::opcodes::ALL.iter().map(|opcode| opcode.name));
-    let wanted = typed.trim().to_uppercase().replace('-', "_");
-    let nearest = names.min_by_key(|name| strsim::osa_distance(name, &wanted)).unwrap_or_default();
-    if nearest != wanted {
-        return Err(format!("no opcode has this name, and the nearest is {nearest}"));
-    }
-    Ok(nearest)
-}
-
 /// The code is 0 if every target ran clean, and 1 after a finding.
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    _ = Fuzzer::new(Suite::new(), warpcall_suite::Target::Requests)
+        .only_opcodes(arguments.opcode.as_slice())?;
     let targets = arguments.targets()?;
     if let Some(input) = &arguments.input {
         ensure!(input.is_file(), "{input:?} is not a file");
@@ -107,9 +98,14 @@ impl Arguments {
         }
     }
 
+    /// In one spelling, however it was typed.
+    fn opcode(&self) -> Option<String> {
+        self.opcode.as_ref().map(|typed| typed.trim().to_uppercase().replace('-', "_"))
+    }
+
     fn command(&self, target: &str) -> Command {
         let mut command = cargo_fuzz("run", target);
-        command.env_remove(OPCODE_VARIABLE).envs(self.opcode.map(|name| (OPCODE_VARIABLE, name)));
+        command.env_remove(OPCODE_VARIABLE).envs(self.opcode().map(|name| (OPCODE_VARIABLE, name)));
         command
     }
 
@@ -127,8 +123,8 @@ impl Arguments {
 
     fn fuzz(&self, target: &str) -> anyhow::Result<bool> {
         // The same bytes make other requests under another opcode, so each has its own corpus.
-        let corpus = fuzz_folder("corpus")
-            .join(self.opcode.map_or(target.to_owned(), |opcode| format!("{target}-{opcode}")));
+        let suffix = self.opcode().map(|name| format!("/{name}").replace('/', "-"));
+        let corpus = fuzz_folder("corpus").join(target.to_owned() + &suffix.unwrap_or_default());
         fs::create_dir_all(&corpus).with_context(|| format!("cannot create {corpus:?}"))?;
         let mut command = self.command(target);
         // libFuzzer reads every folder, and adds to the first alone.
@@ -147,7 +143,7 @@ impl Arguments {
         let artifact = finding_since(started, &fuzz_folder("artifacts").join(target))
             .with_context(|| format!("fuzzing {target} stopped with no finding ({status})"))?;
         let artifact = shlex::try_quote(&artifact.to_string_lossy())?.into_owned();
-        let opcode = self.opcode.map(|name| format!(" --opcode {name}")).unwrap_or_default();
+        let opcode = self.opcode().map(|name| format!(" --opcode {name}")).unwrap_or_default();
         _ = writeln!(io::stdout(), "{target}: FAILED on the input {artifact}");
         _ = writeln!(io::stdout(), "  rerun: cargo xtask fuzz {target}{opcode} --input {artifact}");
         Ok(false)

@@ -28,7 +28,7 @@ fn xtask(cargo_script: &str, arguments: &str) -> (i32, String) {
 fn bad_fuzzing_options_are_refused_before_anything_is_built() {
     for (arguments, expected) in [
         ("fuzz print", "A similar value exists: 'printf'"),
-        ("fuzz --opcode raed", "the nearest is READ"),
+        ("fuzz --opcode raed", "Did you mean READ?"),
         ("fuzz PRINTF --opcode read", "printf has no opcodes"),
         ("fuzz --time 0", "0 is not in 1..="),
         ("fuzz --time -5", "-5 is not in 1..="),

@@ -71,7 +71,7 @@ impl Reply {
 
     #[cfg(feature = "cxx")]
     fn judge_device(&self, checked: Option<&Vec<u8>>, by_library: Option<&Vec<u8>>) {
-        use crate::device::{Edge, decode};
+        use crate::headers::{Edge, decode};
 
         let Self { compression, ref bytes, count } = *self;
         let whole = decode(compression, bytes, count, 0..0, Edge::End);

@@ -9,6 +9,7 @@ mod fopen;
 mod golden;
 mod path;
 mod query;
+mod replay;
 mod words;
 
 /// The target's body. The corpus selects parts by position, so a new one goes last.
@@ -28,6 +29,7 @@ pub fn check(input: &[u8]) {
             all(target_os = "linux", target_env = "gnu") => fopen::check,
             _ => |_| (),
         },
+        replay::check,
     ];
     crate::check_one_of(parts, input);
 }

@@ -20,7 +20,11 @@ pub fn record(input: &[u8]) {
         for (room, start) in rooms.zip([record.data[0], record.data2[0]]) {
             let Some(room) = room.filter(|room| *room != (0..0)) else { continue };
             let is_inside = room.start < room.end && room.end <= heap_bytes;
-            assert!(is_inside && room.start as i64 == start.into(), "{}: {room:?}", opcode.name);
+            assert!(
+                is_inside && room.start as i64 == i64::from(start),
+                "{}: {room:?}",
+                opcode.name
+            );
         }
     }
 }

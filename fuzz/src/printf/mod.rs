@@ -71,11 +71,11 @@ fn shown(text: &Result<Vec<u8>, TooLong>) -> Result<String, &TooLong> {
 fn check_device_agrees(text: &[u8], packing: Packing) {
     let format = Format::new(text, packing);
     // Each argument takes at least one byte of the format.
-    let sent = crate::device::lay_out(text, packing, text.len());
+    let sent = crate::headers::lay_out(text, packing, text.len());
     assert_eq!(sent.len(), format.argument_bytes(), "the device sends another length");
     let numbers: Vec<u64> = format.string_addresses(&sent).collect();
     assert!(numbers.iter().copied().eq(1..=numbers.len() as u64), "strings {numbers:?}");
 
-    let too_few = crate::device::lay_out(text, packing, sent.len() / 16);
+    let too_few = crate::headers::lay_out(text, packing, sent.len() / 16);
     assert!(too_few.len() <= sent.len(), "fewer arguments took more bytes");
 }

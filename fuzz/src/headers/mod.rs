@@ -1,4 +1,4 @@
-//! The device headers, built for the CPU from `device/entries.cpp`, as one lane.
+//! The device headers, built for the CPU from `cxx/entries.cpp`, as one lane.
 
 #![allow(unsafe_code)]
 

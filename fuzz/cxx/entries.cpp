@@ -1,4 +1,4 @@
-// What src/device calls in the device headers, as one lane.
+// What src/headers calls in the device headers, as one lane.
 #include <vector>
 #include <warpcall/libc_format.cuh>
 #include <warpcall/lz4.cuh>
