@@ -31,12 +31,17 @@ pub enum ReplayError {
     Foreign,
     #[error("it has format {0}, and this version of warpcall reads format {known}", known = Replay::FORMAT)]
     OtherFormat(u64),
-    #[error("it is damaged: {0}")]
+    #[error("it is damaged: {}", printable(.0))]
     Damaged(String),
-    #[error("it does not fit this program's {subject}: {problem}")]
+    #[error("it does not fit this program's {subject}: {}", printable(problem))]
     Unfit { subject: String, problem: String },
     #[error(transparent)]
     Run(RunError),
+}
+
+/// A problem may quote the file, whose control characters must not reach a terminal.
+fn printable(problem: &str) -> String {
+    problem.replace(char::is_control, "\u{FFFD}")
 }
 
 impl From<RunError> for ReplayError {
