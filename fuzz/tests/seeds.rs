@@ -30,12 +30,14 @@ fn every_target_passes_on_its_seeds() {
     let programs = programs.iter().map(|path| path.file_stem().unwrap());
     assert!(programs.eq(TARGETS.iter().map(|(name, _)| *name)), "a target is not listed here");
 
+    let mut failed = Vec::new();
     for (target, body) in TARGETS {
         let seeds = entries_of(&format!("seeds/{target}"));
         assert!(!seeds.is_empty(), "{target} has no seeds");
         for seed in seeds {
             let input = fs::read(&seed).unwrap();
-            assert!(panic::catch_unwind(|| body(&input)).is_ok(), "{target} fails on {seed:?}");
+            failed.extend(panic::catch_unwind(|| body(&input)).is_err().then_some(seed));
         }
     }
+    assert!(failed.is_empty(), "these inputs fail: {failed:#?}");
 }
