@@ -3,12 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::{fs, panic};
 
-use warpcall_fuzz::{decoders, parsers, printf};
+use warpcall_fuzz::{decoders, devices, parsers, printf};
 
 type Body = fn(&[u8]);
 
-const TARGETS: &[(&str, Body)] =
-    &[("decoders", decoders::check), ("parsers", parsers::check), ("printf", printf::check)];
+const TARGETS: &[(&str, Body)] = &[
+    ("decoders", decoders::check),
+    ("hostile", devices::hostile),
+    ("parsers", parsers::check),
+    ("printf", printf::check),
+    ("requests", devices::requests),
+];
 
 fn entries_of(folder: &str) -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
@@ -25,12 +30,14 @@ fn every_target_passes_on_its_seeds() {
     let programs = programs.iter().map(|path| path.file_stem().unwrap());
     assert!(programs.eq(TARGETS.iter().map(|(name, _)| *name)), "a target is not listed here");
 
+    let mut failed = Vec::new();
     for (target, body) in TARGETS {
         let seeds = entries_of(&format!("seeds/{target}"));
         assert!(!seeds.is_empty(), "{target} has no seeds");
         for seed in seeds {
             let input = fs::read(&seed).unwrap();
-            assert!(panic::catch_unwind(|| body(&input)).is_ok(), "{target} fails on {seed:?}");
+            failed.extend(panic::catch_unwind(|| body(&input)).is_err().then_some(seed));
         }
     }
+    assert!(failed.is_empty(), "these inputs fail: {failed:#?}");
 }
