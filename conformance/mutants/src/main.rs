@@ -1,0 +1,134 @@
+//! `cargo xtask mutants`: plants defects in a scratch copy of the workspace, and measures what
+//! catches them. `docs/mutants.md` is the manual.
+
+#![forbid(unsafe_code)]
+
+mod cases;
+mod catalogue;
+mod mutant;
+mod orderings;
+mod program;
+mod report;
+mod schemata;
+mod scratch;
+mod selector;
+mod source;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use clap::Parser;
+use rayon::prelude::*;
+
+use crate::cases::Suite;
+use crate::mutant::{Kind, Mutant};
+use crate::report::{Row, say};
+use crate::scratch::Scratch;
+
+const AFTER_HELP: &str = "\
+Examples:
+  cargo xtask mutants                 every mutant, against the conformance cases
+  cargo xtask mutants ordering/ring   those with this in their names
+
+The exit code is 0 if every mutant was caught, 1 if one survived, and 2 for bad usage or a run
+that could not be made.";
+
+/// Plants defects in a scratch copy of the workspace, and measures what catches them.
+#[derive(Parser)]
+#[command(name = "cargo xtask mutants", bin_name = "cargo xtask mutants", after_help = AFTER_HELP)]
+struct Arguments {
+    /// Parts of mutants' names [default: every mutant]
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+    /// Also writes a row for each mutant to FILE, as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Prints the selected mutants and their defects, and builds nothing
+    #[arg(long, conflicts_with = "json")]
+    list: bool,
+    /// How many mutants are tried at once, up to 1024 [default: the number of cores]
+    #[arg(long, value_name = "N", allow_negative_numbers = true,
+          value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+}
+
+fn workspace() -> &'static Path {
+    let manifest = Path::new(env!("CARGO_MANIFEST_DIR"));
+    manifest.ancestors().nth(2).expect("the crate lies two folders below the workspace")
+}
+
+fn select<'a>(mutants: &'a [Mutant], filters: &[String]) -> anyhow::Result<Vec<&'a Mutant>> {
+    let matches = |mutant: &Mutant, filter: &String| mutant.name.contains(&filter.to_lowercase());
+    for filter in filters {
+        let is_known = mutants.iter().any(|mutant| matches(mutant, filter));
+        ensure!(is_known, "no mutant has {filter:?} in its name. --list shows them all");
+    }
+    let is_selected =
+        |mutant: &&Mutant| filters.is_empty() || filters.iter().any(|it| matches(mutant, it));
+    Ok(mutants.iter().filter(is_selected).collect())
+}
+
+/// Fails before a long run instead of after it, and leaves an earlier report as it is.
+fn check_writable(path: &Path) -> std::io::Result<()> {
+    match fs::metadata(path) {
+        // Opening and closing a pipe would end its reader's input.
+        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+        Ok(_) => fs::OpenOptions::new().append(true).open(path).map(drop),
+        Err(_) => fs::File::create_new(path).and_then(|_| fs::remove_file(path)),
+    }
+}
+
+fn measure(all: &[Mutant], selected: &[&Mutant]) -> anyhow::Result<Vec<Row>> {
+    // All are built in whatever is selected, so that another filter needs no new build.
+    let scratch = Scratch::prepare(workspace(), &schemata::edited_files(workspace(), all)?)?;
+    let warpcall = scratch.build("warpcall")?;
+    let suite = Suite::survey(&warpcall)?;
+    let row = |(index, mutant): (usize, &&Mutant)| {
+        let row = Row::new(mutant, suite.hunt(&mutant.name)?);
+        say(&row);
+        anyhow::Ok((index, row))
+    };
+    // The bridge hands them out one by one, so their lines come nearly in order.
+    let rows: BTreeMap<_, _> =
+        selected.iter().enumerate().par_bridge().map(row).collect::<Result<_, _>>()?;
+    Ok(rows.into_values().collect())
+}
+
+/// Returns whether every mutant was caught.
+fn run(arguments: &Arguments) -> anyhow::Result<bool> {
+    let all = mutant::all(workspace())?;
+    let selected = select(&all, &arguments.filters)?;
+    if arguments.list {
+        selected.iter().for_each(|mutant| say(format_args!("{}  {}", mutant.name, mutant.defect)));
+        return Ok(true);
+    }
+    let cannot_write = |path| format!("cannot write the report to {path:?}");
+    if let Some(path) = &arguments.json {
+        check_writable(path).with_context(|| cannot_write(path))?;
+    }
+    let (unchanged, selected): (Vec<_>, Vec<_>) =
+        selected.into_iter().partition(|mutant| mutant.kind == Kind::ChangesNothing);
+    ensure!(!selected.is_empty(), "only scopes on the host are selected, which change nothing");
+
+    let jobs = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.map_or(0, usize::from));
+    let rows = jobs.build()?.install(|| measure(&all, &selected))?;
+    report::summarise(&rows, &unchanged);
+    if let Some(path) = &arguments.json {
+        fs::write(path, serde_json::to_string_pretty(&rows)? + "\n")
+            .with_context(|| cannot_write(path))?;
+    }
+    Ok(rows.iter().all(|row| row.caught))
+}
+
+fn main() -> ExitCode {
+    match run(&Arguments::parse()) {
+        Ok(all_caught) => ExitCode::from(u8::from(!all_caught)),
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}

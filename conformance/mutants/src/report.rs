@@ -1,0 +1,85 @@
+//! What a run came to: a row for each mutant, and the medians.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::cases::{Finding, Hunt};
+use crate::mutant::Mutant;
+
+/// Serialised, this is an element of the `--json` list.
+#[derive(Serialize)]
+pub struct Row {
+    name: String,
+    pub caught: bool,
+    /// Those of the case that caught it, or for a survivor all that were tried.
+    schedules: u64,
+    defect: String,
+    case: Option<String>,
+    finding: Option<Finding>,
+    cases_that_reach_it: usize,
+    schedules_of_all_cases: u64,
+    mishaps: Vec<String>,
+}
+
+/// A reader that has gone away, such as `head`, is no error.
+pub fn say(line: impl fmt::Display) {
+    _ = writeln!(io::stdout(), "{line}");
+}
+
+impl Row {
+    pub fn new(mutant: &Mutant, hunt: Hunt) -> Self {
+        let schedules = hunt.catch.as_ref().map_or(hunt.schedules, |catch| catch.schedules);
+        let (case, finding) = hunt.catch.map(|catch| (catch.case, catch.finding)).unzip();
+        Self {
+            name: mutant.name.clone(),
+            caught: case.is_some(),
+            schedules,
+            defect: mutant.defect.clone(),
+            case,
+            finding,
+            cases_that_reach_it: hunt.candidates,
+            schedules_of_all_cases: hunt.schedules,
+            mishaps: hunt.mishaps,
+        }
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { name, schedules, cases_that_reach_it: cases, .. } = self;
+        match self.case.as_ref().zip(self.finding.as_ref()) {
+            Some((case, Finding { kind, .. })) => {
+                write!(f, "caught    {name}  {kind} in schedule {schedules} of {case}")
+            }
+            None if *cases == 0 => write!(f, "SURVIVED  {name}  no case reaches it"),
+            None => write!(f, "SURVIVED  {name}  {schedules} schedules of {cases} cases"),
+        }?;
+        self.mishaps.iter().try_for_each(|mishap| write!(f, "\n  not counted: {mishap}"))
+    }
+}
+
+/// The upper one of two, so that it never flatters.
+fn median(values: impl Iterator<Item = u64>) -> Option<u64> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    values.get(values.len() / 2).copied()
+}
+
+pub fn summarise(rows: &[Row], unchanged: &[&Mutant]) {
+    for Mutant { name, .. } in unchanged {
+        say(format_args!("no change {name}  the host has only one scope"));
+    }
+    let caught = || rows.iter().filter(|row| row.caught);
+    say(format_args!("\n{} of {} mutants caught", caught().count(), rows.len()));
+    let of_the_case = || caught().map(|row| row.schedules);
+    if let (Some(middle), Some(most), Some(of_all)) = (
+        median(of_the_case()),
+        of_the_case().max(),
+        median(caught().map(|row| row.schedules_of_all_cases)),
+    ) {
+        say(format_args!("schedules of the case that caught it: median {middle}, at most {most}"));
+        say(format_args!("schedules of all the cases that were tried: median {of_all}"));
+    }
+}
