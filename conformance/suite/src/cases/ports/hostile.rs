@@ -11,6 +11,7 @@ use warpcall_world::LaneMask;
 use super::files::{fclose, fopen, fread, fwrite_failing};
 use super::streams::echo;
 use super::{FILE, increment, on};
+use crate::cases::ALL;
 use crate::{Case, PortWarp, Ports, Scenario, Talk, Value};
 
 const FAILURE_RULES: &str = "the quarantine, the limits and the confinement in docs/ports.md";
@@ -119,6 +120,19 @@ pub(super) fn cases() -> Vec<Case> {
                 warp.call(&WRITE_TO_STREAM, lanes)
                     .each(|lane| fwrite_failing(handles[lane as usize]));
                 warp.call(&CLOSE_FILE, lanes).each(|lane| fclose(handles[lane as usize], -1));
+            },
+        ),
+        hostile(
+            "handle_beyond_32_bits",
+            |case| case.file("data", "kept"),
+            |warp| {
+                warp.call_one(&OPEN_FILE, fopen("data", "r+", FILE));
+                warp.sync(ALL);
+                // Cut to 32 bits, these are the first 32 handles that a server could give out.
+                let handle = |lane: u32| (1 << 32) + 4 * u64::from(lane + 1);
+                warp.call(&WRITE_TO_STREAM, ALL).each(|lane| fwrite_failing(handle(lane)));
+                warp.call(&CLOSE_FILE, ALL).each(|lane| fclose(handle(lane), -1));
+                warp.call_one(&CLOSE_FILE, fclose(FILE, 0));
             },
         ),
         hostile(
