@@ -168,10 +168,14 @@ fn effects(
     for event in events {
         *counts.entry(format!("events of {}", event_name(event))).or_default() += 1;
     }
+    // A case that expects an exit may leave its code unstated. Any other must end without one.
+    let is_open =
+        scene.exit_code.is_none() && scene.events.iter().any(|it| it.exit_code().is_some());
+    let exit_code = exit_code.filter(|_| !is_open);
     files
         .chain(outputs)
         .chain(counts.into_iter().map(|(name, count)| (name, count.into())))
-        .chain(scene.exit_code.and(exit_code).map(|code| ("exit code".to_owned(), code.into())))
+        .chain(exit_code.map(|code| ("exit code".to_owned(), code.into())))
         .collect()
 }
 
