@@ -29,9 +29,11 @@ enum class Op : u8 {
   Claim,
   Publish,
   PublishStartFirst,
+  StartPassing,
   Await,
   Fetch,
   Release,
+  ReleasePassed,
   Exit,
   End,
 };
@@ -197,12 +199,14 @@ extern "C" __global__ void __launch_bounds__(128, 16)
       case Op::RecvStream: span().other = port.recv_stream(memory + span().at, span().length); break;
       case Op::Close: port.close(); break;
       case Op::Stage: ring.stage(span().other, memory + span().at, span().length); break;
-      case Op::Claim: frame().ticket = ring.claim().number; break;
+      case Op::Claim: frame().ticket = (instruction.immediate ? ring.claim_or_pass() : ring.claim()).number; break;
       case Op::Publish: ring.publish({frame().ticket}, frame().record); break;
       case Op::PublishStartFirst: publish_start_first(ring, frame(), instruction.immediate != 0); break;
+      case Op::StartPassing: ring.start_passing({frame().ticket}); break;
       case Op::Await: await_answer(ring, frame(), instruction.immediate != 0); break;
       case Op::Fetch: ring.fetch(span().other, memory + span().at, span().length); break;
       case Op::Release: ring.release({frame().ticket}); break;
+      case Op::ReleasePassed: ring.release({frame().ticket}, ring.stop_passing({frame().ticket})); break;
       case Op::Exit: ring.set_exit_code(instruction.immediate); break;
       case Op::End: return;
     }

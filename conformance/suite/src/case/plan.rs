@@ -300,6 +300,11 @@ impl Plan {
         self.generated.as_ref().map_or(&[], |generated| &generated.scribbles)
     }
 
+    /// Whether any warp's script has `op`.
+    pub(crate) fn runs(&self, op: Op) -> bool {
+        self.warps.iter().flat_map(|warp| &warp.script.code).any(|instruction| instruction.op == op)
+    }
+
     /// How many requests its warps make, counting those that lanes make side by side as one.
     pub(crate) fn requests(&self) -> usize {
         self.warps

@@ -33,10 +33,11 @@ pub(crate) struct Scene {
     pub(crate) events: Vec<Event>,
     pub(crate) exit_code: Option<i32>,
     pub(crate) writes_last: bool,
+    pub(crate) ends_at_exit_flag: bool,
 }
 
 /// A case while it is being described. Whatever it does not mention must not happen: files stay as
-/// they were, the outputs stay empty and the server raises no event.
+/// they were, the outputs stay empty, the server raises no event and there is no exit code.
 pub struct Scenario<P> {
     pub(super) protocol: P,
     pub(super) warps: Vec<WarpPlan>,

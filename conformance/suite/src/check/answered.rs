@@ -2,13 +2,13 @@
 
 use warpcall_server::Event;
 use warpcall_wire::ports::{PortLayout, Side};
-use warpcall_wire::ring::{Record, Status};
+use warpcall_wire::ring::{Record, RingLayout, Status, header};
 
+use super::Observed;
 use super::monitor::Access;
-use super::{Observed, Tally};
 use crate::case::{Plan, Region};
 use crate::finding::{Rule, Violation};
-use crate::script::get_u32;
+use crate::script::{Op, get_u32};
 
 pub(super) fn check_status(
     access: &Access,
@@ -30,9 +30,19 @@ pub(super) fn check_answer(answer: &Record, collected: bool) -> Result<(), Viola
     })
 }
 
-pub(super) fn check_count(plan: &Plan, tally: &Tally) -> Result<(), Violation> {
-    let requests: usize =
+pub(super) fn check_count(
+    plan: &Plan,
+    layout: RingLayout,
+    observed: &Observed,
+) -> Result<(), Violation> {
+    let tally = &observed.tally;
+    let mut requests: usize =
         plan.warps.iter().flat_map(|warp| &warp.steps).map(|step| step.results.len()).sum();
+    if plan.runs(Op::StartPassing) {
+        // Each ticket that passed a slot was spent on a NOP.
+        let tickets = get_u32(&observed.regions[&Region::Ring], header::TICKETS);
+        requests = requests.max(tickets.wrapping_sub(layout.first_ticket()) as usize);
+    }
     Rule::AnsweredOnce.require(tally.answers == requests, || {
         format!(
             "the clients made {requests} requests, and the server gave {} answers",

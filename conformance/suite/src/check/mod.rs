@@ -158,8 +158,8 @@ pub(crate) fn judge(
         }
     }
     match &plan.protocol {
-        Protocol::Ring { heaps, .. } => {
-            answered::check_count(plan, &observed.tally)?;
+        Protocol::Ring { layout, heaps, .. } => {
+            answered::check_count(plan, *layout, observed)?;
             ranges::check_heaps(plan, heaps, observed)?;
         }
         Protocol::Ports(layout) => answered::check_ports(*layout, observed)?,

@@ -10,7 +10,8 @@ use warpcall_sim::{
     FindingKind, Grid, Placement, SimHost, SimLane, SimMemory, SimThreads, Simulation, launch,
     note, sleep,
 };
-use warpcall_world::{Host, Lane, Memory, Threads};
+use warpcall_wire::ring::{header, program};
+use warpcall_world::{Host, Lane, Memory, Order, Scope, Threads};
 
 use super::rig::{Left, Regions, Rig, Stopwatch};
 use super::stopper::{Stopper, check_owes_nothing};
@@ -164,6 +165,18 @@ impl Program {
     }
 }
 
+fn await_exit_flag(ring: &dyn Memory) {
+    // A host may ask for the code at any time, and then no flag orders its load.
+    if program::exit_code(ring).is_some() {
+        return;
+    }
+    let parker = SimThreads.parker();
+    // Relaxed: the host must not add an ordering that the server lacks.
+    while ring.load(header::EXITED, Order::Relaxed, Scope::System) == 0 {
+        parker.idle(0);
+    }
+}
+
 fn main_thread(
     rig: &Rig,
     host: Host,
@@ -209,10 +222,20 @@ fn main_thread(
     }
     let has_stopped = !is_hostile && program.stopper.as_ref().is_some_and(Stopper::settle);
     let served = if has_stopped { check_owes_nothing(&server) } else { Ok(()) };
-    if !has_stopped && !is_hostile {
-        kernel.wait();
-    }
-    let summary = server.shutdown();
+    let end_of_kernel = || {
+        if !has_stopped && !is_hostile {
+            kernel.wait();
+        }
+    };
+    let summary = if program.plan.scene.ends_at_exit_flag && !has_stopped {
+        await_exit_flag(&simulated.0[&Region::Ring]);
+        let summary = server.shutdown();
+        end_of_kernel();
+        summary
+    } else {
+        end_of_kernel();
+        server.shutdown()
+    };
     let closed = Rule::NoLeaks.require(host.open_objects() == 0, || {
         format!(
             "{} files, sockets, pipes or libraries are open after the shutdown",

@@ -47,18 +47,22 @@ pub(crate) enum Op {
     Close,
     /// Copies the span in the cell to the up heap.
     Stage,
-    /// Claims a slot for the frame in the cell.
+    /// Claims a slot for the frame in the cell. A non-zero immediate passes those that are held.
     Claim,
     /// Publishes the frame's record.
     Publish,
     /// The same word by word, so START comes early. A non-zero immediate keeps the stores in order.
     PublishStartFirst,
+    /// Lets later tickets pass the frame's slot.
+    StartPassing,
     /// Logs samples until the frame's answer comes. A non-zero immediate follows the progress too.
     Await,
     /// Copies from the down heap to the span in the cell.
     Fetch,
     /// Frees the frame's slot.
     Release,
+    /// The same after `StartPassing`, which first spends the tickets that passed.
+    ReleasePassed,
     /// Leaves the immediate in the ring's header as the exit code.
     Exit,
     /// Ends the lane.

@@ -121,7 +121,10 @@ async fn use_ring(
             }
         }
         Op::Claim => {
-            let ticket = ring.claim(lane).await;
+            let ticket = match immediate {
+                0 => ring.claim(lane).await,
+                _ => ring.claim_or_pass(lane).await,
+            };
             put(&mut memory.borrow_mut(), at + Frame::TICKET, &ticket.0.to_le_bytes());
         }
         Op::Publish => {
@@ -132,6 +135,12 @@ async fn use_ring(
             let record = Frame(at).record(&memory.borrow());
             let order = if immediate == 0 { Order::Relaxed } else { Order::Release };
             ring.publish_start_first(lane, ticket(), &record, order).await;
+        }
+        Op::StartPassing => ring.start_passing(lane, ticket()).await,
+        Op::ReleasePassed => {
+            let tickets_left = ring.stop_passing(lane, ticket()).await;
+            // Boxed, or it would add to the size of every lane of a full GPU.
+            Box::pin(ring.release_passed(lane, ticket(), tickets_left)).await;
         }
         Op::Exit => ring.set_exit_code(lane, immediate as i32).await,
         Op::Fetch => {

@@ -177,8 +177,9 @@ class Port {
 
   // An unlocked port is still the server's after a call that ended on a send.
   __device__ bool is_clients() {
-    // Relaxed: only lock holders write it, so the lock orders it.
-    outbox_ = detail::load_relaxed_system(client_->outboxes + index_);
+    // Relaxed: only lock holders write it, so the lock orders it. Device scope covers them all,
+    // and the server's loads cannot conflict with a load.
+    outbox_ = detail::load_relaxed_device(client_->outboxes + index_);
     return inbox() == outbox_;
   }
 

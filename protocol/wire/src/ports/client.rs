@@ -98,8 +98,9 @@ impl PortClient {
     /// An unlocked port is still the server's after a call that ended on a send.
     async fn outbox_if_owned(&self, lane: &impl Lane, port: u32) -> Option<u32> {
         let at = self.layout.outbox(Side::Client, port);
-        // Relaxed: only lock holders write it, so the lock orders it.
-        let outbox = lane.after(self.region.load(at, Order::Relaxed, Scope::System)).await;
+        // Relaxed: only lock holders write it, so the lock orders it. Device scope covers them all,
+        // and the server's loads cannot conflict with a load.
+        let outbox = lane.after(self.region.load(at, Order::Relaxed, Scope::Device)).await;
         (self.inbox(lane, port).await == outbox).then_some(outbox)
     }
 

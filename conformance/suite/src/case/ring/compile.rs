@@ -137,7 +137,8 @@ impl RingWarp<'_> {
         }
         let script = &mut self.plan.script;
         spans.into_iter().flatten().for_each(|spans| script.emit_on(Op::Stage, spans));
-        script.emit_on(Op::Claim, frames);
+        let passing = self.ring.tickets_pass;
+        script.emit(Instruction::new(Op::Claim).cell(frames).immediate(passing.into()));
         match self.start_first {
             None => script.emit_on(Op::Publish, frames),
             Some(order) => script.emit(
@@ -145,6 +146,9 @@ impl RingWarp<'_> {
                     .cell(frames)
                     .immediate(order.releases().into()),
             ),
+        }
+        if passing {
+            script.emit_on(Op::StartPassing, frames);
         }
         script.land(skip);
         let title =

@@ -21,6 +21,8 @@ use crate::script::{Cell, Frame, Instruction, Op};
 pub struct Ring {
     slots: u32,
     first_ticket: u32,
+    tickets_pass: bool,
+    ends_at_exit_flag: bool,
     up: Heap,
     up_image: Vec<u8>,
     down: Heap,
@@ -33,6 +35,8 @@ impl Default for Ring {
         Self {
             slots: 64,
             first_ticket: 0,
+            tickets_pass: false,
+            ends_at_exit_flag: false,
             up,
             up_image: Vec::new(),
             down,
@@ -50,6 +54,21 @@ impl Scenario<Ring> {
     /// Starts the ticket counter somewhere other than 0.
     pub fn first_ticket(&mut self, ticket: u32) {
         self.protocol.first_ticket = ticket;
+    }
+
+    /// Lets tickets pass the slots of requests that have not been collected yet, as the device
+    /// headers' calls do. Call it before any warp, and collect every request.
+    pub fn let_tickets_pass(&mut self) {
+        if !self.warps.is_empty() {
+            self.mistake.get_or_insert("`let_tickets_pass` comes after a warp".to_owned());
+        }
+        self.protocol.tickets_pass = true;
+    }
+
+    /// In the simulator, the host shuts the server down once it sees the header's exit flag,
+    /// without waiting for the kernel. Setting the exit code must be the last that any warp does.
+    pub fn end_at_the_exit_flag(&mut self) {
+        self.protocol.ends_at_exit_flag = true;
     }
 
     /// Fixes the size of both heaps, which otherwise just fit the case. Call it before any warp.
@@ -76,7 +95,8 @@ impl Scenario<Ring> {
     }
 
     pub(super) fn into_ring_plan(self) -> Result<Plan, String> {
-        self.into_plan(|mut ring| {
+        let ends_at_exit_flag = self.protocol.ends_at_exit_flag;
+        let mut plan = self.into_plan(|mut ring| {
             let layout = RingLayout::new(ring.slots).map_err(|error| error.to_string())?;
             ring.up_image.resize(ring.up.size()?, FILLER);
             let heaps = Heaps { up: ring.up_image, down_bytes: ring.down.size()? };
@@ -85,7 +105,10 @@ impl Scenario<Ring> {
                 heaps,
                 opcodes: ring.opcodes,
             })
-        })
+        })?;
+        // The step that sets the flag may have been cut out.
+        plan.scene.ends_at_exit_flag = ends_at_exit_flag && plan.runs(Op::Exit);
+        Ok(plan)
     }
 }
 
@@ -161,10 +184,11 @@ impl RingWarp<'_> {
             return;
         };
         self.uncollected = self.uncollected.wrapping_sub(1);
+        let release = if self.ring.tickets_pass { Op::ReleasePassed } else { Op::Release };
         self.plan.step(title, lanes, |warp| {
             warp.script.emit(Instruction::new(Op::Await).cell(frames).immediate(streamed.into()));
             compile::bind(warp, lanes, frames, &bindings);
-            warp.script.emit_on(Op::Release, frames);
+            warp.script.emit_on(release, frames);
             results
         });
     }

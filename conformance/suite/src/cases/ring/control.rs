@@ -91,6 +91,14 @@ pub(super) fn cases() -> Vec<Case> {
             });
             case.expect_exit_code(0);
         }),
+        case("exit/seen_while_the_kernel_runs", |case| {
+            case.end_at_the_exit_flag();
+            case.warp(|warp| {
+                warp.request_one(&NOP, done());
+                warp.set_exit_code(9);
+            });
+            case.expect_exit_code(9);
+        }),
         case("runspv/without_a_handler", |case| {
             case.warp(|warp| {
                 warp.request_one(&RUNSPV, error().text("kernel").payload("arguments"))

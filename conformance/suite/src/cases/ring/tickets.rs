@@ -31,6 +31,20 @@ fn wrapping(name: &str, first_ticket: u32) -> Case {
     })
 }
 
+/// Each lane holds one request while it makes enough others to lap the ring.
+fn passing(name: &str, slots: u32, warps: u32, lanes: LaneMask) -> Case {
+    Case::ring(format!("ring/tickets/{name}"), SPECIFICATION, move |case| {
+        case.slots(slots);
+        case.first_ticket(u32::MAX - 10);
+        case.let_tickets_pass();
+        case.warps(warps, |index, warp| {
+            let held = warp.submit(&PINGPONG, lanes, |lane| ping(format!("{index}.{lane} held")));
+            ping_rounds(warp, index, lanes, 4);
+            warp.collect(held);
+        });
+    })
+}
+
 pub(super) fn cases() -> Vec<Case> {
     vec![
         Case::ring("ring/nop/one", SPECIFICATION, |case| {
@@ -103,6 +117,9 @@ pub(super) fn cases() -> Vec<Case> {
                 pending.into_iter().rev().for_each(|pending| warp.collect(pending));
             });
         }),
+        passing("pass_their_own_slot", 4, 1, LaneMask::only(0)),
+        // A block has four warps, so these share the lap counters across two.
+        passing("pass_held_slots", 16, 6, LaneMask::first(2)),
         Case::ring("ring/tickets/stalled_client", SPECIFICATION, |case| {
             case.warp(|warp| {
                 warp.stall(LaneMask::first(2));
