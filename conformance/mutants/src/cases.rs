@@ -16,15 +16,15 @@ const COSTLY_VISITS: u64 = 30_000;
 const BATCH_MAX: usize = 32;
 
 #[derive(Deserialize)]
-pub struct Report {
-    pub cases: Vec<CaseReport>,
+struct Report {
+    cases: Vec<CaseReport>,
 }
 
 #[derive(Deserialize)]
-pub struct CaseReport {
+struct CaseReport {
     name: String,
     schedules: u64,
-    pub finding: Option<Finding>,
+    finding: Option<Finding>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -68,7 +68,8 @@ pub struct Suite<'a> {
 
 /// Without `seeds`, each case gets as many as in an ordinary run.
 fn arguments<'a>(cases: &[&'a str], seeds: Option<&'a str>) -> Vec<&'a str> {
-    let mut arguments = vec!["conformance", "--device=sim", "--jobs=1", "--json", REPORT];
+    let mut arguments =
+        vec!["conformance", "--device=sim", "--jobs=1", "--shrink=0", "--json", REPORT];
     arguments.extend(seeds.into_iter().flat_map(|seeds| ["--seeds", seeds]));
     arguments.extend(cases);
     arguments

@@ -5,6 +5,7 @@
 
 mod cases;
 mod catalogue;
+mod methods;
 mod mutant;
 mod orderings;
 mod program;
@@ -12,7 +13,9 @@ mod report;
 mod schemata;
 mod scratch;
 mod selector;
+mod shrinking;
 mod source;
+mod table;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -24,6 +27,7 @@ use clap::Parser;
 use rayon::prelude::*;
 
 use crate::cases::Suite;
+use crate::methods::Methods;
 use crate::mutant::{Kind, Mutant};
 use crate::report::{Row, say};
 use crate::scratch::Scratch;
@@ -53,6 +57,12 @@ struct Arguments {
     #[arg(long, value_name = "N", allow_negative_numbers = true,
           value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
+    /// Also tries loom, shuttle and the fuzzer, and prints a table of what each catches
+    #[arg(long, conflicts_with = "list")]
+    methods: bool,
+    /// Also shrinks each catch, and replays the file that this saves
+    #[arg(long, conflicts_with = "list")]
+    shrink: bool,
 }
 
 fn workspace() -> &'static Path {
@@ -81,13 +91,25 @@ fn check_writable(path: &Path) -> std::io::Result<()> {
     }
 }
 
-fn measure(all: &[Mutant], selected: &[&Mutant]) -> anyhow::Result<Vec<Row>> {
+fn measure(
+    arguments: &Arguments,
+    all: &[Mutant],
+    selected: &[&Mutant],
+) -> anyhow::Result<Vec<Row>> {
     // All are built in whatever is selected, so that another filter needs no new build.
     let scratch = Scratch::prepare(workspace(), &schemata::edited_files(workspace(), all)?)?;
     let warpcall = scratch.build("warpcall")?;
+    let models = arguments.methods.then(|| scratch.build("warpcall-models")).transpose()?;
     let suite = Suite::survey(&warpcall)?;
+    let methods = models.as_ref().map(|models| Methods::survey(&warpcall, models)).transpose()?;
     let row = |(index, mutant): (usize, &&Mutant)| {
-        let row = Row::new(mutant, suite.hunt(&mutant.name)?);
+        let mut hunt = suite.hunt(&mutant.name)?;
+        let verdicts = methods.as_ref().map(|methods| methods.hunt(mutant, &mut hunt.mishaps));
+        let shrunk = hunt.catch.as_ref().filter(|_| arguments.shrink).and_then(|catch| {
+            let shrunk = shrinking::shrink(&warpcall, &mutant.name, catch);
+            shrunk.map_err(|mishap| hunt.mishaps.push(format!("{mishap:#}"))).ok()
+        });
+        let row = Row::new(mutant, hunt, verdicts, shrunk);
         say(&row);
         anyhow::Ok((index, row))
     };
@@ -114,8 +136,14 @@ fn run(arguments: &Arguments) -> anyhow::Result<bool> {
     ensure!(!selected.is_empty(), "only scopes on the host are selected, which change nothing");
 
     let jobs = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.map_or(0, usize::from));
-    let rows = jobs.build()?.install(|| measure(&all, &selected))?;
+    let rows = jobs.build()?.install(|| measure(arguments, &all, &selected))?;
     report::summarise(&rows, &unchanged);
+    if arguments.shrink {
+        report::summarise_shrinking(&rows);
+    }
+    if arguments.methods {
+        say(format_args!("\n{}", table::markdown(&rows).trim_end()));
+    }
     if let Some(path) = &arguments.json {
         fs::write(path, serde_json::to_string_pretty(&rows)? + "\n")
             .with_context(|| cannot_write(path))?;

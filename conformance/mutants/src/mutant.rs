@@ -23,6 +23,8 @@ pub enum Kind {
     /// It lifts a permission or a confinement. That is harmless with what the cases ask for, so it
     /// is given to nothing else, least of all to the fuzzer.
     LiftsTrust,
+    /// It narrows a scope that a device names.
+    NarrowsScope,
     /// It narrows a scope that only the host names. A CPU has one scope, so the program is the same.
     ChangesNothing,
 }

@@ -139,7 +139,11 @@ fn weaken(file: &Path, module: &str, syntax: &syn::File) -> anyhow::Result<Vec<M
             name,
             defect: format!("{defect} of {}", file.display()),
             edits: vec![Edit { file: file.to_owned(), site, becomes }],
-            kind: if is_scope && is_hosts { Kind::ChangesNothing } else { Kind::Ordinary },
+            kind: match (is_scope, is_hosts) {
+                (false, _) => Kind::Ordinary,
+                (true, false) => Kind::NarrowsScope,
+                (true, true) => Kind::ChangesNothing,
+            },
         }
     };
     Ok(finder.found.into_iter().map(mutant).collect())
@@ -184,7 +188,7 @@ mod tests {
         let changes = "acquire_to_relaxed system_to_device system_to_device_2 acqrel_to_acquire \
                        acqrel_to_release no_barrier";
         assert_eq!(names.join(" "), changes);
-        assert!(mutants.iter().all(|mutant| mutant.kind == Kind::Ordinary));
+        assert!(mutants.iter().all(|mutant| mutant.kind != Kind::ChangesNothing));
 
         let on_the_host = weakened("protocol/server/src/new.rs", code).unwrap();
         let unchanged = on_the_host.iter().filter(|mutant| mutant.kind == Kind::ChangesNothing);

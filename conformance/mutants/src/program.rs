@@ -1,6 +1,7 @@
 //! Running a binary of the scratch copy, within limits, since a mutant may do anything.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -60,7 +61,7 @@ impl Program {
     }
 
     /// A crash, a refusal and a timeout are errors, so none is ever taken for a finding.
-    pub fn run(&self, switch: Switch, arguments: &[&str]) -> anyhow::Result<Ran> {
+    pub fn run(&self, switch: Switch, arguments: &[impl AsRef<OsStr>]) -> anyhow::Result<Ran> {
         let folder = tempfile::TempDir::with_prefix("mutant-")?;
         let [output, visits] = ["output", "visits"].map(|name| folder.path().join(name));
         let sink = fs::File::create(&output)?;
@@ -82,17 +83,19 @@ impl Program {
         let limit = Rlimit { current: Some(MEMORY_BYTES_MAX), maximum: Some(MEMORY_BYTES_MAX) };
         // It fails only if the child has ended already, or has a lower limit.
         _ = prlimit(Some(Pid::from_child(&child)), Resource::Data, limit);
+        let shown: Vec<_> = arguments.iter().map(|it| it.as_ref().to_string_lossy()).collect();
+        let shown = shown.join(" ");
         let Some(status) = child.wait_timeout(TIME_MAX)? else {
             child.kill()?;
             child.wait()?;
-            bail!("`{}` was stopped after {TIME_MAX:?}", arguments.join(" "));
+            bail!("`{shown}` was stopped after {TIME_MAX:?}");
         };
         let output = String::from_utf8_lossy(&fs::read(output)?).into_owned();
         match status.code() {
             Some(code @ (0 | 1)) => Ok(Ran { passed: code == 0, output, folder }),
             _ => {
                 let last_words = output.lines().next_back().unwrap_or_default();
-                bail!("`{}` ended with {status}: {last_words}", arguments.join(" "))
+                bail!("`{shown}` ended with {status}: {last_words}")
             }
         }
     }

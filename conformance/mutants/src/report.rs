@@ -6,12 +6,14 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::cases::{Finding, Hunt};
+use crate::methods::{Verdict, Verdicts};
 use crate::mutant::Mutant;
+use crate::shrinking::Shrunk;
 
 /// Serialised, this is an element of the `--json` list.
 #[derive(Serialize)]
 pub struct Row {
-    name: String,
+    pub name: String,
     pub caught: bool,
     /// Those of the case that caught it, or for a survivor all that were tried.
     schedules: u64,
@@ -20,6 +22,10 @@ pub struct Row {
     finding: Option<Finding>,
     cases_that_reach_it: usize,
     schedules_of_all_cases: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub methods: Option<Verdicts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shrunk: Option<Shrunk>,
     mishaps: Vec<String>,
 }
 
@@ -29,7 +35,12 @@ pub fn say(line: impl fmt::Display) {
 }
 
 impl Row {
-    pub fn new(mutant: &Mutant, hunt: Hunt) -> Self {
+    pub fn new(
+        mutant: &Mutant,
+        hunt: Hunt,
+        methods: Option<Verdicts>,
+        shrunk: Option<Shrunk>,
+    ) -> Self {
         let schedules = hunt.catch.as_ref().map_or(hunt.schedules, |catch| catch.schedules);
         let (case, finding) = hunt.catch.map(|catch| (catch.case, catch.finding)).unzip();
         Self {
@@ -41,6 +52,8 @@ impl Row {
             finding,
             cases_that_reach_it: hunt.candidates,
             schedules_of_all_cases: hunt.schedules,
+            methods,
+            shrunk,
             mishaps: hunt.mishaps,
         }
     }
@@ -56,6 +69,15 @@ impl fmt::Display for Row {
             None if *cases == 0 => write!(f, "SURVIVED  {name}  no case reaches it"),
             None => write!(f, "SURVIVED  {name}  {schedules} schedules of {cases} cases"),
         }?;
+        for (method, verdict) in self.methods.iter().flatten() {
+            if let Verdict::Caught(trial) = verdict {
+                write!(f, "; {} {trial}", method.name())?;
+            }
+        }
+        if let Some(Shrunk { warps, steps, replays, .. }) = &self.shrunk {
+            let replay = if *replays { "" } else { ", which DO NOT REPLAY" };
+            write!(f, "; shrunk to warps={warps} steps={steps}{replay}")?;
+        }
         self.mishaps.iter().try_for_each(|mishap| write!(f, "\n  not counted: {mishap}"))
     }
 }
@@ -82,4 +104,17 @@ pub fn summarise(rows: &[Row], unchanged: &[&Mutant]) {
         say(format_args!("schedules of the case that caught it: median {middle}, at most {most}"));
         say(format_args!("schedules of all the cases that were tried: median {of_all}"));
     }
+}
+
+pub fn summarise_shrinking(rows: &[Row]) {
+    let shrunk = || rows.iter().filter_map(|row| row.shrunk.as_ref());
+    if let (Some(warps), Some(steps)) =
+        (median(shrunk().map(|it| it.warps)), median(shrunk().map(|it| it.steps)))
+    {
+        say(format_args!("warps after shrinking: median {warps}"));
+        say(format_args!("steps after shrinking: median {steps}"));
+    }
+    let (replayed, caught) =
+        (shrunk().filter(|it| it.replays).count(), rows.iter().filter(|row| row.caught).count());
+    say(format_args!("{replayed} of {caught} replay to the same finding"));
 }
