@@ -12,9 +12,9 @@ pub(crate) const AFTER_HELP: &str = "\
 Examples:
   warpcall fuzz                            both targets, for 10 seconds each
   warpcall fuzz requests --opcode fseek    calls of one opcode, among others
-  warpcall fuzz --runs 5000 --seed 7       the same inputs every time
+  warpcall fuzz --runs 5000 --seed 7       other inputs than the default seed's
 
-The inputs are random. cargo-fuzz can steer the same targets by coverage.
+The seed alone decides the inputs. cargo-fuzz can steer the same targets by coverage.
 The exit code is 0 if nothing was found, 1 for a finding, and 2 for bad usage.";
 
 const SECONDS_MAX: u64 = 366 * 24 * 3600;

@@ -48,7 +48,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Shrinking {
-    /// How many failures in the simulator are shrunk
+    /// How many failures in the simulator are shrunk, at most
     #[arg(long, value_name = "N", default_value_t = 3, allow_negative_numbers = true)]
     shrink: usize,
     /// Where their replay files go

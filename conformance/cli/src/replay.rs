@@ -50,7 +50,7 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcom
         }
         Replayed::Stale { schedules, .. } => {
             return Err(anyhow!(
-                "{STALE}, so {file:?} proves nothing. Its requests pass under {schedules} other schedules."
+                "{STALE}, so {file:?} proves nothing. Schedules under which its requests pass: {schedules}."
             ));
         }
         other => return Err(anyhow!("the replay ended in an unknown way: {other:?}")),

@@ -35,9 +35,13 @@ pub enum RunError {
     #[error("{case} has no transcript, because it fails: {message}")]
     NoTranscript { case: String, message: String },
     #[error(
-        "a run broke the rule that {0}, and the very same run then did not. A handler that keeps state between runs, or that uses the real clock, threads or random numbers, does that"
+        "a run broke the rule that {rule} ({message}), and the very same run then did not. A handler does that if it keeps state from run to run, or uses the real clock, threads or random numbers"
     )]
-    Unrepeatable(Rule),
+    Unrepeatable { rule: Rule, message: String },
+    #[error(
+        "{0} has a property or a generator, but `port_opcode` or `ring_opcode` has not added it to the suite"
+    )]
+    StrayOpcode(&'static str),
     #[error("cannot write the golden file {path:?}: {source}")]
     Bless { path: PathBuf, source: io::Error },
 }

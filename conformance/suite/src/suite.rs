@@ -65,6 +65,7 @@ pub struct Suite {
     cases: Vec<Case>,
     pub(crate) goldens: Goldens,
     pub(crate) properties: Properties,
+    pub(crate) waiting: Vec<Declaration>,
     pub(crate) generators: Vec<(Declaration, Generator)>,
 }
 
@@ -83,6 +84,7 @@ impl Suite {
             cases: Vec::new(),
             goldens: Goldens::None,
             properties: Vec::new(),
+            waiting: Vec::new(),
             generators: Vec::new(),
         })
     }
@@ -128,7 +130,8 @@ impl Suite {
             .with_server(move |server| server.ring_opcode(opcode, handler.clone()))
     }
 
-    /// Changes every server before it starts. A case's own changes come after these.
+    /// Changes every server before it starts. A case's own changes come after these. State that
+    /// handlers share should be made in here, so that each run starts afresh.
     pub fn with_server(
         mut self,
         configure: impl Fn(Builder) -> Builder + Send + Sync + 'static,
@@ -161,8 +164,9 @@ impl Suite {
     }
 
     /// Helps the fuzzer with fields that have a structure of their own, such as a format string.
-    /// Most requests get the values that `generator` [sends](Talk::send), and the fields that it
-    /// leaves out are drawn from their roles. Shrinking can make them anything.
+    /// Requests get the numbers and bytes that `generator` [sends](Talk::send), a pointee under its
+    /// stream's name, and the fields that it leaves out are drawn from their roles. Shrinking can
+    /// make any of them smaller.
     pub fn generator(
         mut self,
         opcode: impl Into<Declaration>,
@@ -172,6 +176,23 @@ impl Suite {
         self.generators.retain(|(known, _)| *known != opcode);
         self.generators.push((opcode, Arc::new(generator)));
         self
+    }
+
+    /// Says that a request with `opcode` may rightly wait for ever, as one that takes from an empty
+    /// queue does. A fuzzer's run that has one then ends once nobody can move, and is no hang.
+    pub fn may_wait(mut self, opcode: impl Into<Declaration>) -> Self {
+        self.waiting.push(opcode.into());
+        self
+    }
+
+    /// An opcode that has been described, but that the suite was never given.
+    pub(crate) fn stray_opcode(&self) -> Option<&'static str> {
+        let (known, with_properties) = (self.opcodes(), self.properties.iter().map(|(of, _)| of));
+        let mut described =
+            with_properties.chain(self.generators.iter().map(|(of, _)| of)).chain(&self.waiting);
+        described
+            .find(|opcode| !known.iter().any(|known| known.rivals(**opcode)))
+            .map(|opcode| opcode.name())
     }
 
     /// The cases, each with this suite's server, for a [`Runner`](crate::Runner).

@@ -79,7 +79,14 @@ impl Engine {
     fn log(&mut self, deed: Deed) {
         let Some(agent) = self.agents.get(self.current) else { return };
         let party = self.roster.party(agent.view.id);
-        self.log.get_or_insert_default().push(LogEntry { party, deed });
+        let log = self.log.get_or_insert_default();
+        let is_last = log.len() + 1 == ENTRIES_MAX;
+        let deed = if is_last {
+            Deed::Note("goes on, and the rest of the run is too long to tell".to_owned())
+        } else {
+            deed
+        };
+        log.push(LogEntry { party, deed });
     }
 
     pub(crate) fn log_access(&mut self, (region, at): (usize, usize), touch: Touch, site: Site) {

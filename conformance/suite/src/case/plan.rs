@@ -266,6 +266,8 @@ pub(crate) struct Scribble {
 #[derive(Clone)]
 pub(crate) struct Generated {
     pub(crate) file_bytes_max: u64,
+    /// A request may rightly wait for another that never comes.
+    pub(crate) may_wait: bool,
     pub(crate) properties: Properties,
     /// With any of these the device is hostile, and the server has only to survive it.
     pub(crate) scribbles: Vec<Scribble>,

@@ -54,7 +54,7 @@ impl HandleCount {
     pub(super) fn check(&self, summary: &Summary) -> Result<(), Violation> {
         Rule::NoLeaks.require(summary.open_handles as i64 <= self.0.max(0), || {
             format!(
-                "the server has {} handles open, and its clients hold {}",
+                "the server has {} handles open, and its clients hold {}\nonly a result whose role is a new handle counts as held",
                 summary.open_handles, self.0
             )
         })

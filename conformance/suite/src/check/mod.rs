@@ -75,8 +75,10 @@ fn read_lane(
             return Ok(results::port_fields(probes, &lane.expected, memory));
         }
         &Readout::Improvised { opcode, .. } => {
-            properties::check_roles(talked)?;
-            properties::check(plan, opcode.into(), [&talked.sent, &talked.got], observed)?;
+            if !talked.is_cut_short {
+                properties::check_roles(talked)?;
+                properties::check(plan, opcode.into(), [&talked.sent, &talked.got], observed)?;
+            }
             return Ok(talked.got.clone());
         }
         Readout::Ring(request) => request,
@@ -98,6 +100,7 @@ fn read_lane(
         Rule::Property.require(surprises.is_empty(), || {
             format!("the server answered {}, against its declaration", show_fields(&surprises))
         })?;
+        properties::check_ring_length(opcode, request, &answer, results[0])?;
         properties::check(plan, opcode.into(), [&lane.sent, &fields], observed)?;
     }
     Ok(fields)

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use warpcall_server::Event;
 use warpcall_wire::ports::Role;
+use warpcall_wire::ring::{Data, Record, Reply, RingOpcode, Status};
 use warpcall_world::panic_message;
 
 use super::Observed;
-use crate::case::{Fields, Plan, Value, field, show_fields};
+use crate::case::{Fields, Plan, RingReadout, Value, field, show_fields};
 use crate::finding::{Rule, Violation};
 use crate::script::improviser::Talked;
 use crate::{Declaration, panics};
@@ -19,9 +20,12 @@ pub(crate) type Properties = Vec<(Declaration, Property)>;
 
 /// What one lane sent in one request, and what it got, for a [property](crate::Suite::property).
 ///
-/// A port call has the names of its declaration, and its strings end in their NUL. A ring request
-/// has those of a golden file: `path`, `offset`, `count` and `payload`, and then `status`, `bytes`,
-/// `written` or `code`.
+/// A port call has the names of its declaration, and its strings end in their NUL.
+///
+/// A ring request has those of `offset`, `count`, `payload`, `compression` and `room2` that its
+/// opcode uses, and one of `path`, `text`, `handle` and `socket`. A handle or an address from an
+/// earlier request is a [`Value::Handle`], and no number. The answer has the names of a golden file:
+/// `status`, and `bytes`, `written` or `code`.
 #[derive(Clone, Copy, Debug)]
 pub struct Exchanged<'a> {
     sent: &'a Fields,
@@ -121,6 +125,23 @@ pub(super) fn check_roles(talked: &Talked) -> Result<(), Violation> {
         );
     }
     Ok(())
+}
+
+pub(super) fn check_ring_length(
+    opcode: &RingOpcode,
+    request: &RingReadout,
+    answer: &Record,
+    result: &[u8],
+) -> Result<(), Violation> {
+    let is_fixed = matches!(opcode.data, Data::NewHandle | Data::NewAddress | Data::Fixed(_));
+    let is_bound = is_fixed && opcode.reply == Reply::Range && answer.status == Status::COMPLETE;
+    let (length, room) = (result.len(), request.room.len());
+    Rule::Property.require(!is_bound || length == room, || {
+        format!(
+            "the server answered with {length} bytes\nbut a result of {:?} has {room}",
+            opcode.data
+        )
+    })
 }
 
 /// The folder around the granted one is as it was.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use warpcall_wire::ports::Side;
-use warpcall_wire::ring::{Data, Data2, Record, Reply, RingLayout, Status, header};
+use warpcall_wire::ring::{Data, Data2, Record, Reply, RingLayout, Status, header, opcodes};
 
 use super::monitor::{Access, Action, Peek, Served};
 use super::{Observed, answer_of};
@@ -99,7 +99,16 @@ pub(super) fn check_heaps(
         for lane in warp.steps.iter().flat_map(|step| &step.results) {
             if let Readout::Ring(request) = &lane.readout {
                 let answer = answer_of(plan, request, memory, observed);
+                // A user's opcode may use its rooms as it likes, where its answer names no result.
+                let is_users = request.opcode.filter(|opcode| !opcodes::ALL.contains(opcode));
                 let lengths = match answer.status {
+                    status
+                        if is_users.is_some_and(|opcode| {
+                            status == Status::ERROR || opcode.reply != Reply::Range
+                        }) =>
+                    {
+                        [request.room.len(), request.room2.len()]
+                    }
                     // A read that fails half-way cannot unwrite what it had published.
                     Status::ERROR => [request.room.len().min(answer.progress as usize), 0],
                     _ => results_of(request, &answer, &down)?.map(<[u8]>::len),

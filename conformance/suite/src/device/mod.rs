@@ -8,7 +8,7 @@ mod host;
 mod rig;
 mod sandbox;
 pub(crate) mod sim;
-mod stopper;
+
 mod watchdog;
 
 use std::fmt;

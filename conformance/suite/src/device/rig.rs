@@ -13,7 +13,8 @@ use warpcall_world::{
 };
 
 use super::folder::Folder;
-use super::{Ending, Job, sandbox};
+use super::sandbox::{self, Cap};
+use super::{Ending, Job};
 use crate::RunError;
 use crate::case::{FILLER, GRANTED, Protocol, Region};
 use crate::check::{Monitor, Observed, Peek, check_generated_events, check_no_handler_faulted};
@@ -66,6 +67,7 @@ fn ring_memory(mut memory: impl FnMut(Region) -> Arc<dyn Memory>) -> RingMemory 
 pub(super) struct Rig {
     pub(super) job: Job,
     folder: Folder,
+    cap: Option<Arc<Cap>>,
     streams: Arc<CapturedStreams>,
     events: Arc<Mutex<Vec<Event>>>,
 }
@@ -76,11 +78,9 @@ impl Rig {
         let streams = Arc::new(CapturedStreams::with_input(job.plan.scene.stdin.clone()));
         let host =
             Host::new(OsFiles::named(folder.granted(), GRANTED)?).with_streams(streams.clone());
-        let host = match &job.plan.generated {
-            Some(generated) => sandbox::confine(host, generated.file_bytes_max),
-            None => host,
-        };
-        Ok((Self { job: job.clone(), folder, streams, events: Arc::default() }, host))
+        let cap = job.plan.generated.as_ref().map(|generated| Cap::new(generated.file_bytes_max));
+        let host = cap.iter().cloned().fold(host, sandbox::confine);
+        Ok((Self { job: job.clone(), folder, cap, streams, events: Arc::default() }, host))
     }
 
     fn bad_case(&self, error: impl ToString) -> RunError {
@@ -190,7 +190,7 @@ impl Rig {
             events,
             summary,
             time,
-            disturbed,
+            disturbed: disturbed || self.cap.as_ref().is_some_and(|cap| cap.has_refused()),
         })))
     }
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use warpcall_world::{
@@ -12,9 +13,32 @@ use warpcall_world::{
     Wait,
 };
 
-pub(super) fn confine(mut host: Host, file_bytes_max: u64) -> Host {
+/// The length beyond which no file may grow.
+pub(super) struct Cap {
+    bytes: u64,
+    was_met: AtomicBool,
+}
+
+impl Cap {
+    pub(super) fn new(bytes: u64) -> Arc<Self> {
+        Arc::new(Self { bytes, was_met: AtomicBool::new(false) })
+    }
+
+    pub(super) fn has_refused(&self) -> bool {
+        // Relaxed, as below: a simulated run has one real thread.
+        self.was_met.load(Ordering::Relaxed)
+    }
+
+    fn require_room(&self, start: u64, bytes: usize) -> io::Result<()> {
+        let fits = start.saturating_add(bytes as u64) <= self.bytes;
+        self.was_met.fetch_or(!fits, Ordering::Relaxed);
+        if fits { Ok(()) } else { Err(ErrorKind::FileTooLarge.into()) }
+    }
+}
+
+pub(super) fn confine(mut host: Host, cap: Arc<Cap>) -> Host {
     host.programs = Arc::new(Pretence);
-    host.files = Arc::new(Capped(host.files, file_bytes_max));
+    host.files = Arc::new(Capped(host.files, cap));
     host
 }
 
@@ -69,12 +93,12 @@ impl Channel for Printed {
     }
 }
 
-/// Files, or one file, and the length beyond which none may grow.
-struct Capped<T>(T, u64);
+/// Files, or one file.
+struct Capped<T>(T, Arc<Cap>);
 
 impl Files for Capped<Arc<dyn Files>> {
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Box<dyn File>> {
-        Ok(Box::new(Capped(self.0.open(path, mode)?, self.1)))
+        Ok(Box::new(Capped(self.0.open(path, mode)?, self.1.clone())))
     }
 
     fn metadata(&self, path: &Path, follow: bool) -> io::Result<Metadata> {
@@ -122,25 +146,18 @@ impl Files for Capped<Arc<dyn Files>> {
     }
 }
 
-impl Capped<Box<dyn File>> {
-    fn require_room(&self, start: u64, bytes: usize) -> io::Result<()> {
-        let fits = start.saturating_add(bytes as u64) <= self.1;
-        if fits { Ok(()) } else { Err(ErrorKind::FileTooLarge.into()) }
-    }
-}
-
 impl File for Capped<Box<dyn File>> {
     fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize> {
         self.0.read_at(into, offset)
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
-        self.require_room(offset, bytes.len())?;
+        self.1.require_room(offset, bytes.len())?;
         self.0.write_at(bytes, offset)
     }
 
     fn append(&self, bytes: &[u8], gap: u64) -> io::Result<usize> {
-        self.require_room(self.size()?.saturating_add(gap), bytes.len())?;
+        self.1.require_room(self.size()?.saturating_add(gap), bytes.len())?;
         self.0.append(bytes, gap)
     }
 
@@ -153,7 +170,7 @@ impl File for Capped<Box<dyn File>> {
     }
 
     fn set_size(&self, size: u64) -> io::Result<()> {
-        self.require_room(size, 0)?;
+        self.1.require_room(size, 0)?;
         self.0.set_size(size)
     }
 

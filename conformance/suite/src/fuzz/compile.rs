@@ -7,9 +7,9 @@ use warpcall_wire::Permission;
 use warpcall_wire::ports::Release;
 use warpcall_wire::ring::{Compression, Record, RingOpcode};
 
-use super::fields::{Shape, client_fields, makes};
+use super::fields::{ClientField, Shape, client_fields, makes};
 use super::workload::{CALLS_MAX, Datum, LaneCall, Temper, WARPS_MAX, Wire, Workload};
-use crate::case::{Fields, Generated};
+use crate::case::{Fields, Generated, field};
 use crate::{Answer, Case, Declaration, Request, Scenario, Suite, Value};
 
 /// Newest first, which is also the simplest.
@@ -43,13 +43,15 @@ fn resolve_lane(
 ) -> Result<(u32, Fields), String> {
     let fields = client_fields(opcode);
     let resolve = |(name, datum): &(String, Datum)| {
-        let field = fields.iter().find(|field| field.name == name);
+        // Two arms of a choice may use one name for a number and for a stream.
+        let is_bytes = matches!(datum, Datum::Bytes(_));
         let field =
-            field.ok_or_else(|| format!("the client of {} sends no {name:?}", opcode.name()))?;
-        let takes_bytes = matches!(field.shape, Shape::Bytes | Shape::Text | Shape::Path);
+            fields.iter().find(|field| field.name == name && field.shape.takes_bytes() == is_bytes);
+        let unfit = || format!("the client of {} sends no {name:?} of that kind", opcode.name());
+        let field = field.ok_or_else(unfit)?;
         let value = match (datum, field.shape) {
-            (Datum::Int(number), _) if !takes_bytes => Value::Int(*number),
-            (Datum::Bytes(bytes), _) if takes_bytes => bytes.as_slice().into(),
+            (Datum::Int(number), _) => Value::Int(*number),
+            (Datum::Bytes(bytes), _) => bytes.as_slice().into(),
             (Datum::Held { held }, Shape::Names(resource)) => {
                 let is_maker = |call: &Resolved| {
                     makes(call.opcode) == Some(resource)
@@ -59,12 +61,7 @@ fn resolve_lane(
                 let maker = makers.take(held.saturating_add(1)).last();
                 maker.map_or(Value::Int(0), |(_, name)| Value::Handle(name))
             }
-            _ => {
-                return Err(format!(
-                    "{}'s {name:?} is given the wrong kind of value",
-                    opcode.name()
-                ));
-            }
+            _ => return Err(unfit()),
         };
         Ok((field.name, value))
     };
@@ -105,36 +102,57 @@ fn resolve(workload: &Workload, suite: &Suite) -> Result<Vec<Vec<Resolved>>, Str
     Ok(warps)
 }
 
-fn ring_request(opcode: &'static RingOpcode, values: &Fields, made_by: &'static str) -> Request {
+/// A value for each field, so that a property finds the same names however far shrinking goes.
+fn completed(opcode: &'static RingOpcode, given: &Fields) -> Fields {
+    let (targets, others): (Vec<_>, Vec<_>) =
+        client_fields(opcode.into()).into_iter().partition(|field| field.is_target);
+    let target =
+        targets.iter().find(|target| field(given, target.name).is_some()).or(targets.first());
+    let complete = |known: &ClientField| match (field(given, known.name), known.shape) {
+        (None | Some(Value::Int(0)), Shape::Misalignment) => None,
+        (Some(value), _) => Some((known.name, value.clone())),
+        (None, shape) => Some((known.name, if shape.takes_bytes() { "".into() } else { 0.into() })),
+    };
+    let mut values: Fields = target.into_iter().chain(&others).filter_map(complete).collect();
+    if let Some(Value::Bytes(payload)) = field(&values, "payload") {
+        values.push(("count", payload.len().into()));
+    }
+    values
+}
+
+fn ring_request(opcode: &'static RingOpcode, given: &Fields, made_by: &'static str) -> Request {
     // The answer is never compared, and serves only to bind a name.
     let answer =
         if makes(opcode.into()).is_some() { Answer::Handle(made_by) } else { Answer::Complete };
-    let has_payload = client_fields(opcode.into()).iter().any(|field| field.name == "payload");
-    let blank = Request::expecting(answer);
-    let blank = if has_payload { blank.payload([]) } else { blank };
-    values.iter().fold(blank, |request, (name, value)| match (*name, value) {
-        ("payload", Value::Bytes(bytes)) => request.payload(bytes),
-        (_, Value::Bytes(text)) => request.path(text),
-        ("handle", Value::Handle(name)) => request.handle(name),
-        ("socket", Value::Handle(name)) => request.socket(name),
-        ("offset", Value::Handle(name)) => request.base(name),
-        ("handle", &Value::Int(handle)) => request.name([handle as i32, 0]),
-        ("socket", &Value::Int(handle)) => request.name([handle as i32, Record::SOCKET]),
-        ("offset", &Value::Int(offset)) => request.offset(offset),
-        ("count", &Value::Int(count)) => request.count(count),
-        ("compression", &Value::Int(word)) => request.compression(Compression(word as u32)),
-        ("progress", &Value::Int(progress)) => request.progress(progress as i32),
-        ("room2", &Value::Int(bytes)) => request.room2(bytes.clamp(-1, 1 << 30) as i32),
-        ("misaligned_by", &Value::Int(bytes)) => request.misaligned_by(bytes as usize % 8),
-        _ => request,
-    })
+    let values = completed(opcode, given);
+    values.iter().fold(
+        Request::expecting(answer).shown_as(values.clone()),
+        |request, (name, value)| match (*name, value) {
+            ("payload", Value::Bytes(bytes)) => request.payload(bytes),
+            (_, Value::Bytes(text)) => request.path(text),
+            ("handle", Value::Handle(name)) => request.handle(name),
+            ("socket", Value::Handle(name)) => request.socket(name),
+            ("offset", Value::Handle(name)) => request.base(name),
+            ("handle", &Value::Int(handle)) => request.name([handle as i32, 0]),
+            ("socket", &Value::Int(handle)) => request.name([handle as i32, Record::SOCKET]),
+            ("offset", &Value::Int(offset)) => request.offset(offset),
+            ("count", &Value::Int(count)) => request.count(count),
+            ("compression", &Value::Int(word)) => request.compression(Compression(word as u32)),
+            ("progress", &Value::Int(progress)) => request.progress(progress as i32),
+            ("room2", &Value::Int(bytes)) => request.room2(bytes.clamp(-1, 1 << 30) as i32),
+            ("misaligned_by", &Value::Int(bytes)) => request.misaligned_by(bytes as usize % 8),
+            _ => request,
+        },
+    )
 }
 
 /// [`Draw::path`](super::Draw::path) names these.
 fn furnish<P>(scenario: &mut Scenario<P>, generated: &Generated) {
-    let lines = (0..generated.file_bytes_max / 32).map(|line| format!("line {line}\n"));
+    static LINES: LazyLock<String> = LazyLock::new(|| {
+        (0..RING_FILE_BYTES_MAX / 32).map(|line| format!("line {line:04}\n")).collect()
+    });
     scenario.file("text", "first line\nsecond line\n\nlast line, with no end");
-    scenario.file("long", lines.collect::<String>());
+    scenario.file("long", &LINES[..generated.file_bytes_max as usize / 32 * 9]);
     scenario.file("empty", "");
     scenario.folder("folder");
     scenario.file("folder/inner", "inner");
@@ -145,7 +163,7 @@ fn furnish<P>(scenario: &mut Scenario<P>, generated: &Generated) {
     scenario.generated = Some(generated.clone());
 }
 
-fn set_up(server: Builder, temper: Temper) -> Builder {
+fn limits(temper: Temper) -> Limits {
     let mut limits = Limits::default();
     limits.printf_bytes_max = PRINTF_BYTES_MAX;
     if temper == Temper::Cramped {
@@ -153,17 +171,23 @@ fn set_up(server: Builder, temper: Temper) -> Builder {
         (limits.path_bytes_max, limits.text_bytes_max, limits.printf_bytes_max) = (12, 12, 12);
         (limits.ring_buffer_bytes_max, limits.host_memory_bytes_max) = (8192, 8192);
     }
+    limits
+}
+
+fn set_up(server: Builder, temper: Temper) -> Builder {
     let granted = Permission::GRANTABLE.iter().filter(|_| temper != Temper::Locked);
     granted
         .fold(server, |server, &permission| server.allow(permission))
-        .limits(limits)
+        .limits(limits(temper))
         .device_heap(1 << 32, 1 << 20)
         .host_function(1, |arguments| arguments.len() as u64)
 }
 
 pub(crate) fn case(workload: &Workload, suite: &Suite) -> Result<Case, String> {
     let (warps, temper) = (resolve(workload, suite)?, workload.server);
+    let may_wait = warps.iter().flatten().any(|call| suite.waiting.contains(&call.opcode));
     let generated = |file_bytes_max| Generated {
+        may_wait,
         properties: if temper == Temper::Cramped { Vec::new() } else { suite.properties.clone() },
         scribbles: workload.scribbles.clone(),
         file_bytes_max,
@@ -206,5 +230,10 @@ pub(crate) fn case(workload: &Workload, suite: &Suite) -> Result<Case, String> {
             })
         }
     };
-    Ok(suite.serving(case.with_server(move |server| set_up(server, temper))))
+    let case = suite.serving(case.with_server(move |server| set_up(server, temper)));
+    // The suite's own limits stand, except where tight ones are the point.
+    Ok(match temper {
+        Temper::Cramped => case.with_server(move |server| server.limits(limits(temper))),
+        _ => case,
+    })
 }

@@ -27,6 +27,12 @@ pub(super) enum Shape {
     Names(Resource),
 }
 
+impl Shape {
+    pub(super) fn takes_bytes(self) -> bool {
+        matches!(self, Self::Bytes | Self::Text | Self::Path)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct ClientField {
     pub(super) name: &'static str,
@@ -37,7 +43,8 @@ pub(super) struct ClientField {
     pub(super) is_target: bool,
 }
 
-/// Calls `visit` with each message's name or names, role, sender being the client, and whether it repeats.
+/// Tells `visit` of each field and stream: its name, its role, whether the client sends it, and
+/// whether it repeats.
 fn walk(steps: &[Step], repeats: bool, visit: &mut impl FnMut(&'static str, Role, bool, bool)) {
     for step in steps {
         match *step {
@@ -95,9 +102,14 @@ fn ring_fields(opcode: &RingOpcode) -> Vec<ClientField> {
         _ => None,
     };
     let has_payload = opcode.data == Data::Payload || opcode.offset == Scalar::PayloadStart;
-    let count_is_room = matches!(opcode.data, Data::Result | Data::StreamedResult)
+    let count_is_room = matches!(opcode.data, Data::Result | Data::StreamedResult | Data::Fixed(_))
         || opcode.data2 == Data2::Counted;
-    let count = if count_is_room { Some(Shape::Length) } else { scalar(opcode.count) };
+    let count = match opcode.count {
+        _ if count_is_room => Some(Shape::Length),
+        // A script can put an earlier answer in `offset` only.
+        Scalar::Address => Some(Shape::Number),
+        role => scalar(role),
+    };
     let others = [
         ("offset", scalar(opcode.offset)),
         ("count", count.filter(|_| !has_payload)),

@@ -43,16 +43,22 @@ pub(super) fn workload(
             first_ticket: draw.one_of(&[0, u32::MAX - 2, i32::MAX as u32]),
         }
     } else {
-        let has = |release, opcode: &Declaration| match opcode {
-            Declaration::Port(opcode) => opcode.number.in_release(release).is_some(),
-            Declaration::Ring(_) => true,
+        let number = |release, opcode: &Declaration| match opcode {
+            Declaration::Port(opcode) => opcode.number.in_release(release),
+            Declaration::Ring(_) => None,
         };
         let mut releases = RELEASES.to_vec();
         releases.retain(|&release| {
-            suite.own_opcodes.iter().chain([&theme]).all(|opcode| has(release, opcode))
+            let numbers: Vec<_> =
+                opcodes.iter().filter_map(|opcode| number(release, opcode)).collect();
+            let is_taken_twice =
+                (1..numbers.len()).any(|index| numbers[..index].contains(&numbers[index]));
+            let mut needed =
+                suite.own_opcodes.iter().chain([&theme]).filter(|opcode| !opcode.is_ring());
+            !is_taken_twice && needed.all(|opcode| number(release, opcode).is_some())
         });
         let release = if releases.is_empty() { RELEASES[0] } else { draw.one_of(&releases) };
-        opcodes.retain(|opcode| has(release, opcode));
+        opcodes.retain(|opcode| number(release, opcode).is_some());
         Wire::Ports {
             llvm: release.version(),
             ports: draw.one_of(&[1, 2, 4]),
@@ -91,13 +97,17 @@ impl Generation<'_, '_> {
         for _ in 0..=self.draw.below(CALLS_MAX / 2) {
             let opcode = self.opcode();
             let lanes = if self.draw.once_in(6) { self.lanes() } else { usual_lanes };
-            let lacking = uses(opcode).into_iter().find(|resource| !made.contains(resource));
-            let maker =
-                lacking.and_then(|lacking| self.any(|opcode| makes(opcode) == Some(lacking)));
-            for opcode in maker.filter(|_| !self.draw.once_in(8)).into_iter().chain([opcode]) {
-                made.extend(makes(opcode));
-                calls.push(self.call(opcode, lanes));
+            for resource in uses(opcode) {
+                if !made.contains(&resource)
+                    && !self.draw.once_in(8)
+                    && let Some(maker) = self.any(|opcode| makes(opcode) == Some(resource))
+                {
+                    made.push(resource);
+                    calls.push(self.call(maker, lanes));
+                }
             }
+            made.extend(makes(opcode));
+            calls.push(self.call(opcode, lanes));
         }
         calls
     }
@@ -137,22 +147,21 @@ impl Generation<'_, '_> {
 
     fn values(&mut self, opcode: Declaration) -> Vec<(String, Datum)> {
         let generator = self.suite.generators.iter().find(|(known, _)| *known == opcode);
-        let given = generator
-            .filter(|_| !self.draw.once_in(8))
-            .map(|(_, generator)| generator(self.draw).sent);
-        let (given, mut fields) = (given.unwrap_or_default(), client_fields(opcode));
-        let is_given = |field: &ClientField| given.iter().any(|(name, _)| *name == field.name);
+        let given = generator.map(|(_, generator)| generator(self.draw).sent).unwrap_or_default();
+        let datum = |(name, value): (&str, Value)| match value {
+            Value::Int(number) => Some((name.to_owned(), Datum::Int(number))),
+            Value::Bits(bits) => Some((name.to_owned(), Datum::Int(bits.into()))),
+            Value::Bytes(bytes) => Some((name.to_owned(), Datum::Bytes(bytes.to_vec()))),
+            _ => None,
+        };
+        let mut values: Vec<_> = given.into_iter().filter_map(datum).collect();
+        let mut fields = client_fields(opcode);
+        let is_given = |field: &ClientField| values.iter().any(|(name, _)| name == field.name);
         let targets: Vec<_> = fields.iter().copied().filter(|field| field.is_target).collect();
         let target = (!targets.is_empty() && !targets.iter().any(is_given))
             .then(|| self.draw.one_of(&targets).name);
         fields.retain(|field| !is_given(field) && (!field.is_target || Some(field.name) == target));
 
-        let datum = |(name, value): &(&str, Value)| match value {
-            Value::Int(number) => Some((name.to_string(), Datum::Int(*number))),
-            Value::Bytes(bytes) => Some((name.to_string(), Datum::Bytes(bytes.to_vec()))),
-            _ => None,
-        };
-        let mut values: Vec<_> = given.iter().filter_map(datum).collect();
         let rounds = 1 + self.draw.below(3);
         for field in fields {
             for _ in 0..if field.repeats { rounds } else { 1 } {

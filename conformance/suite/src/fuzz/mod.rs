@@ -17,6 +17,7 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 pub use self::draw::Draw;
+use crate::finding::Violation;
 use crate::replay::{Attempt, Schedule, Subject, shrink};
 use crate::{Declaration, Failure, Faults, Replay, RunError, Suite};
 
@@ -79,6 +80,7 @@ pub struct Fuzzer {
     themes: Vec<Declaration>,
     replay_folder: PathBuf,
     shrinks: bool,
+    stray_opcode: Option<&'static str>,
 }
 
 impl Fuzzer {
@@ -86,7 +88,14 @@ impl Fuzzer {
     pub fn new(suite: Suite, target: Target) -> Self {
         let themes =
             if suite.own_opcodes.is_empty() { suite.opcodes() } else { suite.own_opcodes.clone() };
-        Self { suite, target, themes, replay_folder: Replay::FOLDER.into(), shrinks: true }
+        Self {
+            stray_opcode: suite.stray_opcode(),
+            suite,
+            target,
+            themes,
+            replay_folder: Replay::FOLDER.into(),
+            shrinks: true,
+        }
     }
 
     /// Concentrates on these opcodes, if there are any. Others still come between them, to make
@@ -94,10 +103,11 @@ impl Fuzzer {
     pub fn only_opcodes(self, names: &[impl AsRef<str>]) -> Result<Self, UnknownOpcode> {
         let (all, mut themes) = (self.suite.opcodes(), Vec::new());
         for typed in names.iter().map(AsRef::as_ref) {
-            let name = typed.trim().to_uppercase().replace('-', "_");
+            let plain = |name: &str| name.trim().to_uppercase().replace('-', "_");
+            let name = plain(typed);
             let is_named = |opcode: &&Declaration| {
                 let protocol = if opcode.is_ring() { "RING/" } else { "PORTS/" };
-                name.strip_prefix(protocol).unwrap_or(&name) == opcode.name().to_uppercase()
+                name.strip_prefix(protocol).unwrap_or(&name) == plain(opcode.name())
             };
             if !all.iter().any(|opcode| is_named(&opcode)) {
                 let nearest = all
@@ -127,6 +137,9 @@ impl Fuzzer {
     /// Runs the requests and the schedule that `input` stands for. Any bytes stand for some. A
     /// failure is shrunk and saved.
     pub fn try_input(&self, input: &[u8]) -> Result<Option<Failure>, RunError> {
+        if let Some(opcode) = self.stray_opcode {
+            return Err(RunError::StrayOpcode(opcode));
+        }
         let mut draw = Draw::new(input);
         let seed = draw.within(0..=u32::MAX.into()).cast_unsigned();
         let subject = Subject::Generated(generate::workload(
@@ -141,9 +154,12 @@ impl Fuzzer {
             faults => faults,
         };
         let attempt = Attempt { subject, faults, schedule: Schedule::Seed(seed) };
-        let Some(rule) = attempt.broken_rule(&self.suite)? else { return Ok(None) };
+        let Some(Violation { rule, message }) = attempt.violation(&self.suite)? else {
+            return Ok(None);
+        };
         let attempt = if self.shrinks { shrink(&self.suite, attempt, rule)? } else { attempt };
-        let failure = attempt.tell(&self.suite)?.ok_or(RunError::Unrepeatable(rule))?;
+        let failure = attempt.tell(&self.suite)?.filter(|failure| failure.rule == rule);
+        let failure = failure.ok_or(RunError::Unrepeatable { rule, message })?;
         Ok(Some(failure.saved_in(&self.replay_folder)))
     }
 

@@ -1,5 +1,7 @@
 //! Generators and properties for the standard opcodes, through the same interface as a user's.
 
+use std::sync::Arc;
+
 use warpcall_wire::ports::opcodes as port;
 use warpcall_wire::ports::printf::{Format, Packing};
 use warpcall_wire::ring::opcodes::{self as ring, flag};
@@ -7,7 +9,13 @@ use warpcall_wire::ring::opcodes::{self as ring, flag};
 use crate::{Draw, Exchanged, Suite, Talk};
 
 pub(crate) fn describe(suite: Suite) -> Suite {
-    state_properties(help_ports(help_ring(suite)))
+    let mut suite = state_properties(help_ports(help_ring(suite)));
+    // The standard handlers must cope with anything, so now and then the roles alone decide.
+    for (_, generator) in &mut suite.generators {
+        let usual = generator.clone();
+        *generator = Arc::new(move |draw| if draw.once_in(8) { Talk::new() } else { usual(draw) });
+    }
+    suite
 }
 
 fn send_one_of(name: &'static str, options: &'static [&str]) -> impl Fn(&mut Draw) -> Talk {

@@ -13,13 +13,15 @@ pub use self::failure::Failure;
 pub use self::file::{Replay, ReplayError};
 pub(crate) use self::shrink::shrink;
 use crate::case::WarpCut;
+use crate::finding::Violation;
 use crate::fuzz::compile;
 use crate::fuzz::workload::Workload;
 use crate::prepared::Prepared;
-use crate::{Faults, Goldens, Rule, RunError, Suite};
+use crate::{Faults, Goldens, RunError, Suite};
 
-/// How many other schedules are tried when the recorded one no longer fits.
-const FALLBACK_SEEDS: u64 = 100;
+/// How many schedules are tried in all when the recorded one no longer fits, unless they are long.
+const FALLBACK_SCHEDULES: u64 = 100;
+const FALLBACK_STEPS: u64 = 5_000_000;
 
 /// What the devices do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,10 +83,8 @@ pub(crate) struct Attempt {
 }
 
 impl Attempt {
-    pub(crate) fn broken_rule(&self, suite: &Suite) -> Result<Option<Rule>, RunError> {
-        let (violation, _) =
-            self.subject.prepare(suite)?.simulate(self.faults, self.schedule.simulation())?;
-        Ok(violation.map(|violation| violation.rule))
+    pub(crate) fn violation(&self, suite: &Suite) -> Result<Option<Violation>, RunError> {
+        Ok(self.subject.prepare(suite)?.simulate(self.faults, self.schedule.simulation())?.0)
     }
 
     /// Runs it with a log, and tells how it fails, if it does.
@@ -136,8 +136,8 @@ impl Suite {
             });
         }
         let (mut failure, mut schedules) = (failure, 1);
-        let seeds = if self.is_large(&attempt.subject) { 1 } else { FALLBACK_SEEDS };
-        while failure.is_none() && schedules < seeds {
+        let schedules_max = FALLBACK_SCHEDULES.min(FALLBACK_STEPS / course.steps.max(1));
+        while failure.is_none() && schedules < schedules_max {
             let schedule = Schedule::Seed(schedules);
             if prepared.simulate(attempt.faults, schedule.simulation())?.0.is_some() {
                 failure = Attempt { schedule, ..attempt.clone() }.tell(self)?;
@@ -145,9 +145,5 @@ impl Suite {
             schedules += 1;
         }
         Ok(Replayed::Stale { schedules, failure })
-    }
-
-    fn is_large(&self, subject: &Subject) -> bool {
-        matches!(subject, Subject::Case { name, cut: None } if self.find_case(name).is_some_and(|case| case.is_large()))
     }
 }

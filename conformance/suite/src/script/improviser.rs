@@ -13,6 +13,8 @@ use crate::case::{Fields, Readout, StepPlan, Value};
 
 /// The rest of a longer stream from the server is received and dropped.
 const STREAM_BYTES_MAX: usize = 1 << 17;
+/// A loop that has gone on for this many rounds of zeros may be waiting for a one.
+const ZERO_ROUNDS_MAX: usize = 8;
 
 /// One lane's call, as it went on the wire.
 #[derive(Default)]
@@ -21,6 +23,8 @@ pub(crate) struct Talked {
     pub(crate) got: Fields,
     /// The role of each of `got`.
     pub(crate) roles: Vec<Role>,
+    /// A stream was too long to keep, so `got` is not all that came.
+    pub(crate) is_cut_short: bool,
 }
 
 /// By warp, step and lane.
@@ -60,7 +64,7 @@ pub(crate) async fn run(
 struct Caller<'a, L> {
     lane: &'a L,
     port: ClientPort<'a, L>,
-    /// Once a name's values are used up it is 0 or empty, which ends any loop that the client steers.
+    /// Once a name's values are used up it is 0 or empty, which ends most loops that the client steers.
     left: Fields,
     made: &'a BTreeMap<&'static str, Value>,
     /// The last address that the server asked for.
@@ -92,6 +96,7 @@ impl<L: Lane> Caller<'_, L> {
                 Message::Stream(name, role) => {
                     let mut bytes = vec![0; STREAM_BYTES_MAX];
                     let length = self.port.recv_stream(&mut bytes).await;
+                    self.talked.is_cut_short |= length > STREAM_BYTES_MAX as u64;
                     bytes.truncate(length as usize);
                     self.talked.got.push((name, bytes.into()));
                     self.talked.roles.push(role);
@@ -113,7 +118,9 @@ impl<L: Lane> Caller<'_, L> {
         let mut packet = Packet::ZERO;
         for field in fields {
             let at = 8 * field.word;
-            match self.take(field.name) {
+            let round = self.talked.sent.iter().filter(|(name, _)| *name == field.name).count();
+            let filler = (round > ZERO_ROUNDS_MAX).then(|| Value::from(round % 2));
+            match self.take(field.name).or(filler) {
                 Some(Value::Int(number)) => put(&mut packet.0, at, &number.to_le_bytes()),
                 Some(Value::Bytes(text)) if field.role == Role::Text => {
                     put(&mut packet.0, at, &text[..text.len().min(Packet::BYTES - at - 1)]);

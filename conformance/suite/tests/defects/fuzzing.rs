@@ -7,7 +7,7 @@ use warpcall_server::{Call, Quarantine, Request};
 use warpcall_suite::{Effort, Failure, Fuzzer, Replay, Replayed, Rule, Suite, Talk, Target, Value};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::{Field, Message, Number, Packet, PortOpcode, Role, Side, Step};
-use warpcall_wire::ring::{self, Data, RingOpcode, Scalar, TargetKind};
+use warpcall_wire::ring::{self, Data, Reply, RingOpcode, Scalar, TargetKind};
 use warpcall_world::OpenMode;
 
 /// The client adds terms for as long as it likes, and the server says whether a second answer follows.
@@ -80,7 +80,7 @@ pub fn echoing(kept: usize) -> Suite {
         .property(&ECHO, |call| call.expect("echo", call.bytes("bytes")?))
 }
 
-fn search(suite: &Suite, target: Target, runs: u64) -> Option<Failure> {
+pub fn search(suite: &Suite, target: Target, runs: u64) -> Option<Failure> {
     let folder = tempfile::tempdir().unwrap();
     let fuzzer = Fuzzer::new(suite.clone(), target).replay_folder(folder.path());
     let failure = fuzzer.search(0, Effort::Runs(runs)).unwrap().failure?;
@@ -247,4 +247,31 @@ fn a_handler_that_does_not_repeat_is_an_error_and_not_a_pass() {
     });
     let error = Fuzzer::new(suite, Target::Requests).search(0, Effort::Runs(50)).unwrap_err();
     assert!(error.to_string().contains("the very same run then did not"), "{error}");
+}
+
+#[test]
+fn shrinking_does_not_take_away_what_a_property_reads() {
+    static LENGTH: RingOpcode =
+        RingOpcode::new("LENGTH", 1002).with_target(TargetKind::Text).with_reply(Reply::Code);
+    let handler = async |request: Request| request.set_code(request.text().len().min(3) as i32);
+    let suite = Suite::new().ring_opcode(&LENGTH, handler).property(&LENGTH, |request| {
+        let length = request.bytes("text")?.len();
+        if request.failed() { Ok(()) } else { request.expect("code", length) }
+    });
+    assert_found(&suite, Rule::Property, &["starts LENGTH text=\"aaaa\"\n"]);
+}
+
+#[test]
+fn a_fixed_result_gets_its_room_and_must_fill_it() {
+    static WORD: RingOpcode = RingOpcode::new("WORD", 1003).with_data(Data::Fixed(8));
+    let suite = Suite::new().ring_opcode(&WORD, async |request: Request| {
+        request.deliver(&vec![1; request.room().len().min(7)]).await
+    });
+    assert_found(&suite, Rule::Property, &["starts WORD count=8\n", "with 7 bytes"]);
+}
+
+#[test]
+fn a_property_of_an_opcode_that_was_never_added_is_refused() {
+    let fuzzer = Fuzzer::new(Suite::new().property(&FILL, |_| Ok(())), Target::Requests);
+    assert!(fuzzer.try_input(&[]).unwrap_err().to_string().starts_with("FILL has a property"));
 }

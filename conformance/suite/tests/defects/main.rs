@@ -10,6 +10,7 @@ mod orderings;
 mod replay_files;
 mod shrinking;
 mod twist;
+mod unusual_opcodes;
 
 use std::num::NonZeroU64;
 use std::time::Duration;

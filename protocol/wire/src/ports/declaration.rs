@@ -72,7 +72,7 @@ pub enum Role {
     Outcome,
     /// A handle from an earlier call, or a standard stream's tag.
     Handle,
-    /// A handle that this call makes, or 0 for failure.
+    /// A handle that this call makes, or 0 for failure. It is a multiple of 4, as the server's are.
     NewHandle,
     /// A device address from an earlier call.
     Address,

@@ -101,6 +101,7 @@ pub struct Request {
     count_out: Option<i64>,
     bytes2: Arc<[u8]>,
     pub(super) unfixed: Vec<Range<usize>>,
+    shown: Option<Fields>,
 }
 
 impl Request {
@@ -123,6 +124,7 @@ impl Request {
             count_out: None,
             bytes2: Arc::default(),
             unfixed: Vec::new(),
+            shown: None,
         }
     }
 
@@ -225,6 +227,11 @@ impl Request {
         Self { progress_values_min, ..self }
     }
 
+    /// Has the request appear as `fields`, in reports and to properties.
+    pub(crate) fn shown_as(self, fields: Fields) -> Self {
+        Self { shown: Some(fields), ..self }
+    }
+
     /// The answer as a transcript has it.
     pub(super) fn expected(&self, opcode: Option<&RingOpcode>) -> Fields {
         let length =
@@ -239,6 +246,9 @@ impl Request {
 
     /// The request as a transcript has it: no offset that the suite chose appears.
     pub(super) fn fields(&self, opcode: Option<&RingOpcode>) -> Fields {
+        if let Some(shown) = &self.shown {
+            return shown.clone();
+        }
         let mut fields = match &self.name {
             Name::Raw([0, 0]) if opcode.is_none_or(|opcode| opcode.target == TargetKind::None) => {
                 vec![]

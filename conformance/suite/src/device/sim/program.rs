@@ -1,0 +1,65 @@
+//! What a case's simulated lanes run.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use warpcall_sim::SimLane;
+use warpcall_world::Lane;
+
+use super::stopper::Stopper;
+use crate::case::{Plan, Protocol};
+use crate::script::improviser::{self, Talks};
+use crate::script::interpreter::{self, Client};
+
+/// What the lanes share.
+pub(super) struct Program {
+    client: Client,
+    plan: Arc<Plan>,
+    memories: Vec<RefCell<Vec<u8>>>,
+    talks: RefCell<Talks>,
+    lanes_left: Cell<usize>,
+    pub(super) stopper: Option<Stopper>,
+}
+
+impl Program {
+    pub(super) fn new(client: Client, plan: Arc<Plan>, stopper: Option<Stopper>) -> Rc<Self> {
+        let memories =
+            plan.warps.iter().map(|warp| RefCell::new(warp.script.memory.clone())).collect();
+        let lanes_left = Cell::new(plan.warps.len() * plan.lanes as usize);
+        Rc::new(Self { client, plan, memories, talks: RefCell::default(), lanes_left, stopper })
+    }
+
+    async fn play(&self, lane: &SimLane) {
+        let (warp, memory) =
+            (&self.plan.warps[lane.warp() as usize], &self.memories[lane.warp() as usize]);
+        match (&self.client, &self.plan.protocol) {
+            (Client::Ports(client), Protocol::Ports(layout)) if self.plan.generated.is_some() => {
+                let ports = (client, layout.release());
+                Box::pin(improviser::run(lane, ports, &warp.steps, &self.talks)).await;
+            }
+            _ => interpreter::run(lane, &self.client, &warp.script.code, memory).await,
+        }
+    }
+
+    /// What few lanes need is boxed, or it would add to the size of every lane of a full GPU.
+    pub(super) async fn run(self: Rc<Self>, lane: SimLane) {
+        match self.stopper.as_ref().filter(|stopper| stopper.stops(lane.warp())) {
+            Some(stopper) => Box::pin(stopper.run(&lane, self.play(&lane))).await,
+            None => self.play(&lane).await,
+        }
+        self.lanes_left.update(|left| left - 1);
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.lanes_left.get() == 0
+    }
+
+    /// Each warp's memory, and the improvised calls. There are none while lanes could still use them.
+    pub(super) fn take_results(&self) -> (Vec<Vec<u8>>, Talks) {
+        match self.has_ended() {
+            true => (self.memories.iter().map(RefCell::take).collect(), self.talks.take()),
+            false => Default::default(),
+        }
+    }
+}
