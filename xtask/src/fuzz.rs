@@ -133,6 +133,8 @@ impl Arguments {
         command.args([&timeout_flag(), "-max_len=4096", "-print_final_stats=1"]);
         // Otherwise the few inputs that take milliseconds would get most of the time.
         command.arg("-entropic_scale_per_exec_time=1");
+        // At a few hundred inputs a second, libFuzzer would take hours to allow several warps' worth.
+        command.arg("-len_control=0");
 
         let started = SystemTime::now();
         let status = command.status()?;
