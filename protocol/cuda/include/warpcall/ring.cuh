@@ -1,5 +1,4 @@
-// The request ring's client. It makes the same accesses as warpcall_wire::ring::RingClient, which
-// lacks only the passing of held slots.
+// The request ring's client. It makes the same accesses as warpcall_wire::ring::RingClient.
 //
 // Any thread may make requests on its own. A thread that waits when the host stops the ring ends.
 #pragma once
