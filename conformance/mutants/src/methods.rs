@@ -11,8 +11,9 @@ use crate::program::{Program, REPORT, Switch, Visits};
 
 /// The fuzzer's targets, and how many random inputs each gets.
 const FUZZ_RUNS: [(&str, &str); 2] = [("requests", "600"), ("hostile", "200")];
-/// How a model's failure starts if it proves nothing.
-const NO_FINDINGS: [&str; 2] = ["too large", "bad setup"];
+/// What a model's failure says if it proves nothing.
+const NO_FINDINGS: [&str; 5] =
+    ["too large", "bad setup", "the checker panicked", "the checker died", "s on its own"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -85,7 +86,7 @@ impl<'a> Trial<'a> {
         let ran = self.program.run(Switch::Mutant(mutant), &self.arguments)?;
         if !ran.passed && self.method != Method::Fuzzer {
             for failure in ran.report::<Vec<Model>>()?.into_iter().filter_map(|it| it.failure) {
-                if NO_FINDINGS.iter().any(|start| failure.starts_with(start)) {
+                if NO_FINDINGS.iter().any(|words| failure.contains(words)) {
                     bail!("{}: {failure}", self.name);
                 }
             }

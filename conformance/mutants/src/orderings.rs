@@ -33,6 +33,9 @@ const WEAKENINGS: [(&str, &str, &str); 6] = [
     ("Scope", "Device", "Block"),
 ];
 
+/// The simulator cannot see std's atomics, so no case could catch one of these weakened.
+const STD_ORDERINGS: [&str; 4] = ["Acquire", "Release", "AcqRel", "SeqCst"];
+
 struct Weakening {
     function: String,
     change: String,
@@ -79,6 +82,10 @@ impl Visit<'_> for Finder {
         match expression {
             Expr::Path(named) => {
                 let parts: Vec<_> = named.path.segments.iter().map(|part| &part.ident).collect();
+                if matches!(parts[..], [.., a, b] if a == "Ordering" && STD_ORDERINGS.iter().any(|strong| b == strong))
+                {
+                    self.hidden.push(named.to_token_stream().to_string());
+                }
                 for (kind, strong, weak) in WEAKENINGS {
                     if matches!(parts[..], [.., a, b] if a == kind && b == strong) {
                         let change = format!("{strong}_to_{weak}").to_lowercase();

@@ -45,7 +45,17 @@ fn mirror(original: &Path, copy: &Path, edited: &BTreeMap<PathBuf, String>) -> a
     let mut wanted = BTreeSet::new();
     let is_wanted = |entry: &DirEntry| is_source(entry) && entry.path() != copy;
     for entry in WalkDir::new(original).follow_links(true).into_iter().filter_entry(is_wanted) {
-        let entry = entry?;
+        let entry = match entry {
+            // A link that leads nowhere, as an editor's lock file does, is no source.
+            Err(error)
+                if error
+                    .io_error()
+                    .is_some_and(|error| error.kind() == std::io::ErrorKind::NotFound) =>
+            {
+                continue;
+            }
+            entry => entry?,
+        };
         let file = entry.path().strip_prefix(original)?;
         let to = copy.join(file);
         if entry.file_type().is_dir() {
@@ -95,6 +105,7 @@ impl Scratch {
         let target = self.root.join("build");
         let mut command = cargo(&self.root.join("source"));
         command.args(["build", "--quiet", "--package", package, "--target-dir"]).arg(&target);
+        command.env_remove("CARGO_BUILD_TARGET");
         // A release build has no debug assertions, so they must not be what catches a mutant.
         for setting in ["DEBUG", "DEBUG_ASSERTIONS", "OVERFLOW_CHECKS"] {
             command.env(format!("CARGO_PROFILE_DEV_{setting}"), "false");

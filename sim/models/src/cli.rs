@@ -1,7 +1,7 @@
 //! The `warpcall-models` command, which `cargo xtask loom` and `cargo xtask shuttle` run.
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -79,6 +79,11 @@ fn say(text: impl std::fmt::Display) {
 
 /// Returns whether all passed.
 fn run_selected(mut scenarios: Vec<Scenario>, selection: &Selection) -> anyhow::Result<bool> {
+    if std::env::var_os("SHUTTLE_RANDOM_SEED").is_some() {
+        bail!(
+            "SHUTTLE_RANDOM_SEED would override the seeds that are printed; unset it, and use --seed"
+        );
+    }
     let matches =
         |scenario: &Scenario, filter: &str| scenario.name.contains(&filter.trim().to_lowercase());
     for filter in &selection.filters {
@@ -96,7 +101,13 @@ fn run_selected(mut scenarios: Vec<Scenario>, selection: &Selection) -> anyhow::
     }
     let cannot_write = |path: &PathBuf| format!("cannot write {}", path.display());
     let json = selection.json.as_ref().map(|path| {
-        File::create(path).map(|file| (file, path)).with_context(|| cannot_write(path))
+        // An earlier report stays until this one is ready.
+        File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .map(|_| path)
+            .with_context(|| cannot_write(path))
     });
     let json = json.transpose()?;
 
@@ -105,8 +116,8 @@ fn run_selected(mut scenarios: Vec<Scenario>, selection: &Selection) -> anyhow::
     let failed = rows.iter().filter(|row| !row.passed).count();
     let executions: u64 = rows.iter().map(|row| row.executions).sum();
     say(format_args!("\n{} passed, {failed} failed, {executions} executions", rows.len() - failed));
-    if let Some((mut file, path)) = json {
-        writeln!(file, "{}", serde_json::to_string_pretty(&rows)?)
+    if let Some(path) = json {
+        fs::write(path, serde_json::to_string_pretty(&rows)? + "\n")
             .with_context(|| cannot_write(path))?;
     }
     Ok(failed == 0)

@@ -99,9 +99,10 @@ fn the_clients_choices_go_both_ways() {
         }],
     );
     static WAYS: AtomicU8 = AtomicU8::new(0);
-    let handler = async |mut call: Call| {
-        let first = call.recv().await?[0];
-        let (more, reply) = (first.word(0) != 0, first.word(1) != 0);
+    let handler = async |mut call: Call, lanes_heeded: usize| {
+        let packets = call.recv().await?;
+        let is_set = |word| packets.iter().take(lanes_heeded).any(|packet| packet.word(word) != 0);
+        let (more, reply) = (is_set(0), is_set(1));
         // Relaxed: it is read after the model's thread has reported.
         WAYS.fetch_or(1 << (2 * u8::from(more) + u8::from(reply)), Ordering::Relaxed);
         if reply {
@@ -112,8 +113,10 @@ fn the_clients_choices_go_both_ways() {
         }
         Ok(())
     };
-    Model::port_call(&SUM, handler).check().unwrap();
+    Model::port_call(&SUM, move |call| handler(call, 2)).check().unwrap();
     assert_eq!(WAYS.load(Ordering::Relaxed), 0b1111);
+    let first_lane_only = Model::port_call(&SUM, move |call| handler(call, 1));
+    assert_rejected(first_lane_only, Reason::Protocol, "where its declaration has");
 }
 
 #[test]
@@ -223,4 +226,29 @@ fn a_handler_reaches_no_command_library_or_socket() {
     };
     let model = Model::ring_request(&FILL, reach).depth(Depth::preemptions(0));
     model.expect(|request| assert_eq!(request.got_bytes("result"), [1, 1, 1])).check().unwrap();
+}
+
+#[test]
+fn a_fixed_result_gets_its_room() {
+    static ID: RingOpcode = RingOpcode::new("ID", 1010).with_data(Data::Fixed(16));
+    Model::ring_request(&ID, async |request: Request| request.deliver(&[7; 16]).await)
+        .expect(|request| assert_eq!(request.got_bytes("result"), [7; 16]))
+        .check()
+        .unwrap();
+}
+
+#[test]
+fn the_requests_of_a_warps_lanes_overlap() {
+    static MEET: RingOpcode = RingOpcode::new("MEET", 1011);
+    // Relaxed: a model's threads are one OS thread, and the result is read after it has reported.
+    static INSIDE: AtomicU8 = AtomicU8::new(0);
+    static MOST: AtomicU8 = AtomicU8::new(0);
+    let handler = async |request: Request| {
+        MOST.fetch_max(INSIDE.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
+        request.context().yield_now().await;
+        INSIDE.fetch_sub(1, Ordering::Relaxed);
+        Ok(())
+    };
+    Model::ring_request(&MEET, handler).lanes(2).depth(Depth::preemptions(1)).check().unwrap();
+    assert_eq!(MOST.load(Ordering::Relaxed), 2);
 }

@@ -101,11 +101,9 @@ fn ring_fields(opcode: &RingOpcode) -> Vec<ClientField> {
         Scalar::Address => Some(Shape::Names(Resource::Address)),
         _ => None,
     };
-    let has_payload = opcode.data == Data::Payload || opcode.offset == Scalar::PayloadStart;
-    let count_is_room = matches!(opcode.data, Data::Result | Data::StreamedResult | Data::Fixed(_))
-        || opcode.data2 == Data2::Counted;
+    let has_payload = opcode.has_payload();
     let count = match opcode.count {
-        _ if count_is_room => Some(Shape::Length),
+        _ if opcode.count_is_room() => Some(Shape::Length),
         // A script can put an earlier answer in `offset` only.
         Scalar::Address => Some(Shape::Number),
         role => scalar(role),

@@ -158,9 +158,7 @@ impl FromStr for Replay {
     fn from_str(text: &str) -> Result<Self, ReplayError> {
         let heading: Heading = serde_json::from_str(text).map_err(|error| match error {
             _ if error.is_eof() => ReplayError::Truncated,
-            _ if text.contains("\"warpcall\"") => {
-                ReplayError::Damaged(error.to_string())
-            }
+            _ if text.contains("\"warpcall\"") => ReplayError::Damaged(error.to_string()),
             _ => ReplayError::Foreign,
         })?;
         if heading.warpcall != KIND {

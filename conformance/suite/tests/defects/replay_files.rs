@@ -91,7 +91,9 @@ fn foreign_newer_and_damaged_files_are_refused_with_their_cause() {
             .starts_with("it is damaged: unknown field `fautls`")
     );
     assert!(refusal(&text.replacen(',', ",,", 3)).starts_with("it is damaged: "));
-    assert!(refusal(&text.replace("\"format\": 1", "\"format\": \"1\"")).starts_with("it is damaged: "));
+    assert!(
+        refusal(&text.replace("\"format\": 1", "\"format\": \"1\"")).starts_with("it is damaged: ")
+    );
     assert!(matches!(Replay::load("/dev/zero"), Err(ReplayError::TooLong)));
 }
 

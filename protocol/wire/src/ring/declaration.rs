@@ -188,6 +188,17 @@ impl RingOpcode {
         Self { reply, ..self }
     }
 
+    /// Whether a request brings `count` bytes in the up heap.
+    pub fn has_payload(&self) -> bool {
+        self.data == Data::Payload || self.offset == Scalar::PayloadStart
+    }
+
+    /// Whether `count` decides how much room a request offers, whatever its own role is.
+    pub fn count_is_room(&self) -> bool {
+        matches!(self.data, Data::Result | Data::StreamedResult | Data::Fixed(_))
+            || self.data2 == Data2::Counted
+    }
+
     /// How much of the down heap a request with this `count` offers, if it has a result at all.
     pub fn room(&self, count: i64) -> Option<i64> {
         match self.data {

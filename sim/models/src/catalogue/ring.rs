@@ -144,7 +144,15 @@ fn finish_with_no_ticket_out(server: Server) {
 fn echoes(stage: &Stage, first_ticket: u32) {
     let (builder, ring) = stage.with_ring(stage.server(), first_ticket, HEAP_BYTES);
     let server = stage.start(builder);
-    stage.launch(async move |lane: &ModelLane| echo(&ring.client, lane, 0).await);
+    let client = ring.client;
+    stage.launch(async move |lane: &ModelLane| {
+        let (echo, ticket) = (Echo::stage(&client, lane, 0).await, client.claim(lane).await);
+        client.publish(lane, ticket, &echo.request).await;
+        lane.let_siblings_catch_up().await;
+        let answer = client.wait(lane, ticket).await;
+        client.release(lane, ticket).await;
+        echo.check(&client, lane, &answer).await;
+    });
     finish_with_no_ticket_out(server);
 }
 

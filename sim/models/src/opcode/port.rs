@@ -16,8 +16,8 @@ use crate::Rejected;
 use crate::stage::{Stage, open};
 use crate::world::{ModelLane, run_lanes};
 
-/// Each doubles the explorations.
-const CONDITIONS_MAX: usize = 8;
+/// Each triples the explorations.
+const CONDITIONS_MAX: usize = 5;
 /// More than an execution may copy.
 const STREAM_BYTES_MAX: usize = 40_000;
 
@@ -59,11 +59,16 @@ pub(super) fn variants(opcode: &PortOpcode, given: &Inputs) -> Result<Vec<Inputs
     }
     let mut variants = vec![given.clone()];
     for name in conditions {
-        // No sample is zero, so leaving a condition out sets it.
-        for mut cleared in variants.clone() {
-            cleared.values.insert(name.to_owned(), vec![0]);
-            cleared.bytes.insert(name.to_owned(), vec![Vec::new()]);
-            variants.push(cleared);
+        // No sample is zero, so leaving a condition out sets it. In the second way it is set in every
+        // other lane only, which a handler that looks at its first lane gets wrong.
+        let ways = [(vec![0], vec![Vec::new()]), (vec![0, 1], vec![Vec::new(), b"r".to_vec()])];
+        for variant in variants.clone() {
+            for (values, bytes) in ways.clone() {
+                let mut variant = variant.clone();
+                variant.values.insert(name.to_owned(), values);
+                variant.bytes.insert(name.to_owned(), bytes);
+                variants.push(variant);
+            }
         }
     }
     Ok(variants)
@@ -142,7 +147,7 @@ impl Player<'_> {
                 Message::Packet(fields) => {
                     let packet = self.packet(&mut port, side, fields).await;
                     for field in fields.iter().filter(|field| self.opcode.branches_on(field.name)) {
-                        let set = lane.ballot(port.group(), value_of(field, &packet) != 0).await;
+                        let set = lane.ballot(port.group(), field.is_set(&packet)).await;
                         any = any.with_word(field.word, (!set.is_empty()).into());
                     }
                 }

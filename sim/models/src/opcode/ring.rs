@@ -23,10 +23,6 @@ const SAMPLE_ROOM: u64 = 32;
 /// Where no handle is open, for a declaration that wants a socket.
 const NO_SOCKET: u64 = 4;
 
-fn has_payload(opcode: &RingOpcode) -> bool {
-    opcode.data == Data::Payload || opcode.offset == Scalar::PayloadStart
-}
-
 fn has_name(opcode: &RingOpcode) -> bool {
     matches!(opcode.target, TargetKind::Path | TargetKind::PathOrHandle | TargetKind::Text)
 }
@@ -41,7 +37,8 @@ fn has_offset(opcode: &RingOpcode) -> bool {
 
 /// A payload's count is its length.
 fn has_count(opcode: &RingOpcode) -> bool {
-    !matches!(opcode.count, Scalar::Unused | Scalar::Output) && !has_payload(opcode)
+    let is_input = !matches!(opcode.count, Scalar::Unused | Scalar::Output);
+    (is_input || opcode.count_is_room()) && !opcode.has_payload()
 }
 
 pub(super) fn validate(opcode: &RingOpcode, given: &Inputs) -> Result<(), Rejected> {
@@ -54,13 +51,11 @@ pub(super) fn validate(opcode: &RingOpcode, given: &Inputs) -> Result<(), Reject
         ("handle", has_handle(opcode)),
         ("compression", opcode.data == Data::StreamedResult),
     ]);
-    let bytes = present(&[("name", has_name(opcode)), ("payload", has_payload(opcode))]);
+    let bytes = present(&[("name", has_name(opcode)), ("payload", opcode.has_payload())]);
     given.validate(opcode.name, &values, &bytes)?;
-    let is_room = matches!(opcode.data, Data::Result | Data::StreamedResult)
-        || opcode.data2 == Data2::Counted;
     let mut counts = given.values.get("count").into_iter().flatten();
     if given.bytes.values().flatten().any(|bytes| bytes.len() > AREA_BYTES)
-        || (is_room && counts.any(|count| count.cast_signed() > AREA_BYTES as i64))
+        || (opcode.count_is_room() && counts.any(|count| count.cast_signed() > AREA_BYTES as i64))
         || matches!(opcode.data, Data::Fixed(bytes) if bytes as usize > AREA_BYTES)
     {
         return Err(Rejected::setup(format!(
@@ -92,6 +87,7 @@ pub(super) fn play(
         let request = stage_request(&client, lane, opcode, &outcome.sent, caller).await;
         let ticket = client.claim(lane).await;
         client.publish(lane, ticket, &request).await;
+        lane.let_siblings_catch_up().await;
         let early = match opcode.data {
             Data::StreamedResult => first_progress(&client, lane, ticket, &request).await,
             _ => Vec::new(),
@@ -101,7 +97,8 @@ pub(super) fn play(
         outcome.got = read_answer(&client, lane, opcode, &answer).await;
         client.release(lane, ticket).await;
         if outcome.succeeded && opcode.reply == Reply::Range {
-            let start = outcome.got_bytes("result").get(..early.len());
+            let start =
+                outcome.got.bytes.get("result").map_or(&[][..], Vec::as_slice).get(..early.len());
             execution::expect_eq("what the first progress covered", Some(&early[..]), start);
         }
         model.judge(&outcome);
@@ -137,7 +134,7 @@ fn choose(opcode: &RingOpcode, given: &Inputs, caller: u32, handle: Option<u64>)
     ];
     let bytes = [
         ("name", has_name(opcode).then(|| SAMPLE_FILE.into())),
-        ("payload", has_payload(opcode).then(|| sample_bytes(caller))),
+        ("payload", opcode.has_payload().then(|| sample_bytes(caller))),
     ];
     let value = |(name, sample)| Some((name, given.value(name, caller).or(sample)?));
     let bytes_of = |(name, sample)| Some((name, given.bytes(name, caller).or(sample)?));
@@ -224,11 +221,15 @@ async fn read_answer(
         ("result", has_result, answer.data),
         ("result2", opcode.data2 != Data2::None, answer.data2),
     ] {
-        let mut bytes = Vec::new();
-        if is_declared && start < end {
-            bytes = fetch(client, lane, start as usize, start.abs_diff(end) as usize).await;
+        if is_declared {
+            let length = if start < end { start.abs_diff(end) as usize } else { 0 };
+            let bytes = if length > 0 {
+                fetch(client, lane, start as usize, length).await
+            } else {
+                Vec::new()
+            };
+            got.bytes.insert(name, bytes);
         }
-        got.bytes.insert(name, bytes);
     }
     got
 }

@@ -176,7 +176,10 @@ pub(super) fn step() -> bool {
             Checker::Shuttle => SHUTTLE_STEPS_MAX,
         };
         if execution.steps == steps_max {
-            let message = format!("{} is still busy after {steps_max} steps", execution.name());
+            let message = format!(
+                "{} is still busy after {steps_max} steps, or the model has too many lanes or bytes",
+                execution.name()
+            );
             execution.stop(Stop::Failed(Reason::Hang, message));
         }
     });

@@ -10,6 +10,14 @@ use crate::Reason;
 /// A lane whose pause blocks its whole warp, so it must not spin on another lane of that warp.
 pub(crate) struct ModelLane(WarpLane);
 
+impl ModelLane {
+    /// Without this a lane runs on alone, and its request is answered before a sibling's begins.
+    /// Each lane needs a slot of its own, since one that waits for a slot holds up its whole warp.
+    pub(crate) async fn let_siblings_catch_up(&self) {
+        self.converged(0).await;
+    }
+}
+
 impl Lane for ModelLane {
     fn index(&self) -> u32 {
         self.0.index()
