@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use warpcall_suite::{Case, CaseReport, Failure, Finding, Progress, Report, Status};
+use warpcall_suite::{Case, CaseReport, Counterexample, Finding, Progress, Report, Status};
 
 #[derive(Default)]
 struct Results {
@@ -37,7 +37,7 @@ pub(crate) fn quoted(word: &str) -> String {
 }
 
 /// A failure's story, and last the command that runs it again.
-pub(crate) fn told(failure: &Failure, program: &str) -> String {
+pub(crate) fn told(failure: &Counterexample, program: &str) -> String {
     let command = failure.file.as_ref().map(|file| {
         // Or it would be taken for an option.
         let prefix = if file.as_os_str().as_encoded_bytes().starts_with(b"-") { "./" } else { "" };

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Failure;
+use crate::Counterexample;
 
 /// What sort of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -144,5 +144,5 @@ pub struct Finding {
     /// How to run that seed again.
     pub replay: String,
     /// The same failure cut down, if the run was [shrinking](crate::Runner::shrinking).
-    pub shrunk: Option<Failure>,
+    pub shrunk: Option<Counterexample>,
 }

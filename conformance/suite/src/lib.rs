@@ -65,7 +65,7 @@ pub use finding::{Finding, FindingKind, Rule};
 pub use fuzz::{Draw, Effort, Fuzzer, Searched, Target, UnknownOpcode};
 pub use golden::Goldens;
 pub use query::{QueryError, select};
-pub use replay::{Failure, Replay, ReplayError, Replayed};
+pub use replay::{Counterexample, Replay, ReplayError, Replayed};
 pub use report::{CaseReport, Report, Status};
 pub use runner::{Progress, RunError, Runner};
 pub use suite::{Declaration, Suite};

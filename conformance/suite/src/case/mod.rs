@@ -1,6 +1,7 @@
 //! Describing a case: its warps, their requests, and what should come of them.
 
 mod cut;
+mod generated;
 mod plan;
 mod ports;
 mod ring;
@@ -16,10 +17,10 @@ use warpcall_wire::ports::Side;
 use warpcall_world::Memory;
 
 pub(crate) use cut::{Holds, WarpCut};
+pub(crate) use generated::{Generated, Scribble};
 pub use plan::Region;
 pub(crate) use plan::{
-    FILLER, Generated, Heaps, LanePlan, Plan, Probe, Protocol, Readout, RingReadout, Scribble,
-    StepPlan, WarpPlan,
+    FILLER, Heaps, LanePlan, Plan, Probe, Protocol, Readout, RingReadout, StepPlan, WarpPlan,
 };
 pub use ports::{PortCall, PortWarp, Ports, Talk};
 pub(crate) use ring::Outputs;

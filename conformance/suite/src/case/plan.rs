@@ -10,8 +10,8 @@ use warpcall_wire::ring::{Record, RingLayout, RingOpcode};
 use warpcall_world::LaneMask;
 
 use super::cut::{Acting, Sieve};
-use super::{Fields, Holds, Scene, WarpCut};
-use crate::check::Properties;
+use super::{Fields, Generated, Holds, Scene, Scribble, WarpCut};
+
 use crate::script::{Cell, Frame, Instruction, Op, Script};
 
 /// What shared memory holds before a case, so that neither end can rely on zeros.
@@ -247,30 +247,6 @@ impl WarpPlan {
     pub(crate) fn width(&self) -> u32 {
         64 - self.steps.iter().fold(1, |lanes, step| lanes | step.lanes.0).leading_zeros()
     }
-}
-
-/// A write by a device that keeps to no protocol.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Scribble {
-    /// How many of the simulator's steps it comes after the one before.
-    pub(crate) delay: u16,
-    pub(crate) region: Region,
-    /// It wraps around at the region's end, where the bytes are cut short.
-    pub(crate) at: usize,
-    #[serde(with = "super::latin1")]
-    pub(crate) bytes: Vec<u8>,
-}
-
-/// What a fuzzer adds to a plan, whose requests then reach nothing real but the temporary folder.
-#[derive(Clone)]
-pub(crate) struct Generated {
-    pub(crate) file_bytes_max: u64,
-    /// A request may rightly wait for another that never comes.
-    pub(crate) may_wait: bool,
-    pub(crate) properties: Properties,
-    /// With any of these the device is hostile, and the server has only to survive it.
-    pub(crate) scribbles: Vec<Scribble>,
 }
 
 pub(crate) struct Plan {

@@ -19,7 +19,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 pub use self::draw::Draw;
 use crate::finding::Violation;
 use crate::replay::{Attempt, Schedule, Subject, shrink};
-use crate::{Declaration, Failure, Faults, Replay, RunError, Suite};
+use crate::{Counterexample, Declaration, Faults, Replay, RunError, Suite};
 
 /// Enough for the largest workload. Shorter inputs run dry, and so end in simple requests.
 const INPUT_BYTES_MAX: usize = 1500;
@@ -60,7 +60,7 @@ pub struct Searched {
     /// How many inputs were tried.
     pub runs: u64,
     /// What the last one found, shrunk and saved.
-    pub failure: Option<Failure>,
+    pub failure: Option<Counterexample>,
 }
 
 /// Fuzzes a [`Suite`]'s server in the simulator. It reaches only a temporary folder: commands,
@@ -136,7 +136,7 @@ impl Fuzzer {
 
     /// Runs the requests and the schedule that `input` stands for. Any bytes stand for some. A
     /// failure is shrunk and saved.
-    pub fn try_input(&self, input: &[u8]) -> Result<Option<Failure>, RunError> {
+    pub fn try_input(&self, input: &[u8]) -> Result<Option<Counterexample>, RunError> {
         if let Some(opcode) = self.stray_opcode {
             return Err(RunError::StrayOpcode(opcode));
         }
@@ -211,7 +211,7 @@ impl Fuzzer {
 }
 
 #[track_caller]
-fn assert_clean(outcome: Result<Option<Failure>, RunError>) {
+fn assert_clean(outcome: Result<Option<Counterexample>, RunError>) {
     match outcome {
         Ok(None) => {}
         Ok(Some(failure)) => panic!("{}", failure.report()),

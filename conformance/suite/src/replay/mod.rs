@@ -1,7 +1,7 @@
 //! One failing run: cutting it down, storing it, telling it and running it again.
 
+mod counterexample;
 mod edits;
-mod failure;
 mod file;
 mod shrink;
 mod story;
@@ -9,7 +9,7 @@ mod story;
 use serde::{Deserialize, Serialize};
 use warpcall_sim::{Departure, Simulation};
 
-pub use self::failure::Failure;
+pub use self::counterexample::Counterexample;
 pub use self::file::{Replay, ReplayError};
 pub(crate) use self::shrink::shrink;
 use crate::case::WarpCut;
@@ -88,11 +88,11 @@ impl Attempt {
     }
 
     /// Runs it with a log, and tells how it fails, if it does.
-    pub(crate) fn tell(self, suite: &Suite) -> Result<Option<Failure>, RunError> {
+    pub(crate) fn tell(self, suite: &Suite) -> Result<Option<Counterexample>, RunError> {
         let prepared = self.subject.prepare(suite)?;
         let (violation, course) =
             prepared.simulate(self.faults, self.schedule.simulation().logged())?;
-        Ok(violation.map(|violation| Failure::new(self, violation, &prepared.plan, &course)))
+        Ok(violation.map(|violation| Counterexample::new(self, violation, &prepared.plan, &course)))
     }
 }
 
@@ -101,9 +101,9 @@ impl Attempt {
 #[non_exhaustive]
 pub enum Replayed {
     /// The run went as recorded, and broke the same rule.
-    Reproduced(Failure),
+    Reproduced(Counterexample),
     /// It went as recorded, and broke another.
-    Changed(Failure),
+    Changed(Counterexample),
     /// It went as recorded, up to the step that had failed, and then broke none.
     Fixed,
     /// The code no longer takes the recorded steps, so the file proves nothing either way.
@@ -111,7 +111,7 @@ pub enum Replayed {
         /// How many schedules of the same requests were tried instead.
         schedules: u64,
         /// What the last of those found.
-        failure: Option<Failure>,
+        failure: Option<Counterexample>,
     },
 }
 
@@ -122,8 +122,9 @@ impl Suite {
         let prepared = attempt.subject.prepare(self)?;
         let simulation = attempt.schedule.simulation().checkpoint_at(checkpoint.step).logged();
         let (violation, course) = prepared.simulate(attempt.faults, simulation)?;
-        let failure = violation
-            .map(|violation| Failure::new(attempt.clone(), violation, &prepared.plan, &course));
+        let failure = violation.map(|violation| {
+            Counterexample::new(attempt.clone(), violation, &prepared.plan, &course)
+        });
         let met_every_departure = match &attempt.schedule {
             Schedule::Seed(_) => true,
             Schedule::Departures(departures) => course.departures == *departures,

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use warpcall_server::{Call, Quarantine, Request};
-use warpcall_suite::{Effort, Failure, Fuzzer, Replay, Replayed, Rule, Suite, Talk, Target, Value};
+use warpcall_suite::{
+    Counterexample, Effort, Fuzzer, Replay, Replayed, Rule, Suite, Talk, Target, Value,
+};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::{Field, Message, Number, Packet, PortOpcode, Role, Side, Step};
 use warpcall_wire::ring::{self, Data, Reply, RingOpcode, Scalar, TargetKind};
@@ -80,7 +82,7 @@ pub fn echoing(kept: usize) -> Suite {
         .property(&ECHO, |call| call.expect("echo", call.bytes("bytes")?))
 }
 
-pub fn search(suite: &Suite, target: Target, runs: u64) -> Option<Failure> {
+pub fn search(suite: &Suite, target: Target, runs: u64) -> Option<Counterexample> {
     let folder = tempfile::tempdir().unwrap();
     let fuzzer = Fuzzer::new(suite.clone(), target).replay_folder(folder.path());
     let failure = fuzzer.search(0, Effort::Runs(runs)).unwrap().failure?;
@@ -94,7 +96,7 @@ pub fn search(suite: &Suite, target: Target, runs: u64) -> Option<Failure> {
 
 /// Asserts that the defect is found, cut down to one request, and told with each of `phrases`.
 #[track_caller]
-pub fn assert_found(suite: &Suite, rule: Rule, phrases: &[&str]) -> Failure {
+pub fn assert_found(suite: &Suite, rule: Rule, phrases: &[&str]) -> Counterexample {
     let failure = search(suite, Target::Requests, 2000).expect("the defect is found");
     let report = failure.report();
     assert_eq!((failure.rule, failure.warps, failure.requests), (rule, 1, 1), "{report}");
@@ -142,6 +144,15 @@ fn a_wrong_result_shrinks_to_its_boundary() {
     let sent = format!("starts ECHO bytes=\"{}\"\n", "a".repeat(57));
     let failure = assert_found(&echoing(56), Rule::Property, &[&sent, "fuzzing.rs:"]);
     assert_eq!((failure.faults, failure.switches), (0, Some(0)));
+}
+
+#[test]
+fn a_long_stream_is_told_as_a_loop() {
+    let failure = search(&echoing(1000), Target::Requests, 2000).expect("the defect is found");
+    let loops: Vec<_> =
+        failure.story.iter().filter(|step| step.starts_with("(rounds like the last")).collect();
+    // 16 packets go each way, and each takes six steps.
+    assert!(loops.len() == 2 && failure.steps < 50, "{}", failure.report());
 }
 
 #[test]

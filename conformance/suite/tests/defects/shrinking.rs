@@ -3,7 +3,9 @@
 use std::num::NonZeroU64;
 
 use warpcall_server::{Call, Request};
-use warpcall_suite::{Case, Failure, Goldens, Region, Replay, Replayed, Rule, Runner, Suite};
+use warpcall_suite::{
+    Case, Counterexample, Goldens, Region, Replay, Replayed, Rule, Runner, Suite,
+};
 use warpcall_wire::ports::{Packet, Side, opcodes};
 use warpcall_wire::ring::{self, Record};
 use warpcall_world::{Order, Scope};
@@ -21,7 +23,7 @@ fn replay(case: Case, replay: &Replay) -> Replayed {
 
 /// The shrunk failure, once its file has replayed to the same finding, and not on the right server.
 #[track_caller]
-fn shrunk(case: Case, rule: Rule) -> Failure {
+fn shrunk(case: Case, rule: Rule) -> Counterexample {
     let folder = tempfile::tempdir().unwrap();
     let runner = Runner::new().goldens(Goldens::None).seeds(NonZeroU64::new(200).unwrap());
     let mut report = runner.shrinking(1, folder.path()).run(std::slice::from_ref(&case)).unwrap();

@@ -1,89 +1,25 @@
-//! The simulator's log as a short story.
-//!
-//! Polls that learn nothing are left out, what lanes do side by side is one step, and a loop is told
-//! once. If that is still long, accesses are left out: first those to slots and ports that had no part
-//! in a race or a broken protocol, then those of the requests before the last few. Those from a line
-//! that the finding names always stay.
+//! Putting each entry of the log that tells something new into words.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::panic::Location;
 
 use warpcall_sim::{Deed, LogEntry, Party, Touch};
 use warpcall_wire::ring::Status;
 use warpcall_world::{LaneMask, Order};
 
-use super::failure::count;
-use crate::case::{Plan, Protocol, show_fields};
+use super::{Actor, Kind, Step};
+use crate::case::{Plan, show_fields};
 use crate::device::sim::HOSTILE_DEVICE;
-use crate::finding::{FindingKind, Violation};
+use crate::replay::counterexample::count;
 
-/// About a screen.
-const COMFORTABLE_STEPS: usize = 30;
-/// Of a story that cannot be made shorter than this, only the end is told.
-const STEPS_MAX: usize = 200;
-const LOOP_STEPS_MAX: usize = 16;
-
-type Site = &'static Location<'static>;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Actor<'a> {
-    Warp(u32),
-    Thread(&'a str),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    /// A warp begins a step of its case.
-    Beginning,
-    Access(Site),
-    Note,
-    /// A remark on the steps around it.
-    Aside,
-}
-
-struct Step<'a> {
-    actor: Actor<'a>,
-    lanes: LaneMask,
-    kind: Kind,
-    text: String,
-    /// How many further accesses from the same line it stands for.
-    more: usize,
-    /// The slot or the port that an access is to.
-    station: Option<u32>,
-}
-
-pub(super) fn tell(plan: &Plan, log: &[LogEntry], finding: &Violation) -> Vec<String> {
-    let mut narrator = Narrator {
-        plan,
-        steps: Vec::new(),
-        known: BTreeMap::new(),
-        stored: BTreeSet::new(),
-        done: BTreeMap::new(),
-        begun: BTreeSet::new(),
-    };
+pub(super) fn steps<'a>(plan: &'a Plan, log: &'a [LogEntry]) -> Vec<Step<'a>> {
+    let (known, stored, done, begun) = Default::default();
+    let mut narrator = Narrator { plan, steps: Vec::new(), known, stored, done, begun };
     // The main thread's own accesses set the memory up.
     let is_setup =
         |entry: &&LogEntry| matches!(&entry.party, Party::Thread(name) if name == "main");
     log.iter().skip_while(is_setup).for_each(|entry| narrator.hear(entry));
-    let mut steps = narrator.steps;
-    let ends_at_culprit = matches!(finding.rule.kind(), FindingKind::Race | FindingKind::Protocol);
-    let mut asides = Vec::new();
-    if steps.len() > COMFORTABLE_STEPS
-        && ends_at_culprit
-        && let Some(station) = keep_to_last_station(&mut steps, &finding.message)
-    {
-        let noun = if matches!(plan.protocol, Protocol::Ring { .. }) { "slot" } else { "port" };
-        asides.push(format!("(only the accesses to {noun} {station} are told)"));
-    }
-    let steps = fold_early_requests(
-        collapse_loops(steps),
-        &finding.message,
-        COMFORTABLE_STEPS - asides.len(),
-    );
-    let untold = steps.len().saturating_sub(STEPS_MAX);
-    asides.extend((untold > 0).then(|| format!("({untold} steps are left out)")));
-    asides.into_iter().chain(steps[untold..].iter().map(Step::line)).collect()
+    narrator.steps
 }
 
 struct Narrator<'a> {
@@ -242,111 +178,4 @@ fn phrase(touch: Touch, place: &str) -> String {
         Touch::Race => format!("races, in an access to {place}"),
         _ => format!("touches {place}"),
     }
-}
-
-impl Step<'_> {
-    fn aside(text: String) -> Self {
-        Self {
-            actor: Actor::Thread(""),
-            lanes: LaneMask::EMPTY,
-            kind: Kind::Aside,
-            station: None,
-            text,
-            more: 0,
-        }
-    }
-
-    /// Whether a long story can do without it.
-    fn is_detail(&self, finding: &str) -> bool {
-        match self.kind {
-            Kind::Access(site) => !finding.contains(&format!("({}:{})", site.file(), site.line())),
-            kind => kind == Kind::Aside,
-        }
-    }
-
-    fn repeats(&self, earlier: &Self) -> bool {
-        (self.actor, self.kind) == (earlier.actor, earlier.kind)
-            && (matches!(self.kind, Kind::Access(_)) || self.text == earlier.text)
-    }
-
-    fn line(&self) -> String {
-        let mut line = match (self.kind, self.actor) {
-            (Kind::Aside, _) => return self.text.clone(),
-            (_, Actor::Warp(warp)) => format!("warp {warp} {}: {}", self.lanes, self.text),
-            (_, Actor::Thread(name)) => format!("{name}: {}", self.text),
-        };
-        if self.more > 0 {
-            _ = write!(line, ", and {} more like it", self.more);
-        }
-        if let Kind::Access(site) = self.kind {
-            _ = write!(line, " ({}:{})", site.file(), site.line());
-        }
-        line
-    }
-}
-
-/// Returns that slot or port, if anything was left out.
-fn keep_to_last_station(steps: &mut Vec<Step>, finding: &str) -> Option<u32> {
-    let station = steps.iter().rfind(|step| matches!(step.kind, Kind::Access(_)))?.station?;
-    let all = steps.len();
-    steps.retain(|step| step.station.map_or(!step.is_detail(finding), |own| own == station));
-    (steps.len() < all).then_some(station)
-}
-
-fn collapse_loops(steps: Vec<Step>) -> Vec<Step> {
-    // For each step that ends a loop's first round: the round's length, and how many more follow.
-    let (mut loops, mut at) = (BTreeMap::new(), 1);
-    while at < steps.len() {
-        let rounds = |length: usize| {
-            let alike = steps[at..]
-                .iter()
-                .zip(&steps[at - length..])
-                .take_while(|(step, earlier)| step.repeats(earlier));
-            (length, alike.count() / length)
-        };
-        // The last round is told too, since it is the one that may go wrong.
-        match (1..=at.min(LOOP_STEPS_MAX))
-            .map(rounds)
-            .find(|&(length, rounds)| rounds > 1 && length * (rounds - 1) > 1)
-        {
-            Some((length, rounds)) => {
-                loops.insert(at, (length, rounds - 1));
-                at += length * rounds;
-            }
-            None => at += 1,
-        }
-    }
-    let (mut told, mut skipped_until) = (Vec::new(), 0);
-    for (at, step) in steps.into_iter().enumerate() {
-        if let Some((length, rounds)) = loops.get(&at) {
-            told.push(Step::aside(format!(
-                "(rounds like the last {length} steps that are left out: {rounds})"
-            )));
-            skipped_until = at + length * rounds;
-        }
-        told.extend((at >= skipped_until).then_some(step));
-    }
-    told
-}
-
-fn fold_early_requests<'a>(mut steps: Vec<Step<'a>>, finding: &str, room: usize) -> Vec<Step<'a>> {
-    let is_detail = |step: &Step| step.is_detail(finding);
-    let (mut folded, mut details) = (0, 0);
-    for (at, step) in steps.iter().enumerate() {
-        if step.kind == Kind::Beginning {
-            folded = at;
-            if steps.len() - details + usize::from(details > 0) <= room {
-                break;
-            }
-        }
-        details += usize::from(is_detail(step));
-    }
-    let late = steps.split_off(folded);
-    let told_in_full = !steps.iter().any(is_detail);
-    steps.retain(|step| !is_detail(step));
-    steps.extend(
-        (!told_in_full).then(|| Step::aside("(other accesses up to here are left out)".to_owned())),
-    );
-    steps.extend(late);
-    steps
 }

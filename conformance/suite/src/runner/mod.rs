@@ -1,12 +1,14 @@
 //! Running cases at many seeds, on several threads, with a result that does not depend on how many.
 
+mod ledger;
+
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use self::ledger::{Board, Ledger, Outcome, lock};
 
 use crate::device::Backend;
 use crate::finding::Violation;
@@ -74,84 +76,6 @@ pub struct Runner {
     patience: Duration,
     command: Option<String>,
     shrinking: Option<(usize, PathBuf)>,
-}
-
-type Shared = Arc<OnceLock<Result<Prepared, String>>>;
-
-/// One case's seeds, counted from 0.
-struct Ledger {
-    /// Seeds from here on are not run: the count at first, then just past the lowest failure.
-    end: u64,
-    issued: u64,
-    running: u64,
-    /// A sum, so that the order in which seeds finish does not matter.
-    hash: Option<u64>,
-    faulted: u64,
-    failure: Option<(Violation, Option<u64>)>,
-    skip_reason: Option<String>,
-    /// Dropped when the case is over, since a large plan takes much memory.
-    prepared: Option<Shared>,
-}
-
-struct Board {
-    ledgers: Vec<Ledger>,
-    current: usize,
-    reports: Vec<Option<CaseReport>>,
-    error: Option<RunError>,
-}
-
-enum Outcome {
-    /// A run that a fault disturbed has no transcript.
-    Ran {
-        result: Result<Option<String>, Violation>,
-        trace_hash: Option<u64>,
-        faulted: bool,
-    },
-    Skipped(String),
-}
-
-fn lock(board: &Mutex<Board>) -> MutexGuard<'_, Board> {
-    board.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Board {
-    /// Seeds go out in order, so every seed below a failing one is sure to run.
-    fn issue(&mut self) -> Option<(usize, u64, Shared)> {
-        while self.error.is_none() {
-            let ledger = self.ledgers.get_mut(self.current)?;
-            if ledger.issued < ledger.end {
-                (ledger.issued, ledger.running) = (ledger.issued + 1, ledger.running + 1);
-                return Some((
-                    self.current,
-                    ledger.issued - 1,
-                    ledger.prepared.get_or_insert_default().clone(),
-                ));
-            }
-            self.current += 1;
-        }
-        None
-    }
-}
-
-impl Ledger {
-    /// Returns whether that was the case's last seed to finish.
-    fn record(&mut self, index: u64, seed: u64, outcome: Outcome) -> bool {
-        // Two seeds can lead a tiny case through one schedule, and their reports should still differ.
-        let keyed = |hash: u64| xxh3_64_with_seed(&hash.to_le_bytes(), seed);
-        match outcome {
-            Outcome::Skipped(reason) => (self.end, self.skip_reason) = (0, Some(reason)),
-            Outcome::Ran { result: Ok(_), trace_hash, faulted } => {
-                self.faulted += u64::from(faulted);
-                self.hash = trace_hash.map(|hash| keyed(hash).wrapping_add(self.hash.unwrap_or(0)));
-            }
-            Outcome::Ran { result: Err(violation), trace_hash, .. } if index < self.end => {
-                (self.end, self.failure) = (index + 1, Some((violation, trace_hash.map(keyed))));
-            }
-            Outcome::Ran { .. } => {}
-        }
-        self.running -= 1;
-        self.running == 0 && self.issued >= self.end
-    }
 }
 
 impl Default for Runner {
@@ -254,17 +178,7 @@ impl Runner {
         let schedules = counts.clone().fold(0, u64::saturating_add);
         progress(Progress::Started { schedules });
 
-        let ledger = |end| Ledger {
-            end,
-            issued: 0,
-            running: 0,
-            hash: None,
-            faulted: 0,
-            failure: None,
-            skip_reason: None,
-            prepared: None,
-        };
-        let (ledgers, reports) = (counts.map(ledger).collect(), vec![None; cases.len()]);
+        let (ledgers, reports) = (counts.map(Ledger::new).collect(), vec![None; cases.len()]);
         let board = Mutex::new(Board { ledgers, current: 0, reports, error: None });
         // Freeing one case's pinned memory would wait for every other case's kernel.
         let jobs =

@@ -15,7 +15,7 @@ use crate::{Faults, FindingKind, Rule};
 /// One failing run in the simulator, usually a shrunk one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Failure {
+pub struct Counterexample {
     /// What sort of thing went wrong.
     pub kind: FindingKind,
     /// The rule that was broken.
@@ -47,7 +47,7 @@ pub(super) fn count(number: usize, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
 
-impl Failure {
+impl Counterexample {
     pub(super) fn new(
         attempt: Attempt,
         violation: Violation,

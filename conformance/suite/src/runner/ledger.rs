@@ -1,0 +1,92 @@
+//! Handing seeds out and gathering their outcomes, so that the order in which they finish does not count.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::finding::Violation;
+use crate::prepared::Prepared;
+use crate::{CaseReport, RunError};
+
+pub(super) type Shared = Arc<OnceLock<Result<Prepared, String>>>;
+
+/// One case's seeds, counted from 0.
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Seeds from here on are not run: the count at first, then just past the lowest failure.
+    pub(super) end: u64,
+    issued: u64,
+    running: u64,
+    /// A sum, so that the order in which seeds finish does not matter.
+    pub(super) hash: Option<u64>,
+    pub(super) faulted: u64,
+    pub(super) failure: Option<(Violation, Option<u64>)>,
+    pub(super) skip_reason: Option<String>,
+    /// Dropped when the case is over, since a large plan takes much memory.
+    pub(super) prepared: Option<Shared>,
+}
+
+pub(super) struct Board {
+    pub(super) ledgers: Vec<Ledger>,
+    pub(super) current: usize,
+    pub(super) reports: Vec<Option<CaseReport>>,
+    pub(super) error: Option<RunError>,
+}
+
+pub(super) enum Outcome {
+    /// A run that a fault disturbed has no transcript.
+    Ran {
+        result: Result<Option<String>, Violation>,
+        trace_hash: Option<u64>,
+        faulted: bool,
+    },
+    Skipped(String),
+}
+
+pub(super) fn lock(board: &Mutex<Board>) -> MutexGuard<'_, Board> {
+    board.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Board {
+    /// Seeds go out in order, so every seed below a failing one is sure to run.
+    pub(super) fn issue(&mut self) -> Option<(usize, u64, Shared)> {
+        while self.error.is_none() {
+            let ledger = self.ledgers.get_mut(self.current)?;
+            if ledger.issued < ledger.end {
+                (ledger.issued, ledger.running) = (ledger.issued + 1, ledger.running + 1);
+                return Some((
+                    self.current,
+                    ledger.issued - 1,
+                    ledger.prepared.get_or_insert_default().clone(),
+                ));
+            }
+            self.current += 1;
+        }
+        None
+    }
+}
+
+impl Ledger {
+    pub(super) fn new(seeds: u64) -> Self {
+        Self { end: seeds, ..Self::default() }
+    }
+
+    /// Returns whether that was the case's last seed to finish.
+    pub(super) fn record(&mut self, index: u64, seed: u64, outcome: Outcome) -> bool {
+        // Two seeds can lead a tiny case through one schedule, and their reports should still differ.
+        let keyed = |hash: u64| xxh3_64_with_seed(&hash.to_le_bytes(), seed);
+        match outcome {
+            Outcome::Skipped(reason) => (self.end, self.skip_reason) = (0, Some(reason)),
+            Outcome::Ran { result: Ok(_), trace_hash, faulted } => {
+                self.faulted += u64::from(faulted);
+                self.hash = trace_hash.map(|hash| keyed(hash).wrapping_add(self.hash.unwrap_or(0)));
+            }
+            Outcome::Ran { result: Err(violation), trace_hash, .. } if index < self.end => {
+                (self.end, self.failure) = (index + 1, Some((violation, trace_hash.map(keyed))));
+            }
+            Outcome::Ran { .. } => {}
+        }
+        self.running -= 1;
+        self.running == 0 && self.issued >= self.end
+    }
+}
