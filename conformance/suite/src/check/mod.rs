@@ -169,8 +169,9 @@ pub(crate) fn judge(
     }
     mismatch.map_or(Ok(()), Err)?;
     handles.check(&observed.summary)?;
+    check_no_handler_faulted(plan, &observed.events)?;
     if observed.disturbed || plan.holds < Holds::Everything {
-        return check_no_handler_faulted(plan, &observed.events).map(|()| None);
+        return Ok(None);
     }
     let effects = transcript::observed_effects(&plan.scene, observed);
     results::check_effects(&transcript::expected_effects(&plan.scene), &effects)?;
