@@ -1,6 +1,6 @@
 //! printf takes the bytes that its format asks for, keeps to its limit and prints what glibc does.
 //!
-//! An input is a format, a NUL, and then a [`Call`].
+//! An input is a format, a NUL, and then a `Call`.
 
 #[path = "../../../protocol/wire/tests/printf/argument.rs"]
 mod argument;
