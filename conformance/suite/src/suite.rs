@@ -197,7 +197,7 @@ impl Suite {
 
     /// The cases, each with this suite's server, for a [`Runner`](crate::Runner).
     pub fn cases(&self) -> Vec<Case> {
-        self.cases.iter().map(|case| case.clone().after_configuring(&self.configure)).collect()
+        self.cases.iter().map(|case| self.serving(case.clone())).collect()
     }
 
     /// Where the golden files are.
@@ -215,13 +215,12 @@ impl Suite {
 
     pub(crate) fn find_case(&self, name: &str) -> Option<Case> {
         let case = self.cases.iter().find(|case| case.name() == name)?;
-        Some(case.clone().after_configuring(&self.configure))
+        Some(self.serving(case.clone()))
     }
 
-    /// `case`, with this suite's changes to the server after its own.
+    /// `case`, with this suite's changes to the server ahead of its own.
     pub(crate) fn serving(&self, case: Case) -> Case {
-        let configure = self.configure.iter().cloned();
-        configure.fold(case, |case, configure| case.with_server(move |server| configure(server)))
+        case.after_configuring(&self.configure)
     }
 }
 

@@ -159,13 +159,13 @@ impl Rig {
     ) -> Result<Ending, RunError> {
         let events =
             std::mem::take(&mut *self.events.lock().unwrap_or_else(PoisonError::into_inner));
-        if let (None, Err(violation)) =
-            (monitor.violation(), check_generated_events(&self.job.plan, &events))
+        let violation = monitor.violation();
+        if violation.is_none()
+            && let Err(violation) = check_generated_events(&self.job.plan, &events)
         {
             return Ok(Err(violation));
         }
-        let Left { warp_memory, talks, regions, summary, time, disturbed } = match monitor
-            .violation()
+        let Left { warp_memory, talks, regions, summary, time, disturbed } = match violation
             .map_or(left, Err)
         {
             Ok(Some(left)) => left,

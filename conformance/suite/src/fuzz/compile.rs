@@ -1,6 +1,6 @@
 //! Making a case of a workload. One may come from a replay file, so nothing in it is trusted.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use warpcall_server::{Builder, Limits};
 use warpcall_wire::Permission;
@@ -230,7 +230,8 @@ pub(crate) fn case(workload: &Workload, suite: &Suite) -> Result<Case, String> {
             })
         }
     };
-    let case = suite.serving(case.with_server(move |server| set_up(server, temper)));
+    let case =
+        suite.serving(case).after_configuring(&[Arc::new(move |server| set_up(server, temper))]);
     // The suite's own limits stand, except where tight ones are the point.
     Ok(match temper {
         Temper::Cramped => case.with_server(move |server| server.limits(limits(temper))),
