@@ -1,6 +1,6 @@
 //! What an opcode's declaration says about the values that its client sends.
 
-use warpcall_wire::ports::{Message, Role, Step};
+use warpcall_wire::ports::{Item, Role, Side};
 use warpcall_wire::ring::{Data, Data2, Reply, RingOpcode, Scalar, TargetKind};
 
 use crate::Declaration;
@@ -41,33 +41,6 @@ pub(super) struct ClientField {
     pub(super) repeats: bool,
     /// It is one of the ways to name a ring request's target, of which a request uses one.
     pub(super) is_target: bool,
-}
-
-/// Tells `visit` of each field and stream: its name, its role, whether the client sends it, and
-/// whether it repeats.
-fn walk(steps: &[Step], repeats: bool, visit: &mut impl FnMut(&'static str, Role, bool, bool)) {
-    for step in steps {
-        match *step {
-            Step::Client(message) | Step::Server(message) => {
-                let is_clients = matches!(step, Step::Client(_));
-                match message {
-                    Message::Stream(name, role) => visit(name, role, is_clients, repeats),
-                    Message::Packet(fields) => {
-                        fields
-                            .iter()
-                            .for_each(|field| visit(field.name, field.role, is_clients, repeats));
-                    }
-                }
-            }
-            Step::Choice { set, clear, .. } => {
-                [set, clear].iter().for_each(|steps| walk(steps, repeats, visit))
-            }
-            Step::Repeat { first, then, .. } => {
-                [first, then].iter().for_each(|steps| walk(steps, true, visit))
-            }
-            _ => {}
-        }
-    }
 }
 
 fn shape_of(role: Role) -> Shape {
@@ -126,12 +99,14 @@ pub(super) fn client_fields(opcode: Declaration) -> Vec<ClientField> {
     match opcode {
         Declaration::Ring(opcode) => ring_fields(opcode),
         Declaration::Port(opcode) => {
-            let mut fields = Vec::new();
-            walk(opcode.exchange, false, &mut |name, role, is_clients, repeats| {
-                let field = ClientField { name, shape: shape_of(role), repeats, is_target: false };
-                fields.extend(is_clients.then_some(field));
-            });
-            fields
+            let sent = opcode.items().into_iter().filter(|item| item.sender == Side::Client);
+            sent.map(|Item { name, role, repeats, .. }| ClientField {
+                name,
+                shape: shape_of(role),
+                repeats,
+                is_target: false,
+            })
+            .collect()
         }
     }
 }
@@ -144,15 +119,11 @@ pub(super) fn makes(opcode: Declaration) -> Option<Resource> {
             (_, Data::NewAddress) => Some(Resource::Address),
             _ => None,
         },
-        Declaration::Port(opcode) => {
-            let mut made = None;
-            walk(opcode.exchange, false, &mut |_, role, _, _| match role {
-                Role::NewHandle => made = Some(Resource::File),
-                Role::NewAddress => made = Some(Resource::Address),
-                _ => {}
-            });
-            made
-        }
+        Declaration::Port(opcode) => opcode.items().iter().rev().find_map(|item| match item.role {
+            Role::NewHandle => Some(Resource::File),
+            Role::NewAddress => Some(Resource::Address),
+            _ => None,
+        }),
     }
 }
 

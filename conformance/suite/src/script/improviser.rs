@@ -47,7 +47,15 @@ pub(crate) async fn run(
                 false => client.open_as(lane, step.lanes, number).await,
             };
             let (left, talked) = (own.sent.clone(), Talked::default());
-            let mut caller = Caller { lane, port, left, made: &made, pointer: 0, talked };
+            let mut caller = Caller {
+                lane,
+                port,
+                left,
+                made: &made,
+                pointer: 0,
+                talked,
+                times_sent: BTreeMap::new(),
+            };
             caller.follow(opcode).await;
             let Caller { port, talked, .. } = caller;
             port.close().await;
@@ -70,13 +78,14 @@ struct Caller<'a, L> {
     /// The last address that the server asked for.
     pointer: u64,
     talked: Talked,
+    /// Counting these in `talked` for each packet would make a long loop quadratic.
+    times_sent: BTreeMap<&'static str, usize>,
 }
 
 impl<L: Lane> Caller<'_, L> {
     async fn follow(&mut self, opcode: &PortOpcode) {
         let mut exchange = Exchange::new(opcode);
         while let Some((side, message)) = exchange.next_message() {
-            // A condition is set if it is in any lane, so the group votes on it.
             let mut conditions = Packet::ZERO;
             match message {
                 Message::Packet(fields) => {
@@ -84,11 +93,9 @@ impl<L: Lane> Caller<'_, L> {
                         Side::Client => self.send_packet(fields).await,
                         Side::Server => self.receive_packet(fields).await,
                     };
-                    for field in fields.iter().filter(|field| opcode.branches_on(field.name)) {
-                        let votes =
-                            self.lane.ballot(self.port.group(), field.is_set(&packet)).await;
-                        conditions = conditions.with_word(field.word, (!votes.is_empty()).into());
-                    }
+                    conditions = opcode
+                        .vote_on_conditions(self.lane, self.port.group(), fields, &packet)
+                        .await;
                 }
                 Message::Stream(name, role) if side == Side::Client => {
                     self.send_stream(name, role).await
@@ -106,6 +113,11 @@ impl<L: Lane> Caller<'_, L> {
         }
     }
 
+    fn note_sent(&mut self, name: &'static str, value: Value) {
+        *self.times_sent.entry(name).or_default() += 1;
+        self.talked.sent.push((name, value));
+    }
+
     fn take(&mut self, name: &str) -> Option<Value> {
         let index = self.left.iter().position(|(known, _)| *known == name)?;
         match self.left.remove(index).1 {
@@ -118,7 +130,7 @@ impl<L: Lane> Caller<'_, L> {
         let mut packet = Packet::ZERO;
         for field in fields {
             let at = 8 * field.word;
-            let round = self.talked.sent.iter().filter(|(name, _)| *name == field.name).count();
+            let round = self.times_sent.get(field.name).copied().unwrap_or(0);
             let filler = (round > ZERO_ROUNDS_MAX).then(|| Value::from(round % 2));
             match self.take(field.name).or(filler) {
                 Some(Value::Int(number)) => put(&mut packet.0, at, &number.to_le_bytes()),
@@ -127,7 +139,7 @@ impl<L: Lane> Caller<'_, L> {
                 }
                 _ => {}
             }
-            self.talked.sent.push((field.name, value_of(field, &packet)));
+            self.note_sent(field.name, value_of(field, &packet));
         }
         self.port.send(&packet).await;
         packet
@@ -157,7 +169,7 @@ impl<L: Lane> Caller<'_, L> {
             }
         }
         self.port.send_stream(&bytes).await;
-        self.talked.sent.push((name, bytes.into()));
+        self.note_sent(name, bytes.into());
     }
 }
 

@@ -180,6 +180,38 @@ pub struct PortOpcode {
     pub exchange: &'static [Step],
 }
 
+/// One field or stream of an exchange, on whichever path it lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Item {
+    pub name: &'static str,
+    pub role: Role,
+    pub sender: Side,
+    /// It lies in a repetition, so it may be sent several times.
+    pub repeats: bool,
+}
+
+fn items_of(steps: &[Step], repeats: bool) -> Vec<Item> {
+    let of_step = |step: &Step| match (*step, step.message()) {
+        (_, Some((sender, Message::Stream(name, role)))) => {
+            vec![Item { name, role, sender, repeats }]
+        }
+        (_, Some((sender, Message::Packet(fields)))) => fields
+            .iter()
+            .map(|&Field { name, role, .. }| Item { name, role, sender, repeats })
+            .collect(),
+        (Step::Choice { set, clear, .. }, _) => {
+            [set, clear].map(|arm| items_of(arm, repeats)).concat()
+        }
+        (Step::Repeat { first, then, .. }, _) => {
+            [first, then].map(|part| items_of(part, true)).concat()
+        }
+        (Step::Client(_) | Step::Server(_), None) => Vec::new(),
+    };
+    steps.iter().flat_map(of_step).collect()
+}
+
 /// An exchange that no pair of ends could follow.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the declaration of {opcode} is wrong: {problem}")]
@@ -197,6 +229,11 @@ impl PortOpcode {
     /// Sets the permission that it needs.
     pub const fn needs(self, permission: Permission) -> Self {
         Self { permission, ..self }
+    }
+
+    /// Everything that either side may send, in the declaration's order.
+    pub fn items(&self) -> Vec<Item> {
+        items_of(self.exchange, false)
     }
 
     /// Whether a choice or a repetition depends on the field called `name`.

@@ -1,5 +1,7 @@
 //! Following an opcode's grammar through one call.
 
+use warpcall_world::{Lane, LaneMask};
+
 use super::{Field, Message, Packet, PortOpcode, Role, Side, Step};
 
 #[derive(Clone, Debug)]
@@ -73,10 +75,29 @@ impl Exchange {
     }
 }
 
+impl PortOpcode {
+    /// What one lane of `group` gives [`Exchange::advance`] in place of every lane's packet. A condition
+    /// is set if it is in any lane, so all of them must call this, each with its own `packet`.
+    pub async fn vote_on_conditions(
+        &self,
+        lane: &impl Lane,
+        group: LaneMask,
+        fields: &[Field],
+        packet: &Packet,
+    ) -> Packet {
+        let mut conditions = Packet::ZERO;
+        for field in fields.iter().filter(|field| self.branches_on(field.name)) {
+            let votes = lane.ballot(group, field.is_set(packet)).await;
+            conditions = conditions.with_word(field.word, (!votes.is_empty()).into());
+        }
+        conditions
+    }
+}
+
 impl Field {
     /// Whether this field of `packet` sets a condition. Bits outside its role are stale, and must
     /// not steer the exchange.
-    pub fn is_set(&self, packet: &Packet) -> bool {
+    fn is_set(&self, packet: &Packet) -> bool {
         let word = packet.word(self.word);
         match self.role {
             Role::Int => word as u32 != 0,

@@ -15,7 +15,9 @@ mod server;
 pub mod stream;
 
 pub use client::{ClientPort, PortClient};
-pub use declaration::{DeclarationError, Field, Message, Number, PortOpcode, Role, Side, Step};
+pub use declaration::{
+    DeclarationError, Field, Item, Message, Number, PortOpcode, Role, Side, Step,
+};
 pub use exchange::Exchange;
 pub use layout::{Header, Place, PortLayout, Release};
 pub use packet::Packet;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use warpcall_server::Builder;
 use warpcall_wire::ports::{
-    ClientPort, Exchange, Field, Message, Packet, PortClient, PortOpcode, Role, Side, Step, opcodes,
+    ClientPort, Exchange, Field, Message, Packet, PortClient, PortOpcode, Role, Side, opcodes,
 };
 use warpcall_world::Lane;
 
@@ -22,17 +22,9 @@ const CONDITIONS_MAX: usize = 5;
 const STREAM_BYTES_MAX: usize = 40_000;
 
 /// The name and the role of everything that the client may send.
-fn sent_by_client(steps: &[Step]) -> Vec<(&'static str, Role)> {
-    let of_step = |step: &Step| match *step {
-        Step::Client(Message::Packet(fields)) => {
-            fields.iter().map(|field| (field.name, field.role)).collect()
-        }
-        Step::Client(Message::Stream(name, role)) => vec![(name, role)],
-        Step::Choice { set: one, clear: other, .. }
-        | Step::Repeat { first: one, then: other, .. } => [one, other].map(sent_by_client).concat(),
-        _ => Vec::new(),
-    };
-    steps.iter().flat_map(of_step).collect()
+fn sent_by_client(opcode: &PortOpcode) -> Vec<(&'static str, Role)> {
+    let sent = opcode.items().into_iter().filter(|item| item.sender == Side::Client);
+    sent.map(|item| (item.name, item.role)).collect()
 }
 
 fn holds_bytes(role: Role) -> bool {
@@ -42,7 +34,7 @@ fn holds_bytes(role: Role) -> bool {
 /// `given`, once for each way in which the client's other conditions can be set and clear.
 pub(super) fn variants(opcode: &PortOpcode, given: &Inputs) -> Result<Vec<Inputs>, Rejected> {
     opcode.validate().map_err(Rejected::setup)?;
-    let sent = sent_by_client(opcode.exchange);
+    let sent = sent_by_client(opcode);
     let names =
         |bytes| sent.iter().filter(move |sent| holds_bytes(sent.1) == bytes).map(|sent| sent.0);
     given.validate(opcode.name, &Vec::from_iter(names(false)), &Vec::from_iter(names(true)))?;
@@ -85,7 +77,7 @@ pub(super) fn play(
     let needs_handle = |&(name, role): &(&str, Role)| {
         role == Role::Handle && model.inputs.value(name, 0).is_none()
     };
-    let needs_handle = sent_by_client(opcode.exchange).iter().any(needs_handle);
+    let needs_handle = sent_by_client(opcode).iter().any(needs_handle);
     let (handle, model) = (if needs_handle { open_sample(&client) } else { 0 }, model.clone());
     stage.launch(async move |lane: &ModelLane| {
         let player = Player {
@@ -140,16 +132,12 @@ impl Player<'_> {
         let mut port = open(client, lane, self.opcode).await;
         let mut exchange = Exchange::new(self.opcode);
         while let Some((side, message)) = exchange.next_message() {
-            // All lanes take one path, so each sees whether a field is set in any of them.
             let mut any = Packet::ZERO;
             match message {
                 Message::Stream(name, role) => self.stream(&mut port, side, name, role).await,
                 Message::Packet(fields) => {
                     let packet = self.packet(&mut port, side, fields).await;
-                    for field in fields.iter().filter(|field| self.opcode.branches_on(field.name)) {
-                        let set = lane.ballot(port.group(), field.is_set(&packet)).await;
-                        any = any.with_word(field.word, (!set.is_empty()).into());
-                    }
+                    any = self.opcode.vote_on_conditions(lane, port.group(), fields, &packet).await;
                 }
             }
             exchange.advance(&[any]);
