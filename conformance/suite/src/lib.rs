@@ -46,6 +46,7 @@ mod golden;
 pub mod kernel;
 mod panics;
 mod prepared;
+mod program;
 mod query;
 mod replay;
 mod report;

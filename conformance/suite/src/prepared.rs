@@ -6,16 +6,27 @@ use std::time::Duration;
 
 use warpcall_sim::Simulation;
 
-use crate::case::{Plan, WarpCut};
-use crate::device::{Course, Job, Run, sim};
+use crate::case::{Body, Plan, WarpCut};
+use crate::device::{Backend, Course, Ending, Job, sim};
 use crate::finding::Violation;
+use crate::program::{self, End};
 use crate::{Case, Faults, Goldens, RunError, check, golden, panics, transcript};
 
 /// What all runs of a case share.
 pub(crate) struct Prepared {
     case: Case,
-    pub(crate) plan: Arc<Plan>,
+    body: Body,
     golden: Option<Result<String, Violation>>,
+}
+
+pub(crate) enum Outcome {
+    /// A run that was disturbed, or is not the whole case, has no transcript.
+    Ran {
+        result: Result<Option<String>, Violation>,
+        course: Option<Course>,
+        has_stopped: bool,
+    },
+    Skipped(String),
 }
 
 impl Prepared {
@@ -24,32 +35,95 @@ impl Prepared {
         cut: Option<&[WarpCut]>,
         goldens: &Goldens,
     ) -> Result<Self, String> {
-        let plan = Arc::new(case.plan(cut)?);
-        Ok(Self { case: case.clone(), plan, golden: goldens.load(case.name()) })
+        Ok(Self { case: case.clone(), body: case.body(cut)?, golden: goldens.load(case.name()) })
     }
 
-    pub(crate) fn job(&self, seed: u64, faults: Faults, patience: Duration) -> Job {
-        Job { case: self.case.clone(), plan: self.plan.clone(), seed, faults, patience }
+    /// The warps' scripts, unless the case is a program.
+    pub(crate) fn plan(&self) -> Option<&Plan> {
+        if let Body::Scripts(plan) = &self.body { Some(plan) } else { None }
     }
 
-    /// Returns the transcript, unless the run was disturbed or is not the whole case.
-    pub(crate) fn judge(&self, run: Run) -> (Result<Option<String>, Violation>, Option<Course>) {
-        let mut result = run.ending.and_then(|observed| {
-            let Some(observed) = observed else { return Ok(None) };
-            let header = transcript::header(self.case.name(), self.case.basis());
-            let transcript = check::judge(&self.plan, &observed, header)?;
+    fn job(&self, plan: &Arc<Plan>, seed: u64, faults: Faults, patience: Duration) -> Job {
+        Job { case: self.case.clone(), plan: plan.clone(), seed, faults, patience }
+    }
+
+    fn header(&self) -> String {
+        transcript::header(self.case.name(), self.case.basis())
+    }
+
+    fn judge_scripts(&self, plan: &Plan, ending: Ending, course: Option<Course>) -> Outcome {
+        let has_stopped = matches!(ending, Ok(None));
+        let judge = |observed| check::judge(plan, &observed, self.header());
+        self.conclude(ending.and_then(|it| it.map_or(Ok(None), judge)), course, has_stopped)
+    }
+
+    fn judge_program(&self, end: End, course: Option<Course>) -> Outcome {
+        let result = match end {
+            End::Finished(lines) => Ok(lines.map(|lines| self.header() + &lines)),
+            End::Failed(violation) => Err(violation),
+            End::Skipped(reason) => return Outcome::Skipped(reason),
+        };
+        self.conclude(result, course, false)
+    }
+
+    fn conclude(
+        &self,
+        result: Result<Option<String>, Violation>,
+        course: Option<Course>,
+        has_stopped: bool,
+    ) -> Outcome {
+        let mut result = result.and_then(|transcript| {
             if let Some((golden, transcript)) = self.golden.as_ref().zip(transcript.as_ref()) {
                 golden::compare(golden.as_ref().map_err(Violation::clone)?, transcript)?;
             }
             Ok(transcript)
         });
-        let faults = run.course.as_ref().map_or(&[][..], |course| &course.faults);
+        let faults = course.as_ref().map_or(&[][..], |course| &course.faults);
         if let (Err(violation), [_, ..]) = (&mut result, faults) {
             let kinds: BTreeSet<_> = faults.iter().collect();
             violation.message +=
                 &format!("\nthe host had {} faults, of the kinds {kinds:?}", faults.len());
         }
-        (result, run.course)
+        Outcome::Ran { result, course, has_stopped }
+    }
+
+    fn run_simulation(&self, faults: Faults, simulation: Simulation) -> Result<Outcome, RunError> {
+        Ok(match &self.body {
+            Body::Scripts(plan) => {
+                // The seed and the patience are for other devices.
+                let job = self.job(plan, 0, faults, Duration::ZERO);
+                let (ending, course) = sim::run(&job, simulation)?;
+                self.judge_scripts(plan, ending, Some(course))
+            }
+            Body::Program(body) => {
+                let (end, course) = program::simulate(body, faults, simulation)?;
+                self.judge_program(end, Some(course))
+            }
+        })
+    }
+
+    /// One run on any device.
+    pub(crate) fn run(
+        &self,
+        backend: &Backend,
+        (seed, faults): (u64, Faults),
+        patience: Duration,
+    ) -> Result<Outcome, RunError> {
+        let Backend::Real(machine) = backend else {
+            return self.run_simulation(faults, Simulation::seeded(seed));
+        };
+        if let Some(reason) = machine.cannot_run(self.plan()) {
+            return Ok(Outcome::Skipped(reason));
+        }
+        Ok(match &self.body {
+            Body::Scripts(plan) => {
+                let ending = machine.run(&self.job(plan, seed, faults, patience))?;
+                self.judge_scripts(plan, ending, None)
+            }
+            Body::Program(body) => {
+                self.judge_program(machine.run_program(&self.case, body, patience)?, None)
+            }
+        })
     }
 
     /// One run in the simulator, with no panic printed.
@@ -58,9 +132,9 @@ impl Prepared {
         faults: Faults,
         simulation: Simulation,
     ) -> Result<(Option<Violation>, Course), RunError> {
-        // The seed and the patience are for other devices.
-        let job = self.job(0, faults, Duration::ZERO);
-        let (result, course) = self.judge(panics::hushed(|| sim::run(&job, simulation))?);
-        Ok((result.err(), course.unwrap_or_default()))
+        Ok(match panics::hushed(|| self.run_simulation(faults, simulation))? {
+            Outcome::Ran { result, course, .. } => (result.err(), course.unwrap_or_default()),
+            Outcome::Skipped(_) => Default::default(),
+        })
     }
 }

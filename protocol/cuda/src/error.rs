@@ -32,6 +32,8 @@ pub enum GpuError {
     #[error("the kernel does not compile:\n{0}")]
     Source(String),
     #[error(transparent)]
+    Device(#[from] warpcall_world::DeviceError),
+    #[error(transparent)]
     Layout(#[from] LayoutError),
     #[error(transparent)]
     Server(#[from] SetupError),

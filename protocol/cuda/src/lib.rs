@@ -26,6 +26,7 @@
 //! [`GpuRing`] and [`GpuPorts`] are the memory alone, for a server that is built by hand.
 
 mod clients;
+mod device;
 mod driver;
 mod error;
 mod gpu_server;
@@ -34,6 +35,7 @@ mod nvrtc;
 
 pub use clients::{GpuPorts, GpuRing};
 pub use cudarc;
+pub use device::{CudaDevice, CudaQueue, ProcessGpus};
 pub use driver::{Gpu, Pinned, PortClientArgument, RingClientArgument};
 pub use error::GpuError;
 pub use gpu_server::{GpuServer, GpuServerBuilder};

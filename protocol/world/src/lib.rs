@@ -1,9 +1,10 @@
-//! What warpcall's protocol code is handed: shared [`Memory`], a [`Host`], [`Threads`] and, on the
-//! client's side, a [`Lane`] of a warp.
+//! What warpcall's protocol code is handed: shared [`Memory`], a [`Host`], [`Threads`], a [`Device`]
+//! and, on the client's side, a [`Lane`] of a warp.
 //!
 //! The wire and the server reach the outside through these traits alone, so one body of code runs
 //! on real threads, in the simulator and under loom. This crate also holds the real implementations.
 
+mod device;
 mod host;
 mod lane;
 mod memory;
@@ -13,14 +14,18 @@ mod shared_memory;
 mod threads;
 mod warp;
 
+pub use device::{
+    AlignedBytes, Allocation, Device, DeviceError, Leg, MemoryKind, Place, RelayStep,
+    STAGING_ALIGNMENT, SoftDevice, SoftStream, Staging, Stream,
+};
 pub use host::{
     CapturedStreams, Channel, Child, Clock, Connection, Direction, Fault, File, Files, Host,
     Injector, Library, Listener, Metadata, Network, OpenMode, Output, OutsideGrantedFolders,
-    Programs, Spawned, StandardStreams, Wait,
+    Programs, Spawned, StandardStreams, Wait, faulty_file,
 };
 pub use lane::{Collective, Lane, LaneMask};
 pub use memory::{Memory, Order, Scope, Update};
-pub use os::{OsFiles, OsThreads, ProcessStreams};
+pub use os::{OsFiles, OsThreads, ProcessStreams, os_clock, os_file};
 pub use rendezvous::{Rendezvous, WarpMisuse};
 pub use shared_memory::SharedMemory;
 pub use threads::{AnyLock, Joiner, Lock, Parker, Threads, panic_message};

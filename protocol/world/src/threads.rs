@@ -4,6 +4,7 @@ use std::any::Any;
 use std::io;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Waits for a spawned thread to end.
 pub type Joiner = Box<dyn FnOnce() + Send>;
@@ -31,6 +32,9 @@ pub trait AnyLock: Send + Sync {
 pub trait Parker: Send + Sync {
     /// Sleeps until [`unpark`](Self::unpark).
     fn park(&self);
+
+    /// The same, for at most `timeout`. The default returns at once, which is only wasteful.
+    fn park_timeout(&self, _timeout: Duration) {}
 
     /// Waits until [`unpark`](Self::unpark), or until shared memory is worth polling again.
     /// `empty_polls` counts the polls in a row that found nothing. It is for loops that never give

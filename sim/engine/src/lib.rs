@@ -25,6 +25,7 @@
 
 mod agent;
 mod departure;
+mod device;
 mod engine;
 mod finding;
 mod gpu;
@@ -41,6 +42,7 @@ mod threads;
 
 pub use agent::Party;
 pub use departure::Departure;
+pub use device::device;
 pub use engine::{choose, current_party, raise};
 pub use finding::{Finding, FindingKind};
 pub use gpu::{Grid, Kernel, SimLane, launch};

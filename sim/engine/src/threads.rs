@@ -4,10 +4,13 @@ use std::any::Any;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use std::time::Duration;
+
 use warpcall_world::{AnyLock, Joiner, Parker, Threads};
 
 use crate::agent::{AgentId, Home, Sleeper, Wait};
 use crate::engine::{ENGINE, Engine, switch, with_engine};
+use crate::host::unpark_after;
 use crate::model::{Clock, View};
 use crate::simulation::Body;
 use crate::slab::Slab;
@@ -189,6 +192,11 @@ impl SimParker {
 impl Parker for SimParker {
     fn park(&self) {
         self.wait(|engine| Some(engine.block(Wait::Unpark)));
+    }
+
+    fn park_timeout(&self, timeout: Duration) {
+        let _alarm = unpark_after(timeout, Arc::new(Self(self.0)));
+        self.park();
     }
 
     fn idle(&self, _: u32) {

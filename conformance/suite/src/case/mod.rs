@@ -16,6 +16,7 @@ use warpcall_wire::Permission;
 use warpcall_wire::ports::Side;
 use warpcall_world::Memory;
 
+use crate::program::{Bench, Program};
 pub(crate) use cut::{Holds, WarpCut};
 pub(crate) use generated::{Generated, Scribble};
 pub use plan::Region;
@@ -33,7 +34,13 @@ pub(crate) use value::{Fields, field, latin1, show_fields};
 type Interceptor = dyn Fn(Side, Region, Arc<dyn Memory>) -> Arc<dyn Memory> + Send + Sync;
 
 pub(crate) type Configure = Arc<dyn Fn(Builder) -> Builder + Send + Sync>;
-type Build = dyn Fn(Option<&[WarpCut]>) -> Result<Plan, String> + Send + Sync;
+type Build = dyn Fn(Option<&[WarpCut]>) -> Result<Body, String> + Send + Sync;
+
+/// What a case runs.
+pub(crate) enum Body {
+    Scripts(Arc<Plan>),
+    Program(Program),
+}
 
 /// One conformance case. It is cheap to make and to clone: its scripts are built when it runs.
 #[derive(Clone)]
@@ -52,8 +59,22 @@ impl Case {
         basis: &'static str,
         build: impl Fn(Option<&[WarpCut]>) -> Result<Plan, String> + Send + Sync + 'static,
     ) -> Self {
+        Self::of(name, basis, Arc::new(move |cut| Ok(Body::Scripts(Arc::new(build(cut)?)))))
+    }
+
+    fn of(name: String, basis: &'static str, build: Arc<Build>) -> Self {
         let (configure, interceptors) = (Vec::new(), Vec::new());
-        Self { name, basis, large: false, build: Arc::new(build), configure, interceptors }
+        Self { name, basis, large: false, build, configure, interceptors }
+    }
+
+    /// A case whose actors are host threads and streams. It has no server, and cannot be cut.
+    pub(crate) fn program(
+        name: impl Into<String>,
+        basis: &'static str,
+        program: impl Fn(&Bench) + Send + Sync + 'static,
+    ) -> Self {
+        let program: Program = Arc::new(program);
+        Self::of(name.into(), basis, Arc::new(move |_| Ok(Body::Program(program.clone()))))
     }
 
     /// A case on the request ring, named `suite/topic/name`. `basis` says where its expectations
@@ -128,8 +149,8 @@ impl Case {
         self.large
     }
 
-    /// The whole case's plan, or that of the warps in `cut`.
-    pub(crate) fn plan(&self, cut: Option<&[WarpCut]>) -> Result<Plan, String> {
+    /// The whole case, or the warps in `cut`.
+    pub(crate) fn body(&self, cut: Option<&[WarpCut]>) -> Result<Body, String> {
         // A name goes into a file's path and a command to paste, so it must be plain in both.
         let is_plain = |part: &str| {
             !part.is_empty()

@@ -5,6 +5,8 @@
 mod data;
 mod ports;
 mod ring;
+mod storage;
+mod streams;
 
 use warpcall_world::LaneMask;
 
@@ -16,7 +18,7 @@ const FULL_GPU_WARPS: u32 = 132 * 64;
 
 /// Every built-in case, in order of name.
 pub fn builtin_cases() -> Vec<Case> {
-    let mut cases = [ports::cases(), ring::cases()].concat();
+    let mut cases = [ports::cases(), ring::cases(), storage::cases(), streams::cases()].concat();
     cases.sort_by(|a, b| a.name().cmp(b.name()));
     cases
 }

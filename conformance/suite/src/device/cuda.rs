@@ -1,14 +1,14 @@
 //! A case on a GPU: one kernel runs its scripts through the device headers, in pinned memory,
 //! while the server runs on host threads.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
-use warpcall_cuda::{Gpu, GpuError, GpuPorts, GpuRing};
-use warpcall_world::OsThreads;
+use warpcall_cuda::{CudaDevice, Gpu, GpuError, GpuPorts, GpuRing};
+use warpcall_world::{Device, OsThreads};
 
 use super::rig::{Left, Regions, Rig, Stopwatch};
 use super::{Ending, Job, watchdog};
@@ -22,6 +22,7 @@ const STOP_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Hardware {
     pub(super) name: String,
+    pub(super) device: Arc<dyn Device>,
     gpu: Gpu,
     kernel: CudaFunction,
     /// Why no more kernels can run, once a fault or a stuck kernel has cost the context.
@@ -103,6 +104,7 @@ impl Hardware {
         let module = gpu.stream().context().load_module(Ptx::from_src(kernel::PTX))?;
         Ok(Self {
             name: gpu.name()?,
+            device: Arc::new(CudaDevice::new(&gpu)?),
             kernel: module.load_function("run_scripts")?,
             gpu,
             lost: OnceLock::new(),

@@ -34,7 +34,7 @@ impl Faults {
         }
     }
 
-    pub(super) fn of_the_host(self) -> FaultMix {
+    pub(crate) fn of_the_host(self) -> FaultMix {
         match self {
             Self::BySeed | Self::None => FaultMix::None,
             Self::Hidden => FaultMix::Hidden,

@@ -11,18 +11,19 @@ pub(crate) mod sim;
 
 mod watchdog;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, mem};
 
 use serde::Serialize;
-use warpcall_sim::{Checkpoint, Departure, LogEntry, Simulation};
-use warpcall_world::Fault;
+use warpcall_sim::{Checkpoint, Departure, LogEntry};
+use warpcall_world::{Fault, SoftDevice};
 
 pub use self::faults::Faults;
 use crate::case::Plan;
 use crate::check::Observed;
 use crate::finding::Violation;
+use crate::program::{self, End, Program};
 use crate::{Case, RunError};
 
 /// Where cases run.
@@ -67,12 +68,6 @@ pub(crate) struct Job {
 /// What a run left behind, or what cut it short. One whose client was stopped leaves nothing to judge.
 pub(crate) type Ending = Result<Option<Observed>, Violation>;
 
-pub(crate) struct Run {
-    pub(crate) ending: Ending,
-    /// Only the simulator knows this.
-    pub(crate) course: Option<Course>,
-}
-
 /// How a simulated run went.
 #[derive(Default)]
 pub(crate) struct Course {
@@ -84,38 +79,72 @@ pub(crate) struct Course {
     pub(crate) log: Vec<LogEntry>,
 }
 
+impl Course {
+    pub(crate) fn new<T>(report: warpcall_sim::Report<T>, faults: Vec<Fault>) -> Self {
+        let warpcall_sim::Report { trace_hash, steps, checkpoint, departures, log, .. } = report;
+        Self { trace_hash, steps, checkpoint, faults, departures, log }
+    }
+}
+
 pub(crate) enum Backend {
     Sim,
-    Host,
-    Cuda(cuda::Hardware),
+    Real(Machine),
+}
+
+/// Real threads, and perhaps a real GPU.
+pub(crate) struct Machine {
+    gpu: Option<cuda::Hardware>,
 }
 
 impl Backend {
     pub(crate) fn open(device: Device) -> Result<Self, RunError> {
         Ok(match device {
             Device::Sim => Self::Sim,
-            Device::Host => Self::Host,
-            Device::Cuda => Self::Cuda(cuda::Hardware::open()?),
+            Device::Host => Self::Real(Machine { gpu: None }),
+            Device::Cuda => Self::Real(Machine { gpu: Some(cuda::Hardware::open()?) }),
         })
     }
 
     pub(crate) fn card(&self) -> Option<String> {
-        if let Self::Cuda(hardware) = self { Some(hardware.name.clone()) } else { None }
+        let Self::Real(machine) = self else { return None };
+        machine.gpu.as_ref().map(|hardware| hardware.name.clone())
     }
+}
 
-    pub(crate) fn cannot_run(&self, plan: &Plan) -> Option<String> {
-        let Self::Cuda(hardware) = self else { return None };
-        let too_wide = (plan.lanes_needed() > 32)
+impl Machine {
+    pub(crate) fn cannot_run(&self, plan: Option<&Plan>) -> Option<String> {
+        let hardware = self.gpu.as_ref()?;
+        let too_wide = plan
+            .is_some_and(|plan| plan.lanes_needed() > 32)
             .then(|| "it needs 64 lanes, and a CUDA warp has 32".to_owned());
         too_wide.or_else(|| hardware.lost.get().cloned())
     }
 
-    pub(crate) fn run(&self, job: &Job) -> Result<Run, RunError> {
-        let ending = match self {
-            Self::Sim => return sim::run(job, Simulation::seeded(job.seed)),
-            Self::Host => host::run(job)?,
-            Self::Cuda(hardware) => hardware.run(job)?,
+    pub(crate) fn run(&self, job: &Job) -> Result<Ending, RunError> {
+        match &self.gpu {
+            None => host::run(job),
+            Some(hardware) => hardware.run(job),
+        }
+    }
+
+    pub(crate) fn run_program(
+        &self,
+        case: &Case,
+        body: &Program,
+        patience: Duration,
+    ) -> Result<End, RunError> {
+        let device = match &self.gpu {
+            None => (Device::Host, Arc::new(SoftDevice::os()) as _),
+            Some(hardware) => (Device::Cuda, hardware.device.clone()),
         };
-        Ok(Run { ending, course: None })
+        let limit =
+            patience.saturating_mul(if case.is_large() { watchdog::PATIENCES_IN_ALL } else { 2 });
+        let (end, is_stuck) = program::run_on_threads(body, device, limit)?;
+        if let Some(hardware) = self.gpu.as_ref().filter(|_| is_stuck) {
+            // Freeing anything from here on would wait for its streams.
+            mem::forget(hardware.device.clone());
+            _ = hardware.lost.set(format!("the GPU is unusable since {} got stuck", case.name()));
+        }
+        Ok(end)
     }
 }

@@ -15,7 +15,7 @@ use crate::finding::{Rule, Violation};
 use crate::script::Script;
 
 /// A case may take this many times its patience, however busy the server is.
-const PATIENCES_IN_ALL: u32 = 12;
+pub(super) const PATIENCES_IN_ALL: u32 = 12;
 const LOOK_INTERVAL: Duration = Duration::from_micros(200);
 const LISTED_GROUPS_MAX: usize = 6;
 

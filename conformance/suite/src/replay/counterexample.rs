@@ -22,7 +22,7 @@ pub struct Counterexample {
     pub rule: Rule,
     /// What happened, and who took part. It may have several lines.
     pub message: String,
-    /// How many warps it takes.
+    /// How many warps it takes: none in a case of storage or streams.
     pub warps: usize,
     /// How many requests, counting those that a warp's lanes make side by side as one.
     pub requests: usize,
@@ -51,7 +51,7 @@ impl Counterexample {
     pub(super) fn new(
         attempt: Attempt,
         violation: Violation,
-        plan: &Plan,
+        plan: Option<&Plan>,
         course: &Course,
     ) -> Self {
         let story = story::tell(plan, &course.log, &violation);
@@ -61,15 +61,16 @@ impl Counterexample {
             Schedule::Seed(_) => None,
             Schedule::Departures(_) => Some(course.departures.iter().filter(is_switch).count()),
         };
-        let faults = course.faults.len() + usize::from(attempt.faults == Faults::Stop);
+        let faults =
+            course.faults.len() + usize::from(attempt.faults == Faults::Stop && plan.is_some());
         let replay =
             Replay { attempt, checkpoint: course.checkpoint, rule, message: message.clone() };
         Self {
             kind: rule.kind(),
             rule,
             message,
-            warps: plan.warps.len(),
-            requests: plan.requests(),
+            warps: plan.map_or(0, |plan| plan.warps.len()),
+            requests: plan.map_or(0, Plan::requests),
             faults,
             switches,
             steps: story.len(),
@@ -94,10 +95,11 @@ impl Counterexample {
     pub fn size(&self) -> String {
         let switches =
             self.switches.map(|switches| count(switches, "forced switch", "forced switches"));
+        let (warps, requests) =
+            (count(self.warps, "warp", "warps"), count(self.requests, "request", "requests"));
         format!(
-            "{}, {}, {} and {}",
-            count(self.warps, "warp", "warps"),
-            count(self.requests, "request", "requests"),
+            "{}{} and {}",
+            if self.warps == 0 { String::new() } else { format!("{warps}, {requests}, ") },
             count(self.faults, "fault", "faults"),
             switches.unwrap_or("a seeded schedule".to_owned())
         )

@@ -92,7 +92,8 @@ impl Attempt {
         let prepared = self.subject.prepare(suite)?;
         let (violation, course) =
             prepared.simulate(self.faults, self.schedule.simulation().logged())?;
-        Ok(violation.map(|violation| Counterexample::new(self, violation, &prepared.plan, &course)))
+        Ok(violation
+            .map(|violation| Counterexample::new(self, violation, prepared.plan(), &course)))
     }
 }
 
@@ -123,7 +124,7 @@ impl Suite {
         let simulation = attempt.schedule.simulation().checkpoint_at(checkpoint.step).logged();
         let (violation, course) = prepared.simulate(attempt.faults, simulation)?;
         let failure = violation.map(|violation| {
-            Counterexample::new(attempt.clone(), violation, &prepared.plan, &course)
+            Counterexample::new(attempt.clone(), violation, prepared.plan(), &course)
         });
         let met_every_departure = match &attempt.schedule {
             Schedule::Seed(_) => true,

@@ -43,15 +43,18 @@ pub(crate) fn shrink(suite: &Suite, attempt: Attempt, rule: Rule) -> Result<Atte
 
 /// Whether breaking `rule` in `plan` would be the server's doing. A case with requests taken from its
 /// middle may hang on a right server too.
-fn is_telling(rule: Rule, plan: &Plan) -> bool {
-    rule != Rule::Termination || plan.generated.is_some() || plan.holds >= Holds::Results
+fn is_telling(rule: Rule, plan: Option<&Plan>) -> bool {
+    rule != Rule::Termination
+        || plan.is_none_or(|plan| plan.generated.is_some() || plan.holds >= Holds::Results)
 }
 
 impl Shrinker<'_> {
     /// A whole case becomes the cut that keeps everything.
     fn spell_out_cut(&mut self) -> Result<(), RunError> {
-        let plan = self.best.subject.prepare(self.suite)?.plan;
-        if let Subject::Case { cut: cut @ None, .. } = &mut self.best.subject {
+        let prepared = self.best.subject.prepare(self.suite)?;
+        if let (Subject::Case { cut: cut @ None, .. }, Some(plan)) =
+            (&mut self.best.subject, prepared.plan())
+        {
             let whole = |(warp, plan): (usize, &WarpPlan)| WarpCut {
                 warp,
                 lanes: plan.width(),
@@ -81,7 +84,7 @@ impl Shrinker<'_> {
     fn try_change(&mut self, subject: Subject, faults: Faults) -> Result<bool, RunError> {
         // An edit can leave a case that makes no sense, such as one that uses a handle unopened.
         let Ok(prepared) = subject.prepare(self.suite) else { return Ok(false) };
-        if !is_telling(self.rule, &prepared.plan) {
+        if !is_telling(self.rule, prepared.plan()) {
             return Ok(false);
         }
         let (current, is_easy) =
@@ -188,7 +191,7 @@ mod tests {
                     if cut == &whole.best.subject { Schedule::PLAIN } else { Schedule::Seed(seed) };
                 let (violation, _) =
                     prepared.simulate(Faults::None, schedule.simulation()).unwrap();
-                let counts = |violation: &Violation| is_telling(violation.rule, &prepared.plan);
+                let counts = |violation: &Violation| is_telling(violation.rule, prepared.plan());
                 assert!(!violation.as_ref().is_some_and(counts), "{cut:?}: {violation:?}");
                 runs += 1;
             }

@@ -4,8 +4,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::device::Course;
 use crate::finding::Violation;
-use crate::prepared::Prepared;
+use crate::prepared::{Outcome, Prepared};
 use crate::{CaseReport, RunError};
 
 pub(super) type Shared = Arc<OnceLock<Result<Prepared, String>>>;
@@ -31,16 +32,6 @@ pub(super) struct Board {
     pub(super) current: usize,
     pub(super) reports: Vec<Option<CaseReport>>,
     pub(super) error: Option<RunError>,
-}
-
-pub(super) enum Outcome {
-    /// A run that a fault disturbed has no transcript.
-    Ran {
-        result: Result<Option<String>, Violation>,
-        trace_hash: Option<u64>,
-        faulted: bool,
-    },
-    Skipped(String),
 }
 
 pub(super) fn lock(board: &Mutex<Board>) -> MutexGuard<'_, Board> {
@@ -74,15 +65,16 @@ impl Ledger {
     /// Returns whether that was the case's last seed to finish.
     pub(super) fn record(&mut self, index: u64, seed: u64, outcome: Outcome) -> bool {
         // Two seeds can lead a tiny case through one schedule, and their reports should still differ.
-        let keyed = |hash: u64| xxh3_64_with_seed(&hash.to_le_bytes(), seed);
+        let keyed = |course: Course| xxh3_64_with_seed(&course.trace_hash.to_le_bytes(), seed);
         match outcome {
             Outcome::Skipped(reason) => (self.end, self.skip_reason) = (0, Some(reason)),
-            Outcome::Ran { result: Ok(_), trace_hash, faulted } => {
-                self.faulted += u64::from(faulted);
-                self.hash = trace_hash.map(|hash| keyed(hash).wrapping_add(self.hash.unwrap_or(0)));
+            Outcome::Ran { result: Ok(_), course, has_stopped } => {
+                let met_a_fault = course.as_ref().is_some_and(|course| !course.faults.is_empty());
+                self.faulted += u64::from(has_stopped || met_a_fault);
+                self.hash = course.map(|course| keyed(course).wrapping_add(self.hash.unwrap_or(0)));
             }
-            Outcome::Ran { result: Err(violation), trace_hash, .. } if index < self.end => {
-                (self.end, self.failure) = (index + 1, Some((violation, trace_hash.map(keyed))));
+            Outcome::Ran { result: Err(violation), course, .. } if index < self.end => {
+                (self.end, self.failure) = (index + 1, Some((violation, course.map(keyed))));
             }
             Outcome::Ran { .. } => {}
         }

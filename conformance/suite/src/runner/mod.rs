@@ -8,11 +8,11 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
 
-use self::ledger::{Board, Ledger, Outcome, lock};
+use self::ledger::{Board, Ledger, lock};
 
 use crate::device::Backend;
 use crate::finding::Violation;
-use crate::prepared::Prepared;
+use crate::prepared::{Outcome, Prepared};
 use crate::replay::{Attempt, Schedule, Subject, shrink};
 use crate::{
     Case, CaseReport, Device, Faults, Finding, Goldens, Report, Rule, Status, Suite, golden,
@@ -295,15 +295,7 @@ impl Runner {
             case: case.name().to_owned(),
             mistake: mistake.clone(),
         })?;
-        if let Some(reason) = backend.cannot_run(&prepared.plan) {
-            return Ok(Outcome::Skipped(reason));
-        }
-        let run = backend.run(&prepared.job(seed, self.faults.at(seed), self.patience))?;
-        let has_stopped = matches!(run.ending, Ok(None));
-        let (result, course) = prepared.judge(run);
-        let faulted =
-            has_stopped || course.as_ref().is_some_and(|course| !course.faults.is_empty());
-        Ok(Outcome::Ran { result, trace_hash: course.map(|course| course.trace_hash), faulted })
+        prepared.run(backend, (seed, self.faults.at(seed)), self.patience)
     }
 
     fn report(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {

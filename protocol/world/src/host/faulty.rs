@@ -31,6 +31,11 @@ pub(super) fn wrap(host: Host, injector: &Arc<dyn Injector>) -> Host {
     }
 }
 
+/// Lets `injector` make any call to one open file go wrong.
+pub fn faulty_file(file: Box<dyn File>, injector: Arc<dyn Injector>) -> Box<dyn File> {
+    Faulty::opened(file, &injector)
+}
+
 struct Faulty<T> {
     inner: T,
     injector: Arc<dyn Injector>,

@@ -20,6 +20,7 @@ use std::time::Duration;
 
 pub use captured::CapturedStreams;
 pub use faults::{Fault, Injector};
+pub use faulty::faulty_file;
 pub use files::{File, Files, Metadata, OpenMode, OutsideGrantedFolders};
 pub use network::{Connection, Listener, Network};
 pub use programs::{Child, Library, Programs, Spawned};

@@ -257,6 +257,12 @@ struct OsFile {
     append_lock: usize,
 }
 
+/// A file that is open already.
+pub fn os_file(file: fs::File) -> Box<dyn File> {
+    let append_locks = Arc::new([const { Mutex::new(()) }; _]);
+    Box::new(OsFile { file, append_locks, append_lock: 0 })
+}
+
 impl File for OsFile {
     fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize> {
         self.file.read_at(into, offset)

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use async_io::{Async, Timer};
-pub use files::OsFiles;
+pub use files::{OsFiles, os_file};
 pub use streams::ProcessStreams;
 pub use threads::OsThreads;
 pub(crate) use threads::lock_despite_poison;
@@ -31,6 +31,11 @@ impl Os {
     pub(crate) fn new() -> Self {
         Self { started: Instant::now() }
     }
+}
+
+/// The operating system's clock, for code that needs no other part of a host.
+pub fn os_clock() -> Arc<dyn Clock> {
+    Arc::new(Os::new())
 }
 
 impl Clock for Os {

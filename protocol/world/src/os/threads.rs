@@ -64,10 +64,14 @@ impl Parker for OsParker {
         } else if empty_polls < YIELDING_POLLS {
             thread::yield_now();
         } else {
-            let woken = lock_despite_poison(&self.woken);
-            let woken = self.wake.wait_timeout_while(woken, IDLE_SLEEP, |woken| !*woken);
-            *woken.unwrap_or_else(PoisonError::into_inner).0 = false;
+            self.park_timeout(IDLE_SLEEP);
         }
+    }
+
+    fn park_timeout(&self, timeout: Duration) {
+        let woken = lock_despite_poison(&self.woken);
+        let woken = self.wake.wait_timeout_while(woken, timeout, |woken| !*woken);
+        *woken.unwrap_or_else(PoisonError::into_inner).0 = false;
     }
 
     fn unpark(&self) {

@@ -9,9 +9,9 @@ mod time;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use injector::FaultMix;
-pub(crate) use time::Timeline;
 pub use time::sleep;
-use warpcall_world::{Fault, Host};
+pub(crate) use time::{Timeline, unpark_after};
+use warpcall_world::{Fault, File, Host, faulty_file};
 
 use self::injector::SeededInjector;
 use self::network::SimNetwork;
@@ -46,6 +46,11 @@ impl SimHost {
     /// What a server is given.
     pub fn host(&self) -> Host {
         self.host.clone()
+    }
+
+    /// Makes the calls to a file that was opened elsewhere meet this host's faults too.
+    pub fn adopt(&self, file: Box<dyn File>) -> Box<dyn File> {
+        faulty_file(file, self.injector.clone())
     }
 
     /// The faults so far, in order.

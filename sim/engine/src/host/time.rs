@@ -132,10 +132,15 @@ impl Wake for Unpark {
     }
 }
 
+/// Dropping the result cancels it.
+pub(crate) fn unpark_after(duration: Duration, parker: Arc<dyn Parker>) -> impl Drop {
+    let key = new_key(duration);
+    set_timer(key, Arc::new(Unpark(parker)).into());
+    Timer(key)
+}
+
 /// Blocks the calling host thread for simulated time. A step takes 100 ns, so a long sleep ends only
 /// once nobody else can move.
 pub fn sleep(duration: Duration) {
-    let (key, parker) = (new_key(duration), SimThreads.parker());
-    set_timer(key, Arc::new(Unpark(parker.clone())).into());
-    parker.park();
+    SimThreads.parker().park_timeout(duration);
 }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpcall_sim::{FindingKind, Grid, SimHost, SimThreads, Simulation, launch, sleep};
+use warpcall_sim::{Finding, FindingKind, Grid, SimHost, SimThreads, Simulation, launch, sleep};
 use warpcall_wire::ring::header;
 use warpcall_wire::ring::program::exit_code;
 use warpcall_world::{Host, Memory, Order, Scope, Threads};
@@ -18,7 +18,7 @@ use self::program::Program;
 use self::regions::SimRegions;
 use self::stopper::{Stopper, check_owes_nothing};
 use super::rig::{Left, Regions, Rig, Stopwatch};
-use super::{Course, Faults, Job, Run};
+use super::{Course, Ending, Faults, Job};
 use crate::RunError;
 use crate::case::{Holds, Plan, Region};
 use crate::check::Monitor;
@@ -33,44 +33,34 @@ const HOSTILE_LANE_STEPS_MAX: usize = 20_000;
 /// Simulated time gets this far only once nobody can move.
 const UNTIL_ALL_REST: Duration = Duration::from_secs(1 << 24);
 
-pub(crate) fn run(job: &Job, simulation: Simulation) -> Result<Run, RunError> {
+pub(crate) fn run(job: &Job, simulation: Simulation) -> Result<(Ending, Course), RunError> {
     let (rig, host) = Rig::new(job)?;
     let (rig, world) = (Rc::new(rig), Rc::new(OnceCell::new()));
     let script_bytes: usize = job.plan.warps.iter().map(|warp| warp.script.memory.len()).sum();
     let simulation =
         if job.plan.scribbles().is_empty() { simulation } else { simulation.tolerating_races() };
-    let report = simulation
+    let mut report = simulation
         .resident_blocks(RESIDENT_BLOCKS)
         .steps_max(STEPS_BASE + STEPS_PER_SCRIPT_BYTE * script_bytes as u64)
         .run({
             let (rig, world) = (rig.clone(), world.clone());
             move || main_thread(&rig, host, &world)
         });
-    let left = match (report.value, report.finding) {
-        (Some(left), _) => left?,
-        (None, finding) => Err(match finding {
-            Some(finding) if finding.kind == FindingKind::Race => {
-                Rule::Ordering.broken(finding.message)
-            }
-            Some(finding) if finding.kind == FindingKind::Hang => {
-                Rule::Termination.broken(finding.message)
-            }
-            other => {
-                Rule::NoFaults.broken(other.map(|finding| finding.message).unwrap_or_default())
-            }
-        }),
-    };
+    let left =
+        report.value.take().unwrap_or_else(|| Ok(Err(violation_of(report.finding.take()))))?;
     let (monitor, host) =
         world.get().expect("the main thread makes these before it can be switched");
-    let course = Course {
-        trace_hash: report.trace_hash,
-        steps: report.steps,
-        checkpoint: report.checkpoint,
-        faults: host.faults(),
-        departures: report.departures,
-        log: report.log,
+    Ok((rig.conclude(monitor, left)?, Course::new(report, host.faults())))
+}
+
+/// What ended a run whose main thread did not return.
+pub(crate) fn violation_of(finding: Option<Finding>) -> Violation {
+    let rule = match finding.as_ref().map(|finding| finding.kind) {
+        Some(FindingKind::Race) => Rule::Ordering,
+        Some(FindingKind::Hang) => Rule::Termination,
+        _ => Rule::NoFaults,
     };
-    Ok(Run { ending: rig.conclude(monitor, left)?, course: Some(course) })
+    rule.broken(finding.map(|finding| finding.message).unwrap_or_default())
 }
 
 fn await_exit_flag(ring: &dyn Memory) {

@@ -52,12 +52,13 @@ struct Step<'a> {
     station: Option<u32>,
 }
 
-pub(super) fn tell(plan: &Plan, log: &[LogEntry], finding: &Violation) -> Vec<String> {
+pub(super) fn tell(plan: Option<&Plan>, log: &[LogEntry], finding: &Violation) -> Vec<String> {
     let mut steps = narrator::steps(plan, log);
     let ends_at_culprit = matches!(finding.rule.kind(), FindingKind::Race | FindingKind::Protocol);
     let mut asides = Vec::new();
     if steps.len() > COMFORTABLE_STEPS
         && ends_at_culprit
+        && let Some(plan) = plan
         && let Some(station) = keep_to_last_station(&mut steps, &finding.message)
     {
         let noun = if matches!(plan.protocol, Protocol::Ring { .. }) { "slot" } else { "port" };

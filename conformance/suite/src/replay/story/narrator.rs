@@ -12,18 +12,19 @@ use crate::case::{Plan, show_fields};
 use crate::device::sim::HOSTILE_DEVICE;
 use crate::replay::counterexample::count;
 
-pub(super) fn steps<'a>(plan: &'a Plan, log: &'a [LogEntry]) -> Vec<Step<'a>> {
+pub(super) fn steps<'a>(plan: Option<&'a Plan>, log: &'a [LogEntry]) -> Vec<Step<'a>> {
     let (known, stored, done, begun) = Default::default();
     let mut narrator = Narrator { plan, steps: Vec::new(), known, stored, done, begun };
-    // The main thread's own accesses set the memory up.
-    let is_setup =
-        |entry: &&LogEntry| matches!(&entry.party, Party::Thread(name) if name == "main");
+    // Where there are warps, the main thread's own accesses set the memory up.
+    let is_setup = |entry: &&LogEntry| {
+        plan.is_some() && matches!(&entry.party, Party::Thread(name) if name == "main")
+    };
     log.iter().skip_while(is_setup).for_each(|entry| narrator.hear(entry));
     narrator.steps
 }
 
 struct Narrator<'a> {
-    plan: &'a Plan,
+    plan: Option<&'a Plan>,
     steps: Vec<Step<'a>>,
     /// The value that each agent last saw or left in each word, and the word's newest at that time.
     known: BTreeMap<(Actor<'a>, LaneMask, &'a str), (u32, u32)>,
@@ -55,9 +56,9 @@ impl<'a> Narrator<'a> {
             // Its note has the bytes too.
             (Deed::Access { .. }, Actor::Thread(HOSTILE_DEVICE)) => {}
             (Deed::Access { touch, allocation, at, place, site }, _) => {
-                let region =
-                    self.plan.protocol.regions().get(*allocation).map(|(region, _)| *region);
-                let station = region.and_then(|region| self.plan.protocol.station(region, *at));
+                let station = self.plan.and_then(|Plan { protocol, .. }| {
+                    protocol.station(protocol.regions().get(*allocation)?.0, *at)
+                });
                 if let Actor::Warp(warp) = actor {
                     self.begin(warp, lanes.leader());
                 }
@@ -81,7 +82,7 @@ impl<'a> Narrator<'a> {
 
     fn begin(&mut self, warp: u32, lane: u32) {
         let index = self.done.get(&(warp, lane)).copied().unwrap_or(0);
-        let step = self.plan.warps.get(warp as usize).and_then(|warp| warp.steps.get(index));
+        let step = self.plan.and_then(|plan| plan.warps.get(warp as usize)?.steps.get(index));
         let Some(step) = step.filter(|_| self.begun.insert((warp, index))) else { return };
         let mut text = format!("starts {}", step.title);
         if let Some(first) = step.results.first().filter(|first| !first.sent.is_empty()) {
@@ -92,7 +93,7 @@ impl<'a> Narrator<'a> {
             };
             _ = write!(text, "{whose} {}", show_fields(&first.sent));
         }
-        if self.plan.generated.is_none() {
+        if self.plan.is_some_and(|plan| plan.generated.is_none()) {
             _ = write!(text, " ({}:{})", step.site.file(), step.site.line());
         }
         self.steps.push(Step {

@@ -1,0 +1,7 @@
+//! The storage cases.
+
+use crate::Case;
+
+pub(super) fn cases() -> Vec<Case> {
+    Vec::new()
+}

@@ -1,0 +1,7 @@
+//! The streams cases.
+
+use crate::Case;
+
+pub(super) fn cases() -> Vec<Case> {
+    Vec::new()
+}

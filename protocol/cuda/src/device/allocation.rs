@@ -1,0 +1,156 @@
+//! Device memory, and host memory that is mapped on the device.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+use warpcall_world::{Allocation, Device, DeviceError, Memory, MemoryKind, Place, SharedMemory};
+
+use super::CudaDevice;
+use super::context::{OwnedStream, PinnedBytes};
+
+/// Copies go through a staging buffer of this size.
+const PIECE_BYTES: usize = 1 << 20;
+
+pub(super) struct OnDevice {
+    device: CudaDevice,
+    address: u64,
+    size: usize,
+    is_ours: bool,
+}
+
+impl OnDevice {
+    pub(super) fn allocate(device: &CudaDevice, size: usize) -> Result<Self, DeviceError> {
+        let (context, mut address) = (device.context(), 0);
+        // SAFETY: it writes to a local.
+        context.run(|| unsafe { sys::cuMemAlloc_v2(&raw mut address, size.max(1)) })?;
+        let memory = Self { device: device.clone(), address, size, is_ours: true };
+        let stream = OwnedStream::create(context)?;
+        // SAFETY: the range was just allocated, and the stream is alive.
+        context.run(|| unsafe { sys::cuMemsetD8Async(address, 0, size, stream.raw) })?;
+        // SAFETY: the stream is alive.
+        context.run(|| unsafe { sys::cuStreamSynchronize(stream.raw) })?;
+        Ok(memory)
+    }
+
+    /// # Safety
+    ///
+    /// The range must be device memory that stays allocated while this is used.
+    pub(super) unsafe fn borrowed(device: CudaDevice, address: u64, size: usize) -> Self {
+        Self { device, address, size, is_ours: false }
+    }
+
+    /// A place for copies that end while `self` is borrowed.
+    fn view(&self, at: usize, length: usize) -> Result<Place, DeviceError> {
+        let view = Self { device: self.device.clone(), is_ours: false, ..*self };
+        let place = Place::new(Arc::new(view)).plus(at);
+        place.require(length).map(|()| place)
+    }
+}
+
+impl Drop for OnDevice {
+    fn drop(&mut self) {
+        if self.is_ours {
+            // SAFETY: work that still uses the memory ends first, and it is freed once.
+            _ = self.device.context().run(|| unsafe {
+                sys::cuCtxSynchronize();
+                sys::cuMemFree_v2(self.address)
+            });
+        }
+    }
+}
+
+impl Allocation for OnDevice {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn kind(&self) -> MemoryKind {
+        MemoryKind::Device
+    }
+
+    fn device(&self) -> Option<Arc<dyn Device>> {
+        Some(Arc::new(self.device.clone()))
+    }
+
+    fn read(&self, at: usize, into: &mut [u8]) -> Result<(), DeviceError> {
+        let (from, mut staging) = (self.view(at, into.len())?, self.device.staging(PIECE_BYTES)?);
+        for (index, piece) in into.chunks_mut(PIECE_BYTES).enumerate() {
+            staging.download(0..piece.len(), &from.plus(index * PIECE_BYTES))?;
+            piece.copy_from_slice(&staging.bytes()?[..piece.len()]);
+        }
+        Ok(())
+    }
+
+    fn write(&self, at: usize, bytes: &[u8]) -> Result<(), DeviceError> {
+        let (to, mut staging) = (self.view(at, bytes.len())?, self.device.staging(PIECE_BYTES)?);
+        for (index, piece) in bytes.chunks(PIECE_BYTES).enumerate() {
+            staging.bytes()?[..piece.len()].copy_from_slice(piece);
+            staging.upload(0..piece.len(), &to.plus(index * PIECE_BYTES))?;
+        }
+        staging.bytes().map(drop)
+    }
+}
+
+pub(super) struct Mapped {
+    memory: Arc<SharedMemory>,
+    address: u64,
+}
+
+impl Mapped {
+    pub(super) fn allocate(device: &CudaDevice, size: usize) -> Result<Self, DeviceError> {
+        if size as u64 > device.memory_bytes() {
+            return Err(DeviceError::OutOfMemory);
+        }
+        let bytes = PinnedBytes::zeroed(device.context(), size)?;
+        let (host, address) = (bytes.host, bytes.address);
+        // SAFETY: the bytes are page-aligned and zeroed, and only this pointer reaches them.
+        let memory = unsafe { SharedMemory::from_raw(host, size, bytes) };
+        Ok(Self { memory: Arc::new(memory), address })
+    }
+
+    fn require(&self, at: usize, length: usize) -> Result<(), DeviceError> {
+        let fits = at.checked_add(length).is_some_and(|end| end <= self.size());
+        if fits { Ok(()) } else { Err(DeviceError::InvalidValue) }
+    }
+}
+
+impl Allocation for Mapped {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn size(&self) -> usize {
+        self.memory.size()
+    }
+
+    fn kind(&self) -> MemoryKind {
+        MemoryKind::Pinned
+    }
+
+    fn shared(&self) -> Option<Arc<dyn Memory>> {
+        Some(self.memory.clone())
+    }
+
+    fn read(&self, at: usize, into: &mut [u8]) -> Result<(), DeviceError> {
+        self.require(at, into.len()).map(|()| self.memory.read(at, into))
+    }
+
+    fn write(&self, at: usize, bytes: &[u8]) -> Result<(), DeviceError> {
+        self.require(at, bytes.len()).map(|()| self.memory.write(at, bytes))
+    }
+}
+
+/// The address of `length` bytes at `place`. Anyone can implement [`Allocation`], so only this
+/// module's own are believed.
+pub(super) fn address_of(place: &Place, length: usize) -> Result<u64, DeviceError> {
+    let allocation: &dyn Any = &**place.allocation();
+    if !allocation.is::<OnDevice>() && !allocation.is::<Mapped>() {
+        return Err(DeviceError::InvalidValue);
+    }
+    place.require(length).map(|()| place.address())
+}
