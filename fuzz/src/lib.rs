@@ -9,6 +9,7 @@ pub mod devices;
 mod headers;
 pub mod parsers;
 pub mod printf;
+pub mod storage;
 
 // Files that are included from other crates look for these at the root.
 use decoders::script;

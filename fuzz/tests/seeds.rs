@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, panic};
 
-use warpcall_fuzz::{decoders, devices, parsers, printf};
+use warpcall_fuzz::{decoders, devices, parsers, printf, storage};
 
 type Body = fn(&[u8]);
 
@@ -13,6 +13,7 @@ const TARGETS: &[(&str, Body)] = &[
     ("parsers", parsers::check),
     ("printf", printf::check),
     ("requests", devices::requests),
+    ("storage", storage::check),
 ];
 
 fn entries_of(folder: &str) -> Vec<PathBuf> {

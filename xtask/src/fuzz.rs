@@ -41,6 +41,8 @@ enum Target {
     Requests,
     /// A device that writes anything anywhere at any time
     Hostile,
+    /// Storage calls, against a plain model
+    Storage,
     /// printf, against glibc
     Printf,
     /// Compressed replies and port streams, against other decoders

@@ -1,12 +1,15 @@
 //! `warpcall conformance`.
 
-use std::fs;
 use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use anyhow::{anyhow, bail};
-use warpcall_suite::{Device, Faults, Goldens, Report, RunError, Runner, Suite, select};
+use anyhow::{anyhow, bail, ensure};
+use warpcall_suite::{
+    Case, Device, Expectations, Faults, Goldens, Report, RunError, Runner, StorageLibrary, Suite,
+    select,
+};
 
 use crate::console::Console;
 use crate::{Outcome, Shrinking};
@@ -16,6 +19,8 @@ Examples:
   warpcall conformance                        every case, in the simulator
   warpcall conformance ring/read --seeds 5000  one topic, at more seeds
   warpcall conformance '*/lz4*' --device cuda  a glob, on a GPU
+  warpcall conformance --storage-lib libcufile.so.0 --device cuda --expect known.txt
+                                              the storage cases on another library
 
 The exit code is 0 if no case failed, 1 for a finding, and 2 for bad usage or a missing device.";
 
@@ -48,9 +53,17 @@ pub(crate) struct Arguments {
     /// Case names, prefixes or globs [default: every case]
     #[arg(value_name = "QUERY")]
     queries: Vec<String>,
-    /// Where the cases run
-    #[arg(long, value_enum, ignore_case = true, default_value = "sim")]
-    device: DeviceName,
+    /// Where the cases run [default: sim, or host with --storage-lib]
+    #[arg(long, value_enum, ignore_case = true)]
+    device: Option<DeviceName>,
+    /// Runs the storage cases on another libcufile, each in a process of its own
+    #[arg(long, value_name = "PATH")]
+    storage_lib: Option<PathBuf>,
+    #[arg(long = StorageLibrary::IN_PROCESS_OPTION, hide = true, requires = "storage_lib")]
+    in_this_process: bool,
+    /// Counts the failures that FILE lists as known: a query and a reason on each line
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     seed: u64,
@@ -75,12 +88,15 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    fn runner(&self, suite: &Suite, program: &str) -> Runner {
-        let device = match self.device {
-            DeviceName::Sim => Device::Sim,
-            DeviceName::Host => Device::Host,
-            DeviceName::Cuda => Device::Cuda,
-        };
+    fn device(&self) -> Device {
+        match (self.device, &self.storage_lib) {
+            (Some(DeviceName::Sim), _) | (None, None) => Device::Sim,
+            (Some(DeviceName::Host), _) | (None, Some(_)) => Device::Host,
+            (Some(DeviceName::Cuda), _) => Device::Cuda,
+        }
+    }
+
+    fn runner(&self, suite: &Suite, program: &str) -> anyhow::Result<Runner> {
         // A report of the built-in cases reads the same wherever it was made.
         let program =
             if matches!(suite.goldens(), Goldens::BuiltIn) { "warpcall" } else { program };
@@ -88,7 +104,7 @@ impl Arguments {
             .command(format!("{program} conformance"))
             .goldens(suite.goldens().clone())
             .shrinking(self.shrinking.shrink, &self.shrinking.replays)
-            .device(device)
+            .device(self.device())
             .seed(self.seed);
         runner = runner.faults(match self.faults {
             None | Some(FaultsName::BySeed) => Faults::BySeed,
@@ -103,18 +119,35 @@ impl Arguments {
         if let Some(jobs) = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())) {
             runner = runner.jobs(jobs);
         }
-        runner
+        if let Some(path) = &self.storage_lib {
+            runner = runner.storage_library(match self.in_this_process {
+                true => StorageLibrary::in_this_process(path),
+                false => StorageLibrary::new(path, env::current_exe()?),
+            });
+        }
+        if let Some(path) = &self.expect {
+            let expectations = Expectations::load(path, &suite.cases())
+                .map_err(|error| anyhow!("cannot use the expectations in {path:?}: {error}"))?;
+            runner = runner.expecting(expectations);
+        }
+        Ok(runner)
     }
 }
 
 pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow::Result<Outcome> {
-    if !matches!(
-        (arguments.device, arguments.faults),
-        (DeviceName::Sim, _) | (_, None | Some(FaultsName::None))
-    ) {
+    if arguments.device() != Device::Sim
+        && !matches!(arguments.faults, None | Some(FaultsName::None))
+    {
         bail!("only the simulator has faults. Leave out --faults or --device.");
     }
-    let cases = select(suite.cases(), &arguments.queries)?;
+    let mut cases = select(suite.cases(), &arguments.queries)?;
+    if arguments.storage_lib.is_some() {
+        cases.retain(Case::uses_storage);
+        ensure!(
+            !cases.is_empty(),
+            "--storage-lib is for the cases under storage/, and none is selected."
+        );
+    }
     if cases.is_empty() {
         bail!("this suite has no cases. `Suite::case` adds one.");
     }
@@ -123,13 +156,11 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
         _ = cases.iter().try_for_each(|case| writeln!(io::stdout(), "{}", case.name()));
         return Ok(Outcome::Passed);
     }
-    let json = arguments.json.as_deref();
+    let (runner, json) = (arguments.runner(suite, program)?, arguments.json.as_deref());
     json.map_or(Ok(()), |path| check_writable(path).map_err(|error| cannot_write(path, &error)))?;
 
     let console = Console::new(&cases, program);
-    let outcome = arguments
-        .runner(suite, program)
-        .run_with_progress(&cases, |progress| console.show(progress));
+    let outcome = runner.run_with_progress(&cases, |progress| console.show(progress));
     console.finish(outcome.as_ref().ok());
     let report = outcome.map_err(|error| match error {
         RunError::Gpu(_) => anyhow!("{error}. Leave out --device to run in the simulator."),

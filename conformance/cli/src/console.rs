@@ -48,7 +48,8 @@ pub(crate) fn told(failure: &Counterexample, program: &str) -> String {
 
 /// The case, the rule, the parties and the command that runs it again; then the same, shrunk.
 fn failure(case: &CaseReport, program: &str) -> Option<String> {
-    let Finding { kind, rule, message, seed, replay, shrunk, .. } = case.finding.as_ref()?;
+    let Finding { kind, rule, message, seed, replay, shrunk, .. } =
+        case.finding.as_ref().filter(|_| case.status == Status::Fail)?;
     let message = message.replace('\n', "\n  ");
     let replay =
         replay.strip_prefix("warpcall ").map_or(replay.clone(), |rest| format!("{program} {rest}"));
@@ -57,6 +58,14 @@ fn failure(case: &CaseReport, program: &str) -> Option<String> {
         "\n{kind} in {}, at seed {seed}\n  rule: {rule}\n  {message}\n  reproduce: {replay}{}",
         case.name,
         shrunk.unwrap_or_default()
+    ))
+}
+
+fn unexpected_pass(case: &CaseReport) -> Option<String> {
+    let reason = case.expected_to_fail.as_ref().filter(|_| case.status == Status::Pass)?;
+    Some(format!(
+        "\nunexpected pass: {} is listed as a known failure, and now passes\n  listed reason: {reason}",
+        case.name
     ))
 }
 
@@ -104,6 +113,9 @@ impl<'a> Console<'a> {
     fn line(&self, report: &CaseReport) -> String {
         let hash = report.trace_hash.map(|hash| format!(", trace {hash:016x}")).unwrap_or_default();
         let (verdict, detail) = match (&report.finding, &report.skip_reason) {
+            _ if report.status == Status::Known => {
+                ("known", report.expected_to_fail.clone().unwrap_or_default())
+            }
             (Some(finding), _) => {
                 ("FAIL", format!("{} at seed {}{hash}", finding.kind, finding.seed))
             }
@@ -111,7 +123,7 @@ impl<'a> Console<'a> {
             _ => ("pass", schedules(report.schedules) + &hash),
         };
         let width = self.cases.iter().map(|case| case.name().len()).max().unwrap_or(0);
-        format!("{verdict}  {:width$}  {detail}", report.name)
+        format!("{verdict:5} {:width$}  {detail}", report.name)
     }
 
     /// `report` is missing if the run broke off. The failures so far are still shown.
@@ -122,13 +134,16 @@ impl<'a> Console<'a> {
         let cases: Vec<_> =
             report.map_or_else(|| finished.collect(), |report| report.cases.iter().collect());
         cases.iter().filter_map(|case| failure(case, self.program)).for_each(|text| print(&text));
+        cases.iter().filter_map(|case| unexpected_pass(case)).for_each(|text| print(&text));
         if let Some(report) = report {
             let total = report.cases.iter().map(|case| case.schedules).sum();
             let card = report.card.as_ref().map(|card| format!(" ({card})")).unwrap_or_default();
-            let [passed, failed, skipped] =
-                [Status::Pass, Status::Fail, Status::Skip].map(|status| report.count(status));
+            let [passed, failed, skipped, known] =
+                [Status::Pass, Status::Fail, Status::Skip, Status::Known]
+                    .map(|status| report.count(status));
+            let known = if known > 0 { format!(", {known} known") } else { String::new() };
             print(&format!("\n{} on {}{card}", schedules(total), report.device));
-            print(&format!("{passed} passed, {failed} failed, {skipped} skipped"));
+            print(&format!("{passed} passed, {failed} failed, {skipped} skipped{known}"));
         }
     }
 }

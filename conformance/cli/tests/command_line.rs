@@ -238,3 +238,88 @@ fn a_replay_that_cannot_be_trusted_ends_with_2_and_says_why() {
     assert!(warpcall_in(folder.path(), "replay", "missing").stderr.contains("No such file"));
     assert!(warpcall_in(folder.path(), "bless", "").stderr.contains("golden files are built in"));
 }
+
+/// A library whose `cuFileDriverOpen` has `body`, and which has no other call.
+fn library_in(folder: &Path, body: &str) {
+    let source = format!(
+        "#include <stdlib.h>\n#include <stdio.h>\nlong cuFileDriverOpen(void) {{ {body} }}\n"
+    );
+    fs::write(folder.join("lib.c"), source).unwrap();
+    let mut compile = Command::new("cc");
+    compile.args(["-shared", "-fPIC", "lib.c", "-o", "other.so"]).current_dir(folder);
+    assert!(compile.status().unwrap().success());
+}
+
+#[test]
+fn another_library_fails_only_the_case_in_which_it_crashes() {
+    let folder = tempfile::tempdir().unwrap();
+    library_in(folder.path(), r#"fputs("dying\033[2J\n", stderr); abort();"#);
+    let line = "--storage-lib other.so storage/batch/capacities storage/buffer/of_no_length storage/cap/unlimited";
+    let run = conformance_in(folder.path(), line);
+    assert_eq!(run.code, 1);
+    assert!(run.stdout.contains("the process ended during the case (signal: 6"), "{}", run.stdout);
+    assert!(run.stdout.contains("dying\u{FFFD}[2J"));
+    assert!(run.stdout.contains("--device host --seed 0 --seeds 1 --storage-lib=other.so\n"));
+    assert!(run.stdout.ends_with("1 passed, 1 failed, 1 skipped\n"));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2, "nothing is left behind");
+}
+
+#[test]
+fn a_crash_at_exit_is_a_finding() {
+    let folder = tempfile::tempdir().unwrap();
+    library_in(
+        folder.path(),
+        "return 0; } __attribute__((destructor)) static void last(void) { abort();",
+    );
+    let run = conformance_in(folder.path(), "--storage-lib other.so storage/buffer/of_no_length");
+    assert_eq!(run.code, 1);
+    assert!(run.stdout.contains("the process ended after the case was over"), "{}", run.stdout);
+}
+
+#[test]
+fn a_library_that_cannot_be_used_is_bad_usage() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(
+        folder.path().join("text.so"),
+        "no library, though long enough to be taken for one at first",
+    )
+    .unwrap();
+    for (line, cause) in [
+        ("--storage-lib a/missing.so", "there is no such file"),
+        ("--storage-lib missing.so", "cannot open shared object file"),
+        ("--storage-lib text.so", "cannot use the storage library"),
+        ("--storage-lib libm.so.6", "it has no cuFileDriverOpen"),
+        ("--storage-lib libm.so.6 --device sim", "cannot run in the simulator"),
+        ("--storage-lib libm.so.6 ring/nop", "none is selected"),
+    ] {
+        let run = conformance_in(folder.path(), line);
+        assert_eq!(run.code, 2, "{line}");
+        assert!(run.stderr.contains(cause), "{line}: {}", run.stderr);
+    }
+}
+
+#[test]
+fn a_listed_failure_is_known_and_a_listed_pass_is_reported() {
+    let folder = tempfile::tempdir().unwrap();
+    library_in(folder.path(), "return 5001;");
+    let listed = "\u{FEFF}format: 1\r\nstorage/batch/capa*  it never opens\r\nstorage/buffer/of_no_length  fixed\r\n";
+    fs::write(folder.path().join("known.txt"), listed).unwrap();
+    let line = "--storage-lib other.so --expect known.txt --json out.json storage/batch/capacities storage/buffer/of_no_length";
+    let run = conformance_in(folder.path(), line);
+    assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
+    assert!(run.stdout.starts_with("known storage/batch/capacities     it never opens\n"));
+    assert!(run.stdout.contains("unexpected pass: storage/buffer/of_no_length"));
+    assert!(run.stdout.ends_with("1 passed, 0 failed, 0 skipped, 1 known\n"));
+    let report: Value =
+        serde_json::from_slice(&fs::read(folder.path().join("out.json")).unwrap()).unwrap();
+    let [known, passed] = [&report["cases"][0], &report["cases"][1]];
+    assert_eq!(
+        [&known["status"], &known["finding"]["kind"]],
+        [&json!("known"), &json!("mismatch")]
+    );
+    assert_eq!([&passed["status"], &passed["expected_to_fail"]], [&json!("pass"), &json!("fixed")]);
+
+    assert_eq!(conformance_in(folder.path(), &format!("{line} storage/driver/counts")).code, 1);
+    let missing = conformance_in(folder.path(), "--expect nowhere.txt");
+    assert!(missing.code == 2 && missing.stderr.contains("cannot use the expectations in"));
+}

@@ -27,31 +27,40 @@ pub fn select(cases: Vec<Case>, queries: &[impl AsRef<str>]) -> Result<Vec<Case>
     let names: Vec<String> = cases.iter().map(|case| case.name().to_lowercase()).collect();
     let mut selected = vec![queries.is_empty(); cases.len()];
     for typed in queries.iter().map(AsRef::as_ref) {
-        let query = typed.trim().to_lowercase();
-        if query.len() > QUERY_BYTES_MAX {
-            return Err(QueryError::TooLong);
-        }
-        let glob = GlobBuilder::new(&query).build().map_err(|error| QueryError::BadGlob {
-            query: typed.to_owned(),
-            // It quotes a bad range's ends as they are, and they must not reach a terminal.
-            problem: error.kind().to_string().replace(char::is_control, "\u{FFFD}"),
-        })?;
-        let (glob, is_whole_name) = (glob.compile_matcher(), names.contains(&query));
-        let matches =
-            |name: &String| glob.is_match(name) || (!is_whole_name && name.starts_with(&query));
-        if !names.iter().any(matches) {
-            return Err(QueryError::NoMatch {
-                query: typed.to_owned(),
-                nearest: nearest(&query, &names),
-            });
-        }
-        selected.iter_mut().zip(&names).for_each(|(selected, name)| *selected |= matches(name));
+        selected
+            .iter_mut()
+            .zip(matching(&names, typed)?)
+            .for_each(|(selected, is)| *selected |= is);
     }
     Ok(cases
         .into_iter()
         .zip(selected)
         .filter_map(|(case, selected)| selected.then_some(case))
         .collect())
+}
+
+/// Whether the query selects each of `names`, which are in lower case.
+pub(crate) fn matching(names: &[String], typed: &str) -> Result<Vec<bool>, QueryError> {
+    let query = typed.trim().to_lowercase();
+    if query.len() > QUERY_BYTES_MAX {
+        return Err(QueryError::TooLong);
+    }
+    let glob = GlobBuilder::new(&query).build().map_err(|error| QueryError::BadGlob {
+        query: typed.to_owned(),
+        // It quotes a bad range's ends as they are, and they must not reach a terminal.
+        problem: error.kind().to_string().replace(char::is_control, "\u{FFFD}"),
+    })?;
+    let (glob, is_whole_name) = (glob.compile_matcher(), names.contains(&query));
+    let selects =
+        |name: &String| glob.is_match(name) || (!is_whole_name && name.starts_with(&query));
+    let matches: Vec<_> = names.iter().map(selects).collect();
+    if !matches.contains(&true) {
+        return Err(QueryError::NoMatch {
+            query: typed.to_owned(),
+            nearest: nearest(&query, names),
+        });
+    }
+    Ok(matches)
 }
 
 /// A glob if `query` is part of a name. Otherwise the case, topic or suite that is most like it,

@@ -15,6 +15,8 @@ pub enum Status {
     Fail,
     /// The device cannot run it. This never counts as a pass.
     Skip,
+    /// There is a finding, and the [`Expectations`](crate::Expectations) list the case.
+    Known,
 }
 
 /// One case's result.
@@ -36,6 +38,8 @@ pub struct CaseReport {
     pub finding: Option<Finding>,
     /// Why it was skipped.
     pub skip_reason: Option<String>,
+    /// The reason that the expectations give, if they list it. It may have passed even so.
+    pub expected_to_fail: Option<String>,
 }
 
 /// JSON readers lose the low bits of a 64-bit number.
@@ -53,6 +57,8 @@ pub struct Report {
     pub device: Device,
     /// The GPU's name, on `cuda`.
     pub card: Option<String>,
+    /// The library that the storage cases ran on, unless it was warpcall's.
+    pub storage_library: Option<String>,
     /// The first seed.
     pub seed: u64,
     /// The cases, in the order they were given.
@@ -68,7 +74,7 @@ impl Report {
         self.cases.iter().filter(|case| case.status == status).count()
     }
 
-    /// Whether no case failed.
+    /// Whether no case failed, other than as it was known to.
     pub fn passed(&self) -> bool {
         self.count(Status::Fail) == 0
     }

@@ -3,6 +3,7 @@
 mod address;
 mod declaration;
 mod environment;
+mod expectations;
 pub(crate) mod fixture;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod fopen;
@@ -30,6 +31,7 @@ pub fn check(input: &[u8]) {
             _ => |_| (),
         },
         replay::check,
+        expectations::check,
     ];
     crate::check_one_of(parts, input);
 }

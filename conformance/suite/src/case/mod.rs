@@ -141,6 +141,11 @@ impl Case {
         &self.name
     }
 
+    /// Whether a [`StorageLibrary`](crate::StorageLibrary) has a part in it.
+    pub fn uses_storage(&self) -> bool {
+        self.name.starts_with("storage/")
+    }
+
     pub(crate) fn basis(&self) -> &'static str {
         self.basis
     }

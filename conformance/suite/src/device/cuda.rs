@@ -23,7 +23,7 @@ const STOP_PATIENCE: Duration = Duration::from_secs(10);
 pub(crate) struct Hardware {
     pub(super) name: String,
     pub(super) device: Arc<dyn Device>,
-    gpu: Gpu,
+    pub(super) gpu: Gpu,
     kernel: CudaFunction,
     /// Why no more kernels can run, once a fault or a stuck kernel has cost the context.
     pub(super) lost: OnceLock<String>,

@@ -23,8 +23,8 @@ pub use self::faults::Faults;
 use crate::case::Plan;
 use crate::check::Observed;
 use crate::finding::Violation;
-use crate::program::{self, End, Program};
-use crate::{Case, RunError};
+use crate::program::{self, End, Foreign, Program};
+use crate::{Case, RunError, StorageLibrary};
 
 /// Where cases run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -88,21 +88,27 @@ impl Course {
 
 pub(crate) enum Backend {
     Sim,
-    Real(Machine),
+    Real(Box<Machine>),
 }
 
 /// Real threads, and perhaps a real GPU.
 pub(crate) struct Machine {
     gpu: Option<cuda::Hardware>,
+    library: Option<StorageLibrary>,
+    foreign: Option<Foreign>,
 }
 
 impl Backend {
-    pub(crate) fn open(device: Device) -> Result<Self, RunError> {
-        Ok(match device {
-            Device::Sim => Self::Sim,
-            Device::Host => Self::Real(Machine { gpu: None }),
-            Device::Cuda => Self::Real(Machine { gpu: Some(cuda::Hardware::open()?) }),
-        })
+    pub(crate) fn open(device: Device, library: Option<&StorageLibrary>) -> Result<Self, RunError> {
+        let gpu = match (device, library) {
+            (Device::Sim, None) => return Ok(Self::Sim),
+            (Device::Sim, Some(_)) => return Err(RunError::SimulatedLibrary),
+            (Device::Host, _) => None,
+            (Device::Cuda, _) => Some(cuda::Hardware::open()?),
+        };
+        let load = |library: &StorageLibrary| library.load(gpu.as_ref().map(|it| it.gpu.clone()));
+        let foreign = library.map(load).transpose()?.flatten();
+        Ok(Self::Real(Box::new(Machine { gpu, library: library.cloned(), foreign })))
     }
 
     pub(crate) fn card(&self) -> Option<String> {
@@ -139,7 +145,12 @@ impl Machine {
         };
         let limit =
             patience.saturating_mul(if case.is_large() { watchdog::PATIENCES_IN_ALL } else { 2 });
-        let (end, is_stuck) = program::run_on_threads(body, device, limit)?;
+        if let Some(library) = self.library.as_ref().filter(|_| case.uses_storage())
+            && let Some(end) = library.run_apart((case.name(), device.0), limit)?
+        {
+            return Ok(end);
+        }
+        let (end, is_stuck) = program::run_on_threads(body, device, self.foreign.clone(), limit)?;
         if let Some(hardware) = self.gpu.as_ref().filter(|_| is_stuck) {
             // Freeing anything from here on would wait for its streams.
             mem::forget(hardware.device.clone());

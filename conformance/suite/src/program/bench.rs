@@ -10,7 +10,7 @@ use warpcall_sim::SimHost;
 use warpcall_world::{Clock, File, MemoryKind, Place, Threads, panic_message};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::End;
+use super::{End, Foreign};
 use crate::{Device, Rule};
 
 /// The payload that ends an actor whose verdict is in.
@@ -22,6 +22,7 @@ pub(super) struct World {
     pub(super) threads: Arc<dyn Threads>,
     pub(super) clock: Arc<dyn Clock>,
     pub(super) simulated: Option<SimHost>,
+    pub(super) foreign: Option<Foreign>,
     pub(super) folder: PathBuf,
     pub(super) record: Arc<Record>,
 }
@@ -125,6 +126,11 @@ impl Bench {
 
     pub(crate) fn clock(&self) -> &Arc<dyn Clock> {
         &self.world.clock
+    }
+
+    /// The storage library that takes the place of ours, if any.
+    pub(crate) fn foreign_library(&self) -> Option<&Foreign> {
+        self.world.foreign.as_ref()
     }
 
     /// An empty folder of the run's own.

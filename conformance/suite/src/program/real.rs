@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use warpcall_world::{OsThreads, os_clock};
 
 use super::bench::{Record, World};
-use super::{Bench, End, Program};
+use super::{Bench, End, Foreign, Program};
 use crate::{Device, Rule, RunError};
 
 /// Once a case has failed, its other threads get this long to end.
@@ -18,15 +18,18 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(crate) fn run(
     program: &Program,
     (venue, device): (Device, Arc<dyn warpcall_world::Device>),
+    foreign: Option<Foreign>,
     time_limit: Duration,
 ) -> Result<(End, bool), RunError> {
     let (folder, record) = (tempfile::tempdir()?, Arc::<Record>::default());
+    let has_transcript = foreign.is_none();
     let bench = Bench::new(World {
         venue,
         device,
         threads: Arc::new(OsThreads),
         clock: os_clock(),
         simulated: None,
+        foreign,
         folder: folder.path().to_owned(),
         record: record.clone(),
     });
@@ -47,7 +50,7 @@ pub(crate) fn run(
     };
     let is_stuck = lines.is_none();
     let end = record.take_early_end().unwrap_or_else(|| match lines {
-        Some(lines) => End::Finished(Some(lines)),
+        Some(lines) => End::Finished(has_transcript.then_some(lines)),
         None => End::Failed(Rule::Termination.broken(format!(
             "the case has not ended after {time_limit:?}{}",
             record.whereabouts()

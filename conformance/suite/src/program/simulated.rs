@@ -33,6 +33,7 @@ pub(crate) fn run(
             threads: Arc::new(SimThreads),
             clock: host.host().clock,
             simulated: Some(host.clone()),
+            foreign: None,
             folder: path,
             record: for_run.0,
         });

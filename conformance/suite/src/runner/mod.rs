@@ -15,7 +15,8 @@ use crate::finding::Violation;
 use crate::prepared::{Outcome, Prepared};
 use crate::replay::{Attempt, Schedule, Subject, shrink};
 use crate::{
-    Case, CaseReport, Device, Faults, Finding, Goldens, Report, Rule, Status, Suite, golden,
+    Case, CaseReport, Device, Expectations, Faults, Finding, Goldens, Report, Rule, Status,
+    StorageLibrary, Suite, golden,
 };
 
 /// Why a run could not be carried out. A case that fails is not one of these.
@@ -46,6 +47,13 @@ pub enum RunError {
     StrayOpcode(&'static str),
     #[error("cannot write the golden file {path:?}: {source}")]
     Bless { path: PathBuf, source: io::Error },
+    #[error("cannot use the storage library {path:?}: {problem}")]
+    StorageLibrary { path: PathBuf, problem: String },
+    #[error("another storage library cannot run in the simulator, only on `host` or `cuda`")]
+    SimulatedLibrary,
+    /// What a process that was to run a case said instead.
+    #[error("{}", .0.trim_end_matches('.'))]
+    Child(String),
 }
 
 /// News from a run, for a progress display.
@@ -76,6 +84,8 @@ pub struct Runner {
     patience: Duration,
     command: Option<String>,
     shrinking: Option<(usize, PathBuf)>,
+    expectations: Expectations,
+    storage_library: Option<StorageLibrary>,
 }
 
 impl Default for Runner {
@@ -102,6 +112,8 @@ impl Runner {
             patience,
             command: None,
             shrinking: None,
+            expectations: Expectations::default(),
+            storage_library: None,
         }
     }
 
@@ -154,9 +166,24 @@ impl Runner {
         Self { shrinking: Some((count, folder.into())), ..self }
     }
 
+    /// Has the failures that `expectations` list count as [known](Status::Known).
+    pub fn expecting(self, expectations: Expectations) -> Self {
+        Self { expectations, ..self }
+    }
+
+    /// Runs the storage cases on `library`, on `host` or `cuda`, once each unless a count of seeds
+    /// is asked for. They accept whatever the documentation leaves open, and so have no transcript.
+    pub fn storage_library(self, library: StorageLibrary) -> Self {
+        Self { storage_library: Some(library), ..self }
+    }
+
+    fn library_of(&self, case: &Case) -> Option<&StorageLibrary> {
+        self.storage_library.as_ref().filter(|_| case.uses_storage())
+    }
+
     fn seed_count(&self, case: &Case) -> u64 {
-        self.seeds
-            .map_or(if case.is_large() { 1 } else { self.device.default_seeds() }, NonZeroU64::get)
+        let runs_once = case.is_large() || self.library_of(case).is_some();
+        self.seeds.map_or(if runs_once { 1 } else { self.device.default_seeds() }, NonZeroU64::get)
     }
 
     /// Runs `cases`.
@@ -174,15 +201,16 @@ impl Runner {
         self.seed
             .checked_add(counts.clone().max().unwrap_or(1) - 1)
             .ok_or(RunError::SeedOverflow)?;
-        let backend = Backend::open(self.device)?;
+        let backend = Backend::open(self.device, self.storage_library.as_ref())?;
         let schedules = counts.clone().fold(0, u64::saturating_add);
         progress(Progress::Started { schedules });
 
         let (ledgers, reports) = (counts.map(Ledger::new).collect(), vec![None; cases.len()]);
         let board = Mutex::new(Board { ledgers, current: 0, reports, error: None });
         // Freeing one case's pinned memory would wait for every other case's kernel.
-        let jobs =
-            if self.device == Device::Cuda { 1 } else { self.jobs.get().min(Self::JOBS_MAX) };
+        let shares_a_gpu =
+            self.device == Device::Cuda && cases.iter().any(|case| self.library_of(case).is_none());
+        let jobs = if shares_a_gpu { 1 } else { self.jobs.get().min(Self::JOBS_MAX) };
         thread::scope(|scope| {
             let work = || self.work(cases, &backend, &board, &progress);
             for _ in 1..(jobs as u64).min(schedules) {
@@ -200,6 +228,10 @@ impl Runner {
             format: Report::FORMAT,
             device: self.device,
             card: backend.card(),
+            storage_library: self
+                .storage_library
+                .as_ref()
+                .map(|it| it.path().display().to_string()),
             seed: self.seed,
             cases: reports,
         })
@@ -217,6 +249,7 @@ impl Runner {
         let failed = cases
             .iter()
             .zip(reports)
+            .filter(|(_, report)| report.status == Status::Fail)
             .filter_map(|(case, report)| Some((case, report.finding.as_mut()?)));
         for (case, finding) in failed.take(*count) {
             progress(Progress::Shrinking { case: case.name() });
@@ -245,7 +278,7 @@ impl Runner {
         let message = match runner.run_one(
             case,
             self.seed,
-            &Backend::open(self.device)?,
+            &Backend::open(self.device, self.storage_library.as_ref())?,
             &OnceLock::new(),
         )? {
             Outcome::Ran { result: Ok(transcript), .. } => {
@@ -274,7 +307,8 @@ impl Runner {
                 .map(|outcome| board.ledgers[position].record(index, self.seed + index, outcome))
             {
                 Ok(true) => {
-                    let report = self.report(case, &mut board.ledgers[position]);
+                    let report =
+                        self.expectations.apply(self.report(case, &mut board.ledgers[position]));
                     progress(Progress::Finished(board.reports[position].insert(report)));
                 }
                 Ok(false) => {}
@@ -310,6 +344,7 @@ impl Runner {
             trace_hash: ledger.hash,
             finding: None,
             skip_reason,
+            expected_to_fail: None,
         };
         let Some((Violation { rule, message }, trace_hash)) = ledger.failure.take() else {
             return report;
@@ -328,6 +363,10 @@ impl Runner {
                 Some(_) => format!(" --faults {}", self.faults),
                 None => format!(".faults(Faults::{:?})", self.faults),
             };
+        }
+        if let (Some(library), Some(_)) = (self.library_of(case), &self.command) {
+            let path = library.path().to_string_lossy();
+            replay += &format!(" --storage-lib={}", shlex::try_quote(&path).unwrap_or_default());
         }
         let finding =
             Some(Finding { kind: rule.kind(), rule, message, seed, replay, shrunk: None });

@@ -1,0 +1,144 @@
+//! Known failures: a file of queries, each with a reason.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::query::matching;
+use crate::{Case, CaseReport, QueryError, Status};
+
+const FORMAT: u32 = 1;
+const FILE_BYTES_MAX: u64 = 1 << 20;
+const ENTRIES_MAX: usize = 4096;
+
+/// Why an expectations file cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum ExpectationsError {
+    #[error("{0}.")]
+    Io(#[from] io::Error),
+    #[error("it has more than {ENTRIES_MAX} entries or {FILE_BYTES_MAX} bytes.")]
+    TooLong,
+    #[error("line {line}: it has format {found:?}, and this version reads format {FORMAT}.")]
+    Format { line: usize, found: String },
+    #[error("line {line}: an entry is a query, a space, and the reason why it fails.")]
+    Incomplete { line: usize },
+    #[error("line {line}: {source}")]
+    Query { line: usize, source: QueryError },
+}
+
+/// The cases that are expected to fail, and why.
+#[derive(Clone, Debug, Default)]
+pub struct Expectations(BTreeMap<String, String>);
+
+impl Expectations {
+    /// Reads a file, whose every query must match one of `cases`.
+    pub fn load(path: impl AsRef<Path>, cases: &[Case]) -> Result<Self, ExpectationsError> {
+        let mut bytes = Vec::new();
+        if File::open(path)?.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes)? as u64
+            > FILE_BYTES_MAX
+        {
+            return Err(ExpectationsError::TooLong);
+        }
+        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, cases)
+    }
+
+    /// The same from its text. Where several entries match a case, the first gives the reason.
+    pub fn parse(text: &str, cases: &[Case]) -> Result<Self, ExpectationsError> {
+        let names: Vec<_> = cases.iter().map(|case| case.name().to_lowercase()).collect();
+        let text = text.replace("\r\n", "\n");
+        let lines = (1..).zip(text.split(['\n', '\r']).map(str::trim));
+        let entries: Vec<_> =
+            lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#')).collect();
+        if entries.len() > ENTRIES_MAX {
+            return Err(ExpectationsError::TooLong);
+        }
+        let mut reasons = BTreeMap::new();
+        for (line, entry) in entries {
+            let is_divider = |letter: char| letter.is_whitespace() || matches!(letter, ':' | '#');
+            let (query, rest) = entry.split_once(is_divider).unwrap_or((entry, ""));
+            let reason = rest.trim_start_matches(is_divider);
+            if query.eq_ignore_ascii_case("format") {
+                if reason.split(is_divider).next().and_then(|it| it.parse().ok()) != Some(FORMAT) {
+                    return Err(ExpectationsError::Format {
+                        line,
+                        found: reason.chars().take(20).collect(),
+                    });
+                }
+                continue;
+            }
+            if query.is_empty() || reason.is_empty() {
+                return Err(ExpectationsError::Incomplete { line });
+            }
+            let matches = matching(&names, query)
+                .map_err(|source| ExpectationsError::Query { line, source })?;
+            let shown = || reason.replace('\t', " ").replace(char::is_control, "\u{FFFD}");
+            for (case, _) in cases.iter().zip(matches).filter(|(_, matches)| *matches) {
+                reasons.entry(case.name().to_owned()).or_insert_with(shown);
+            }
+        }
+        Ok(Self(reasons))
+    }
+
+    pub(crate) fn apply(&self, mut report: CaseReport) -> CaseReport {
+        report.expected_to_fail = self.0.get(&report.name).cloned();
+        if report.expected_to_fail.is_some() && report.status == Status::Fail {
+            report.status = Status::Known;
+        }
+        report
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::builtin_cases;
+
+    fn parse(text: &str) -> Result<Vec<(String, String)>, String> {
+        let parsed =
+            Expectations::parse(text, &builtin_cases()).map_err(|error| error.to_string())?;
+        Ok(parsed.0.into_iter().collect())
+    }
+
+    #[test]
+    fn an_entry_reads_the_same_however_it_was_typed() {
+        let expected = Ok(vec![("ring/nop/one".to_owned(), "it is: #1".to_owned())]);
+        for text in [
+            "ring/nop/one it is: #1",
+            "format: 1\n# a comment\n\nring/nop/one   it is: #1\nring/nop/one again\n",
+            "Format:1 # the first\r\n \t\r\n  RING/nop/one:\tit is: #1  \r\n",
+            "# old\rring/nop/one # it is: #1\r",
+        ] {
+            assert_eq!(parse(text), expected, "{text:?}");
+        }
+        assert!(parse("storage/cap/* no cap").unwrap().len() > 5);
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line() {
+        assert!(parse("\r\nring/nop/one").unwrap_err().starts_with("line 2: an entry is a query"));
+        assert!(parse(": everything").unwrap_err().starts_with("line 1: an entry is a query"));
+        assert!(
+            parse("ring/nop/onee typo").unwrap_err().ends_with("Did you mean \"ring/nop/one\"?")
+        );
+        assert!(
+            parse("format: 2")
+                .unwrap_err()
+                .contains("format \"2\", and this version reads format 1")
+        );
+        assert!(parse(&"ring x\n".repeat(5000)).unwrap_err().contains("more than 4096 entries"));
+    }
+
+    #[test]
+    fn the_file_for_nvidias_library_names_only_cases_that_exist() {
+        let listed = parse(include_str!("../expectations/nvidia-libcufile-1.20.txt")).unwrap();
+        assert!(!listed.is_empty() && listed.iter().all(|(name, _)| name.starts_with("storage/")));
+    }
+
+    #[test]
+    fn a_reason_passes_on_no_control_character() {
+        assert_eq!(parse("ring/nop/one a\u{1b}[2J").unwrap()[0].1, "a\u{FFFD}[2J");
+    }
+}
