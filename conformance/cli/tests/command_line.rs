@@ -48,7 +48,13 @@ fn a_query_is_a_name_a_prefix_or_a_glob() {
     assert_eq!(listed("RING/NOP/one ring/nop/on?"), ["ring/nop/one"]);
     assert_eq!(listed("ports/test_stream/uneven_lanes"), ["ports/test_stream/uneven_lanes"]);
     assert_eq!(listed("ports/test_stream/uneven").len(), 3);
-    assert_eq!(listed("").len(), listed("ring").len() + listed("ports").len());
+    assert_eq!(
+        listed("").len(),
+        ["ring/", "ports/", "storage/", "streams/"]
+            .map(|suite| listed(suite).len())
+            .iter()
+            .sum::<usize>()
+    );
 }
 
 #[test]
@@ -72,11 +78,11 @@ fn a_run_writes_its_report_and_leaves_nothing_else() {
     assert!(hash.len() == 16 && outcome.stdout.contains(hash));
     let case = json!({
         "name": "ring/nop/one", "status": "pass", "schedules": 3, "trace_hash": hash,
-        "faulted": 0, "finding": null, "skip_reason": null,
+        "faulted": 0, "finding": null, "skip_reason": null, "expected_to_fail": null,
     });
     assert_eq!(
         report,
-        json!({"format": 1, "device": "sim", "card": null, "seed": 7, "cases": [case]})
+        json!({"format": 1, "device": "sim", "card": null, "storage_library": null, "seed": 7, "cases": [case]})
     );
 }
 

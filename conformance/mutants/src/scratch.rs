@@ -105,14 +105,16 @@ impl Scratch {
         let target = self.root.join("build");
         let mut command = cargo(&self.root.join("source"));
         command.args(["build", "--quiet", "--package", package, "--target-dir"]).arg(&target);
-        command.env_remove("CARGO_BUILD_TARGET");
+        command.arg("--message-format=short").env_remove("CARGO_BUILD_TARGET");
         // A release build has no debug assertions, so they must not be what catches a mutant.
         for setting in ["DEBUG", "DEBUG_ASSERTIONS", "OVERFLOW_CHECKS"] {
             command.env(format!("CARGO_PROFILE_DEV_{setting}"), "false");
         }
         let output = command.output().context("cannot start cargo")?;
         let messages = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "the scratch copy does not build:\n{messages}");
+        // Every guard draws a warning, which would bury the cause.
+        let errors: Vec<_> = messages.lines().filter(|line| !line.contains("warning: ")).collect();
+        ensure!(output.status.success(), "the scratch copy does not build:\n{}", errors.join("\n"));
         Ok(Program::new(target.join("debug").join(package)))
     }
 }

@@ -25,6 +25,8 @@ pub enum ExpectationsError {
     Format { line: usize, found: String },
     #[error("line {line}: an entry is a query, a space, and the reason why it fails.")]
     Incomplete { line: usize },
+    #[error("line {line}: the reason starts with another query. Give each a line of its own.")]
+    TwoQueries { line: usize },
     #[error("line {line}: {source}")]
     Query { line: usize, source: QueryError },
 }
@@ -71,6 +73,10 @@ impl Expectations {
             }
             if query.is_empty() || reason.is_empty() {
                 return Err(ExpectationsError::Incomplete { line });
+            }
+            let first_word = reason.split(is_divider).next().filter(|word| word.contains('/'));
+            if first_word.is_some_and(|word| matching(&names, word).is_ok()) {
+                return Err(ExpectationsError::TwoQueries { line });
             }
             let matches = matching(&names, query)
                 .map_err(|source| ExpectationsError::Query { line, source })?;
@@ -122,6 +128,9 @@ mod tests {
         assert!(parse(": everything").unwrap_err().starts_with("line 1: an entry is a query"));
         assert!(
             parse("ring/nop/onee typo").unwrap_err().ends_with("Did you mean \"ring/nop/one\"?")
+        );
+        assert!(
+            parse("ring/nop ring/ls/* both").unwrap_err().contains("starts with another query")
         );
         assert!(
             parse("format: 2")

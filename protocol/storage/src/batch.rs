@@ -88,6 +88,22 @@ impl State {
     pub(crate) fn batch(&mut self, id: BatchId) -> Result<&mut Batch, Error> {
         self.batches.get_mut(&id).ok_or(Error::InvalidValue)
     }
+
+    /// Ends a batch's queued entries with `outcome`.
+    pub(crate) fn withdraw(&mut self, id: BatchId, outcome: Outcome) -> Result<Withdrawal, Error> {
+        let entries = self.workers.withdraw(id);
+        let batch = self.batch(id)?;
+        batch.queued = 0;
+        let woken = entries.iter().flat_map(|entry| batch.post(entry.cookie, outcome)).collect();
+        Ok(Withdrawal { batch: id, woken, _entries: entries })
+    }
+}
+
+/// What is left to do once the lock is free.
+pub(crate) struct Withdrawal {
+    batch: BatchId,
+    woken: Vec<Arc<dyn Parker>>,
+    _entries: VecDeque<QueuedEntry>,
 }
 
 impl Storage {
@@ -177,7 +193,10 @@ impl Storage {
     /// Withdraws the entries that have not begun, and waits for those that have. Every entry still
     /// gets its event.
     pub fn cancel(&self, batch: BatchId) -> Result<(), Error> {
-        self.withdraw(batch, Outcome::Canceled)
+        let withdrawal =
+            self.shared.state.with(|state| state.withdraw(batch, Outcome::Canceled))?;
+        self.complete(vec![withdrawal]);
+        Ok(())
     }
 
     /// Cancels a batch and forgets it, with its events. Nothing of it touches memory afterwards.
@@ -195,28 +214,21 @@ impl Storage {
         }
     }
 
-    pub(crate) fn withdraw(&self, id: BatchId, outcome: Outcome) -> Result<(), Error> {
-        let (withdrawn, woken) = self.shared.state.with(|state| {
-            let withdrawn = state.workers.withdraw(id);
-            let batch = state.batch(id)?;
-            batch.queued = 0;
-            let woken = withdrawn.iter().flat_map(|entry| batch.post(entry.cookie, outcome));
-            let woken: Vec<_> = woken.collect();
-            Ok::<_, Error>((withdrawn, woken))
-        })?;
-        drop(withdrawn);
-        woken.iter().for_each(|waiter| waiter.unpark());
-        let parker = self.shared.threads.parker();
-        let must_wait = |state: &mut State| match state.batch(id) {
-            Ok(batch) if batch.running > 0 => {
-                batch.enlist(usize::MAX, &parker);
-                true
+    /// Wakes whoever waits for the withdrawn entries, and waits for those that had begun.
+    pub(crate) fn complete(&self, withdrawals: Vec<Withdrawal>) {
+        withdrawals.iter().flat_map(|it| &it.woken).for_each(|waiter| waiter.unpark());
+        for Withdrawal { batch, .. } in withdrawals {
+            let parker = self.shared.threads.parker();
+            let must_wait = |state: &mut State| match state.batch(batch) {
+                Ok(batch) if batch.running > 0 => {
+                    batch.enlist(usize::MAX, &parker);
+                    true
+                }
+                _ => false,
+            };
+            while self.shared.state.with(must_wait) {
+                parker.park();
             }
-            _ => false,
-        };
-        while self.shared.state.with(must_wait) {
-            parker.park();
         }
-        Ok(())
     }
 }

@@ -16,6 +16,8 @@ use crate::Error;
 /// The alignment of offset, length and address at which a transfer bypasses the page cache.
 pub const BLOCK_BYTES: usize = STAGING_ALIGNMENT;
 
+/// A program may have closed its standard streams, and mean to reuse their numbers.
+const FIRST_OWN_NUMBER: i32 = 3;
 const REFUSED_FLAGS: OFlags =
     OFlags::APPEND.union(OFlags::NONBLOCK).union(OFlags::NOFOLLOW).union(OFlags::PATH);
 
@@ -36,9 +38,9 @@ pub struct Descriptor {
     direct: Option<Box<dyn File>>,
 }
 
-/// Never one of the standard streams' numbers, which a program may have closed and mean to reuse.
 fn duplicate(descriptor: impl AsFd) -> Result<Box<dyn File>, Error> {
-    let own = rustix::io::fcntl_dupfd_cloexec(descriptor, 3).map_err(|_| Error::NoDescriptor)?;
+    let own = rustix::io::fcntl_dupfd_cloexec(descriptor, FIRST_OWN_NUMBER)
+        .map_err(|_| Error::NoDescriptor)?;
     Ok(os_file(own.into()))
 }
 
@@ -67,8 +69,12 @@ impl Descriptor {
         }
         let kept = flags & (OFlags::ACCMODE | OFlags::SYNC) | OFlags::CLOEXEC;
         let twin = rustix::fs::open(format!("/proc/self/fd/{number}"), kept, Mode::empty());
-        Ok(Self::new(number, access, duplicate(twin.map_err(|_| Error::NoDescriptor)?)?)
-            .with_direct(own))
+        let twin = match twin.map_err(|_| Error::NoDescriptor)? {
+            // Closing any descriptor of a file drops the process's locks on it.
+            twin if twin.as_raw_fd() >= FIRST_OWN_NUMBER => os_file(twin.into()),
+            twin => duplicate(twin)?,
+        };
+        Ok(Self::new(number, access, twin).with_direct(own))
     }
 
     /// Any [`File`], which takes transfers at every alignment. No two that are registered at once

@@ -159,16 +159,15 @@ impl Storage {
     /// Takes one from it. The last close drops every registration, fails the transfers that have
     /// not begun with [`Error::Closed`], and waits for the batch entries that have.
     pub fn close(&self) -> Result<(), Error> {
-        let ended = self.shared.state.with(|state| {
+        let (_session, withdrawals) = self.shared.state.with(|state| {
             state.open_session()?.opens -= 1;
             let session = state.session.take_if(|session| session.opens == 0);
-            let batches = state.batches.keys().copied();
-            Ok::<_, Error>(session.map(|session| (session, batches.collect::<Vec<_>>())))
+            let batches: Vec<_> =
+                state.batches.keys().copied().filter(|_| session.is_some()).collect();
+            let withdraw = |batch| state.withdraw(batch, Outcome::Failed(Error::Closed));
+            Ok::<_, Error>((session, batches.into_iter().flat_map(withdraw).collect()))
         })?;
-        for batch in ended.into_iter().flat_map(|(_, batches)| batches) {
-            // Another thread may have destroyed it, which leaves nothing to wait for.
-            _ = self.withdraw(batch, Outcome::Failed(Error::Closed));
-        }
+        self.complete(withdrawals);
         Ok(())
     }
 
@@ -203,6 +202,13 @@ impl Storage {
     pub fn register_file(&self, file: Descriptor) -> Result<FileId, Error> {
         let (id, file) = (FileId(self.shared.state.with(State::new_number)), Arc::new(file));
         self.opening(|session, _| session.add_file(id, &file)).map(|()| id)
+    }
+
+    /// Whether a file with this descriptor number is registered.
+    pub fn has_descriptor(&self, number: i32) -> bool {
+        self.shared
+            .state
+            .with(|state| state.session.as_ref().is_some_and(|it| it.has_descriptor(number)))
     }
 
     /// Forgets a file. Transfers that were asked for earlier go ahead.

@@ -58,8 +58,12 @@ impl Session {
         self.accounts.values().map(Pins::total).fold(0, u64::saturating_add)
     }
 
+    pub(crate) fn has_descriptor(&self, number: i32) -> bool {
+        self.files.values().any(|known| known.number == number)
+    }
+
     pub(crate) fn add_file(&mut self, id: FileId, file: &Arc<Descriptor>) -> Result<(), Error> {
-        if self.files.values().any(|known| known.number == file.number) {
+        if self.has_descriptor(file.number) {
             return Err(Error::FileRegistered);
         }
         self.files.insert(id, file.clone());

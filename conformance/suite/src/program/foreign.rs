@@ -90,7 +90,7 @@ impl StorageLibrary {
             ])
             .arg("--json")
             .arg(&report)
-            .current_dir(&folder)
+            .env("CUFILE_LOGFILE_PATH", folder.path().join("cufile.log"))
             .env("TMPDIR", folder.path())
             .stdin(Stdio::null())
             .stdout(Stdio::null())

@@ -7,7 +7,7 @@ use cudarc::driver::sys;
 use warpcall_world::{Allocation, Device, DeviceError, Memory, MemoryKind, Place, SharedMemory};
 
 use super::CudaDevice;
-use super::context::{OwnedStream, PinnedBytes};
+use super::context::{Context, OwnedStream, PinnedBytes};
 
 /// Copies go through a staging buffer of this size.
 const PIECE_BYTES: usize = 1 << 20;
@@ -99,6 +99,7 @@ impl Allocation for OnDevice {
 pub(super) struct Mapped {
     memory: Arc<SharedMemory>,
     address: u64,
+    context: Context,
 }
 
 impl Mapped {
@@ -110,7 +111,7 @@ impl Mapped {
         let (host, address) = (bytes.host, bytes.address);
         // SAFETY: the bytes are page-aligned and zeroed, and only this pointer reaches them.
         let memory = unsafe { SharedMemory::from_raw(host, size, bytes) };
-        Ok(Self { memory: Arc::new(memory), address })
+        Ok(Self { memory: Arc::new(memory), address, context: device.context().clone() })
     }
 
     fn require(&self, at: usize, length: usize) -> Result<(), DeviceError> {
@@ -145,12 +146,16 @@ impl Allocation for Mapped {
     }
 }
 
-/// The address of `length` bytes at `place`. Anyone can implement [`Allocation`], so only this
-/// module's own are believed.
-pub(super) fn address_of(place: &Place, length: usize) -> Result<u64, DeviceError> {
-    let allocation: &dyn Any = &**place.allocation();
-    if !allocation.is::<OnDevice>() && !allocation.is::<Mapped>() {
-        return Err(DeviceError::InvalidValue);
+impl CudaDevice {
+    /// The address of `length` bytes at `place`. Anyone can implement [`Allocation`], so only this
+    /// module's own are believed. Freeing one waits only for its own context.
+    pub(super) fn address_of(&self, place: &Place, length: usize) -> Result<u64, DeviceError> {
+        let allocation: &dyn Any = &**place.allocation();
+        let on_device = allocation.downcast_ref::<OnDevice>().map(|it| it.device.context());
+        let context = on_device.or(allocation.downcast_ref::<Mapped>().map(|it| &it.context));
+        if !context.ok_or(DeviceError::InvalidValue)?.is(self.context()) {
+            return Err(DeviceError::OtherDevice);
+        }
+        place.require(length).map(|()| place.address())
     }
-    place.require(length).map(|()| place.address())
 }

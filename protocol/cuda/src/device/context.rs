@@ -1,5 +1,7 @@
 //! A context, and the two things that everything else makes in one: a stream and pinned bytes.
 
+use std::cell::Cell;
+use std::mem;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
@@ -8,6 +10,11 @@ use cudarc::driver::sys::{self, CUcontext, CUresult, CUstream};
 use warpcall_world::{AlignedBytes, DeviceError, STAGING_ALIGNMENT};
 
 use super::check;
+
+thread_local! {
+    /// Set while a host function runs, in which a call to the driver could deadlock.
+    pub(super) static IS_IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+}
 
 #[derive(Clone)]
 pub(super) struct Context {
@@ -32,8 +39,16 @@ impl Context {
         Self { raw, _owner: None }
     }
 
-    /// Makes one driver call with this context current.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+
+    /// Makes one driver call with this context current. A host function is refused, so what one
+    /// drops is leaked.
     pub(super) fn run(&self, call: impl FnOnce() -> CUresult) -> Result<(), DeviceError> {
+        if IS_IN_HOST_FUNCTION.get() {
+            return Err(DeviceError::NotSupported);
+        }
         // SAFETY: the context is alive.
         check(unsafe { sys::cuCtxPushCurrent_v2(self.raw) })?;
         let result = call();
@@ -76,7 +91,7 @@ pub(super) struct PinnedBytes {
     pub(super) address: u64,
     pub(super) size: usize,
     context: Context,
-    _block: AlignedBytes,
+    block: AlignedBytes,
 }
 
 // SAFETY: it only hands out the pointer, and each user says why its accesses do not race.
@@ -93,7 +108,7 @@ impl PinnedBytes {
         let flags = sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         // SAFETY: the block has these pages, and is freed only after they are unregistered.
         context.run(|| unsafe { sys::cuMemHostRegister_v2(host.as_ptr().cast(), pages, flags) })?;
-        let mut pinned = Self { host, address: 0, size, context: context.clone(), _block: block };
+        let mut pinned = Self { host, address: 0, size, context: context.clone(), block };
         // SAFETY: the memory is mapped, and the call writes to one field.
         context.run(|| unsafe {
             sys::cuMemHostGetDevicePointer_v2(&raw mut pinned.address, host.as_ptr().cast(), 0)
@@ -105,9 +120,13 @@ impl PinnedBytes {
 impl Drop for PinnedBytes {
     fn drop(&mut self) {
         // SAFETY: work that still uses the bytes ends first, and they are unregistered once.
-        _ = self.context.run(|| unsafe {
+        let released = self.context.run(|| unsafe {
             sys::cuCtxSynchronize();
             sys::cuMemHostUnregister(self.host.as_ptr().cast())
         });
+        if released.is_err() {
+            // The GPU may still write to them.
+            mem::forget(mem::take(&mut self.block));
+        }
     }
 }

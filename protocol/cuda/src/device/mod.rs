@@ -51,7 +51,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl CudaDevice {
-    /// The device of `gpu`. This loads a small kernel, which may wait for running ones.
+    /// The device of `gpu`. Its first stream loads a small kernel, which may wait for running ones.
     pub fn new(gpu: &Gpu) -> Result<Self, DeviceError> {
         let owner: Arc<CudaContext> = gpu.stream().context().clone();
         Self::attach(Context::owned(owner))
@@ -65,7 +65,7 @@ impl CudaDevice {
         context.run(|| unsafe { sys::cuDeviceTotalMem_v2(&raw mut memory_bytes, index) })?;
         Ok(Self(Arc::new(Shared {
             idle_staging: Mutex::default(),
-            relays: relay::Relays::load(&context)?,
+            relays: relay::Relays::new(&context),
             context,
             index: index as u32,
             memory_bytes: memory_bytes as u64,

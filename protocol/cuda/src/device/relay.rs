@@ -11,7 +11,6 @@ use std::{mem, ptr, slice};
 use cudarc::driver::sys::{self, CUfunction, CUmodule};
 use warpcall_world::{Allocation, DeviceError, Leg, Place, RelayStep, STAGING_ALIGNMENT, Stream};
 
-use super::allocation::address_of;
 use super::context::{Context, PinnedBytes};
 use super::{CudaQueue, lock};
 
@@ -50,8 +49,7 @@ struct State {
 pub(super) struct Relays {
     state: Arc<Mutex<State>>,
     context: Context,
-    module: CUmodule,
-    kernel: CUfunction,
+    loaded: Mutex<Option<(CUmodule, CUfunction)>>,
 }
 
 // SAFETY: the driver lets any thread use a module, and several at once.
@@ -60,14 +58,23 @@ unsafe impl Send for Relays {}
 unsafe impl Sync for Relays {}
 
 impl Relays {
-    pub(super) fn load(context: &Context) -> Result<Self, DeviceError> {
+    pub(super) fn new(context: &Context) -> Self {
+        Self { state: Arc::default(), context: context.clone(), loaded: Mutex::default() }
+    }
+
+    /// The first call loads it, which may wait for running kernels.
+    pub(super) fn kernel(&self) -> Result<CUfunction, DeviceError> {
+        let mut loaded = lock(&self.loaded);
+        if let Some((_, kernel)) = *loaded {
+            return Ok(kernel);
+        }
         let (mut module, mut kernel) = (ptr::null_mut(), ptr::null_mut());
+        let (text, name) = (PTX.as_ptr().cast(), c"relay".as_ptr());
         // SAFETY: the text ends with a null, and the call writes to a local.
-        context.run(|| unsafe { sys::cuModuleLoadData(&raw mut module, PTX.as_ptr().cast()) })?;
-        let name = c"relay".as_ptr();
+        self.context.run(|| unsafe { sys::cuModuleLoadData(&raw mut module, text) })?;
         // SAFETY: the module was just loaded.
-        context.run(|| unsafe { sys::cuModuleGetFunction(&raw mut kernel, module, name) })?;
-        Ok(Self { state: Arc::default(), context: context.clone(), module, kernel })
+        self.context.run(|| unsafe { sys::cuModuleGetFunction(&raw mut kernel, module, name) })?;
+        Ok(loaded.insert((module, kernel)).1)
     }
 
     pub(super) fn bury_finished(&self) {
@@ -94,13 +101,13 @@ impl Relays {
     }
 
     fn launch(&self, queue: &CudaQueue, mut order: u64) -> Result<(), DeviceError> {
-        let mut arguments = [(&raw mut order).cast()];
+        let (kernel, mut arguments) = (self.kernel()?, [(&raw mut order).cast()]);
         let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
         // SAFETY: that is the kernel's one parameter, and `Relay::advance` leaves only orders that
         // stay inside live allocations.
         queue.run(|stream| unsafe {
             sys::cuLaunchKernel(
-                self.kernel,
+                kernel,
                 BLOCKS,
                 1,
                 1,
@@ -118,10 +125,11 @@ impl Relays {
 
 impl Drop for Relays {
     fn drop(&mut self) {
+        let Some((module, _)) = *lock(&self.loaded) else { return };
         // SAFETY: the kernel's launches end first, and it is unloaded once.
         _ = self.context.run(|| unsafe {
             sys::cuCtxSynchronize();
-            sys::cuModuleUnload(self.module)
+            sys::cuModuleUnload(module)
         });
     }
 }
@@ -164,7 +172,7 @@ pub(super) fn enqueue(
     legs: usize,
     step: RelayStep,
 ) -> Result<(), DeviceError> {
-    address_of(&Place::new(memory.clone()), 0)?;
+    queue.device.address_of(&Place::new(memory.clone()), 0)?;
     let relays = &queue.device.0.relays;
     relays.bury_finished();
     let baton = relays.lease(queue.id(), staging_bytes)?;

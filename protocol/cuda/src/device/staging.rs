@@ -7,7 +7,6 @@ use std::slice;
 use cudarc::driver::sys;
 use warpcall_world::{DeviceError, Place, Staging};
 
-use super::allocation::address_of;
 use super::context::{OwnedStream, PinnedBytes};
 use super::{CudaDevice, lock};
 
@@ -52,8 +51,9 @@ impl Pooled {
 
     /// The staged bytes' start and the device address, for a copy that is about to begin.
     fn begin(&mut self, staged: Range<usize>, at: &Place) -> Result<(*mut u8, u64), DeviceError> {
-        let staged = self.bytes()?.get_mut(staged).ok_or(DeviceError::InvalidValue)?;
-        let ends = (staged.as_mut_ptr(), address_of(at, staged.len())?);
+        let address = self.device.address_of(at, staged.len())?;
+        let ends =
+            (self.bytes()?.get_mut(staged).ok_or(DeviceError::InvalidValue)?.as_mut_ptr(), address);
         self.copying = Some(at.clone());
         Ok(ends)
     }

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUresult, CUstream, CUstreamCaptureStatus};
 use warpcall_world::{Allocation, DeviceError, Place, RelayStep, Stream};
 
-use super::allocation::address_of;
-use super::context::OwnedStream;
+use super::context::{IS_IN_HOST_FUNCTION, OwnedStream};
 use super::{CudaDevice, relay};
 
 type HostFunction = Box<dyn FnOnce() + Send>;
@@ -47,6 +46,8 @@ impl CudaQueue {
         }
         // SAFETY: as above.
         device.context().run(|| unsafe { sys::cuStreamGetId(raw, &raw mut id) })?;
+        // Now, because later the stream may be waiting for its caller.
+        device.0.relays.kernel()?;
         Ok(Self { raw, id, _owner: None, device })
     }
 
@@ -63,8 +64,10 @@ impl CudaQueue {
 unsafe extern "C" fn call_once(function: *mut c_void) {
     // SAFETY: `call` made this box, and the driver calls back once.
     let function = unsafe { Box::from_raw(function.cast::<HostFunction>()) };
+    IS_IN_HOST_FUNCTION.set(true);
     // The panic hook has reported it, and it must not unwind into the driver.
     _ = catch_unwind(AssertUnwindSafe(function));
+    IS_IN_HOST_FUNCTION.set(false);
 }
 
 // Nothing here keeps an allocation alive for the work that uses it, because freeing one waits for
@@ -75,13 +78,14 @@ impl Stream for CudaQueue {
     }
 
     fn fill(&self, to: &Place, length: usize, byte: u8) -> Result<(), DeviceError> {
-        let to = address_of(to, length)?;
+        let to = self.device.address_of(to, length)?;
         // SAFETY: the range lies in a live allocation.
         self.run(|stream| unsafe { sys::cuMemsetD8Async(to, byte, length, stream) })
     }
 
     fn copy(&self, to: &Place, from: &Place, length: usize) -> Result<(), DeviceError> {
-        let (to, from) = (address_of(to, length)?, address_of(from, length)?);
+        let (to, from) =
+            (self.device.address_of(to, length)?, self.device.address_of(from, length)?);
         // SAFETY: both ranges lie in live allocations.
         self.run(|stream| unsafe { sys::cuMemcpyAsync(to, from, length, stream) })
     }

@@ -102,6 +102,7 @@ impl From<DeviceError> for Status {
         let driver_code = match error {
             DeviceError::BadAddress => return Code::CUDA_POINTER_INVALID.into(),
             DeviceError::NotSupported => return Code::ASYNC_NOT_SUPPORTED.into(),
+            DeviceError::OtherDevice => return Code::CUDA_CONTEXT_MISMATCH.into(),
             DeviceError::Driver(code) => code,
             DeviceError::OutOfMemory => 2,
             _ => 1,

@@ -20,8 +20,10 @@ use crate::Memory;
 pub enum DeviceError {
     #[error("the device is out of memory or threads")]
     OutOfMemory,
-    #[error("an argument is out of range, or belongs to another device")]
+    #[error("an argument is not valid")]
     InvalidValue,
+    #[error("the memory belongs to another device or context")]
+    OtherDevice,
     #[error("the device does not support this")]
     NotSupported,
     #[error("nothing is mapped at that address")]

@@ -138,6 +138,20 @@ fn buffers() -> Vec<Case> {
         }),
         case("buffer/host_memory", OBSERVED, |rig| host_memory(rig, MemoryKind::Pageable)),
         case("buffer/pinned_memory", OBSERVED, |rig| host_memory(rig, MemoryKind::Pinned)),
+        case("buffer/from_a_memory_pool", DOCUMENTED, |rig| {
+            let (buffer, (file, bytes)) = (rig.pooled_buffer(8192), input(rig, 5000, DIRECT));
+            // The guide has NVIDIA's library refuse it.
+            let code = rig.register_buffer(&buffer);
+            rig.open_to_choice("register", code, Code::SUCCESS);
+            if code == Code::SUCCESS {
+                let (queue, read) = (rig.queue(), file.read(&buffer, 904).at(4096).skipping(4096));
+                rig.transfer(&file.read(&buffer, 4096), 4096);
+                let operands = rig.enqueue(&queue, &read);
+                rig.synchronize(&queue);
+                rig.expect_result(&operands, &read, 904);
+                rig.expect_buffer(&buffer, 0, &bytes);
+            }
+        }),
         case("buffer/flags", DOCUMENTED, |rig| {
             for (flags, ours) in [
                 (1, Code::SUCCESS),

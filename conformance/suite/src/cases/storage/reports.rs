@@ -9,7 +9,7 @@ use super::batch::expect_complete_or_canceled;
 use super::cap::{OVER_THE_CAP, PAGE, register_pages, set_cap};
 use super::rig::{End, FILLER, Rig};
 use super::{DIRECT, KIB, MIB, WRONG_MODE, case, input, noise, pieces, small, use_small_pieces};
-use crate::{Case, Rule};
+use crate::{Case, Device, Rule};
 
 /// The most that Linux moves in one call.
 const SYSTEM_CALL_BYTES_MAX: usize = 0x7FFF_F000;
@@ -122,10 +122,16 @@ fn many_on_streams(rig: &Rig) {
     );
     rig.expect_bytes("the last lap", &rig.contents(&buffer.part(0, 16 * MIB)), &bytes[..16 * MIB]);
     let whole = file.read(&buffer, 64 * MIB);
-    let operands = rig.enqueue(&queues[0], &whole);
+    // All 8 GiB would take a software device too long.
+    let count = if rig.venue() == Device::Cuda { 128 } else { 2 };
+    let results: Vec<_> = (0..count).map(|_| rig.enqueue(&queues[0], &whole)).collect();
     rig.synchronize(&queues[0]);
-    rig.expect("the count of 64 MiB", operands.result(), 64 * MIB as isize);
-    rig.expect_result(&operands, &whole, 64 * MIB);
+    rig.expect(
+        "counts short of 64 MiB",
+        results.iter().filter(|it| it.result() != 64 * MIB as isize).count(),
+        0,
+    );
+    rig.expect_result(&results[count - 1], &whole, 64 * MIB);
 }
 
 fn above_2_gib(rig: &Rig) {

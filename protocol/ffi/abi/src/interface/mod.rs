@@ -164,7 +164,12 @@ impl CuFile for Interface {
                 }
                 _ => return Err(Code::INVALID_VALUE.into()),
             }
-            let descriptor = self.process.descriptor(description.handle.descriptor)?;
+            let number = description.handle.descriptor;
+            // Asked first, because closing a duplicate would drop the caller's locks on the file.
+            if self.storage.has_descriptor(number) {
+                return Err(Error::FileRegistered.into());
+            }
+            let descriptor = self.process.descriptor(number)?;
             file.set(handle(self.storage.register_file(descriptor)?.0));
             Ok(())
         })

@@ -3,12 +3,14 @@
 use std::ffi::c_void;
 use std::os::fd::AsFd;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use cudarc::driver::sys;
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use warpcall_cuda::ProcessGpus;
 use warpcall_cufile_abi::{Code, host_memory};
-use warpcall_world::{MemoryKind, Place};
+use warpcall_world::{DeviceError, MemoryKind, Place};
 
 use super::Rig;
 use crate::Device;
@@ -77,6 +79,31 @@ impl Rig {
             self.table.entries().memory.insert(place.address(), place.clone());
             Buffer { place, size }
         };
+        self.set(&buffer, &vec![FILLER; size]);
+        buffer
+    }
+
+    /// Device memory that on a GPU comes from a stream's pool, and belongs to no context.
+    #[track_caller]
+    pub(crate) fn pooled_buffer(&self, size: usize) -> Buffer {
+        static GPUS: LazyLock<ProcessGpus> = LazyLock::new(ProcessGpus::default);
+        let queue = self.queue();
+        if self.venue() != Device::Cuda {
+            return self.buffer(size);
+        }
+        let (stream, mut context, mut address) = (queue.pointer().cast(), ptr::null_mut(), 0);
+        // SAFETY: the stream is alive, the calls write to locals, and the memory is never freed.
+        let located = unsafe {
+            sys::cuStreamGetCtx(stream, &raw mut context);
+            sys::cuCtxSetCurrent(context);
+            self.must("allocating", sys::cuMemAllocAsync(&raw mut address, size, stream).result());
+            self.synchronize(&queue);
+            GPUS.locate(address)
+        };
+        let place =
+            self.must("finding it", located.and_then(|it| it.ok_or(DeviceError::BadAddress)));
+        self.table.entries().memory.insert(address, place.clone());
+        let buffer = Buffer { place, size };
         self.set(&buffer, &vec![FILLER; size]);
         buffer
     }
