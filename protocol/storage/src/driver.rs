@@ -10,6 +10,7 @@ use crate::session::{Account, Session};
 use crate::workers::Workers;
 use crate::{
     BatchId, Descriptor, Error, FileId, Manner, Outcome, Pacer, Properties, Property, Request,
+    Transfer,
 };
 
 /// In C these numbers pass for pointers, so they are aligned, and unlike any small mistake.
@@ -241,6 +242,14 @@ impl Storage {
     /// [`Pacer`] makes that short. It is not ordered against any stream.
     pub fn transfer(&self, request: &Request) -> Result<usize, Error> {
         self.transfer_all(std::slice::from_ref(request))
+    }
+
+    /// What [`transfer`](Self::transfer) would make of `request`, or why it would refuse it.
+    pub fn check(&self, request: &Request) -> Result<Transfer, Error> {
+        self.shared.state.with(|state| {
+            let route = state.open_session()?.route(request.file, &request.base)?;
+            route.check(request, Manner::Blocking)
+        })
     }
 
     /// Makes each transfer in turn, up to the first that is short, and returns the bytes moved.
