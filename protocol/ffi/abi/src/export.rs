@@ -9,8 +9,8 @@ pub fn guarded<R: Refusal>(call: impl FnOnce() -> R) -> R {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| R::refusal(Code::INTERNAL_ERROR))
 }
 
-/// Exports every function of `cufile.h`. `$library` names a `fn() -> &'static dyn CuFile` in the
-/// calling module.
+/// Exports every function of `cufile.h` and `hipfile.h`. `$library` names a
+/// `fn() -> &'static dyn CuFile` in the calling module.
 #[macro_export]
 macro_rules! export_cufile {
     ($library:ident) => {
@@ -19,6 +19,7 @@ macro_rules! export_cufile {
             use $crate::types::*;
 
             $crate::with_cufile_calls!($crate::export_calls, [$library]);
+            $crate::export_hipfile!($library);
 
             /// Programs that were built before the header renamed it use this.
             #[unsafe(no_mangle)]

@@ -9,6 +9,7 @@ mod calls;
 mod codes;
 mod configuration;
 mod export;
+pub mod hipfile;
 mod interface;
 mod parameters;
 mod pointers;
