@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 
 use warpcall_cuda::ProcessGpus;
 use warpcall_cufile_abi::types::Handle;
-use warpcall_cufile_abi::{CuFile, Interface, Process, configuration, export_cufile};
+use warpcall_cufile_abi::{CuFile, Interface, Loaded, Process, configuration, export_cufile};
+use warpcall_cufile_kit::STAND_IN;
 use warpcall_storage::Storage;
 use warpcall_world::{DeviceError, Place, Stream};
 
@@ -28,6 +29,11 @@ impl Process for CudaProgram {
 /// It is never dropped, so calls from destructors work, and an exit waits for nothing.
 fn library() -> &'static dyn CuFile {
     static LIBRARY: LazyLock<Box<dyn CuFile>> = LazyLock::new(|| {
+        // SAFETY: the library of that name is made with the same macro as this one.
+        if let Some(stand_in) = unsafe { Loaded::already(STAND_IN.as_ref()) } {
+            // The program's memory and streams are the stand-in's, so its calls must be too.
+            return Box::new(stand_in);
+        }
         let program = Arc::new(CudaProgram::default());
         let for_cap = program.clone();
         let storage = Storage::builder()

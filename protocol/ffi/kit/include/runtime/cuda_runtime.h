@@ -1,0 +1,2 @@
+/* warpcall's stand-in has no device code, so this is all there is. */
+#include "cuda_runtime_api.h"

@@ -1,0 +1,12 @@
+//! What a cuFile or hipFile program is built and tested with.
+//!
+//! [`Libraries`] lays out the headers and the shared libraries. A [`Plan`] tells the stand-in what
+//! to do to a program, and the stand-in answers with [`Record`]s.
+
+#![forbid(unsafe_code)]
+
+mod libraries;
+mod plan;
+
+pub use libraries::{LIBRARIES_VARIABLE, Libraries, STAND_IN};
+pub use plan::{DEVICES_MAX, Plan, Record};
