@@ -24,6 +24,10 @@ enum Task {
     Conformance,
     /// Runs `warpcall replay`, with all of its options.
     Replay,
+    /// Runs `warpcall storage`, with all of its options.
+    Storage,
+    /// Runs `warpcall libraries`, with all of its options.
+    Libraries,
     /// Runs every test, then the conformance suite in the simulator and on threads.
     Test,
     /// Rewrites the golden files from cases that pass all their other checks.
@@ -93,7 +97,7 @@ fn run_package(package: &str, arguments: impl Iterator<Item = OsString>) -> Exit
 fn hand_over(task: &str) -> Option<ExitCode> {
     let from_the_task = env::args_os().skip(1);
     Some(match task {
-        "conformance" | "replay" => warpcall(from_the_task),
+        "conformance" | "replay" | "storage" | "libraries" => warpcall(from_the_task),
         "loom" | "shuttle" => run_package("warpcall-models", from_the_task),
         "mutants" => run_package("warpcall-mutants", from_the_task.skip(1)),
         _ => return None,
@@ -112,7 +116,15 @@ fn main() -> ExitCode {
     }
     let outcome = match Task::try_parse() {
         Err(error) => return warpcall::report_usage(&error),
-        Ok(Task::Conformance | Task::Replay | Task::Loom | Task::Shuttle | Task::Mutants) => {
+        Ok(
+            Task::Conformance
+            | Task::Replay
+            | Task::Storage
+            | Task::Libraries
+            | Task::Loom
+            | Task::Shuttle
+            | Task::Mutants,
+        ) => {
             return refuse(&anyhow!("the task's name must be the first argument"));
         }
         Ok(Task::Fuzz(arguments)) => {

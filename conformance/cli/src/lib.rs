@@ -12,7 +12,9 @@ mod bless;
 mod conformance;
 mod console;
 mod fuzz;
+mod libraries;
 mod replay;
+mod storage;
 
 use std::env;
 use std::ffi::OsString;
@@ -44,6 +46,11 @@ enum Command {
     Replay(replay::Arguments),
     /// Writes the golden files of a program's own cases, if they pass every other check.
     Bless(bless::Arguments),
+    /// Tests a cuFile or hipFile program with no GPU, once for each seed.
+    #[command(after_help = storage::AFTER_HELP)]
+    Storage(storage::Arguments),
+    /// Writes the headers and libraries that cuFile and hipFile programs are built with.
+    Libraries(libraries::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -92,6 +99,8 @@ pub fn run_suite(
         Ok(Command::Fuzz(arguments)) => fuzz::run(&arguments, suite, program),
         Ok(Command::Replay(arguments)) => replay::run(&arguments, suite),
         Ok(Command::Bless(arguments)) => bless::run(&arguments, suite),
+        Ok(Command::Storage(arguments)) => storage::run(&arguments, program),
+        Ok(Command::Libraries(arguments)) => libraries::run(&arguments),
         Err(error) => return report_usage(&error),
     };
     match outcome {
