@@ -1,0 +1,142 @@
+/* Correct programs that a careless stand-in would accuse, corrupt or hang. */
+#include "helpers.h"
+#include <semaphore.h>
+
+enum { BLOCK = 4096, FILE_BYTES = 2 * BLOCK + 100, SIZE = 4 * BLOCK, OLD = 0x11 };
+
+static CUfileHandle_t file;
+static char *memory;
+static cudaStream_t stream;
+static size_t size = BLOCK;
+static off_t zero, offset;
+static ssize_t result;
+
+/* Overlapping reads, of which some end early and some are withdrawn. */
+static void undelivered_bytes(void) {
+    CUfileIOParams_t entries[3];
+    size_t delivered[3] = {0};
+    for (int i = 0; i < 3; i++) entries[i] = read_entry(file, memory, SIZE - i * BLOCK, i * BLOCK);
+    CUfileBatchHandle_t batch = submitted(entries, 3);
+    for (int i = 0; i < 3; i++) {
+        if (i == 1) DONE(cuFileBatchIOCancel(batch));
+        CUfileIOEvents_t event = next_event(batch);
+        CHECK(event.status == CUFILE_COMPLETE || (event.status == CUFILE_CANCELED && i > 0));
+        delivered[(size_t)event.cookie / BLOCK] = (size_t)event.cookie + event.ret;
+    }
+    unsigned char *bytes = fetch(memory, SIZE);
+    for (size_t at = 0; at < SIZE; at++) {
+        int is_new = 0;
+        for (size_t i = 0; i < 3; i++) is_new |= i * BLOCK <= at && at < delivered[i];
+        CHECK(bytes[at] == (is_new ? pattern(at) : OLD));
+    }
+    OK(cudaFree(memory));
+}
+
+static void polling(void) {
+    CUfileIOParams_t entries[2] = {read_entry(file, memory, BLOCK, 0), read_entry(file, memory, BLOCK, BLOCK)};
+    CUfileIOEvents_t event;
+    CUfileBatchHandle_t batch = submitted(entries, 2);
+    struct timespec brief = {0, 1000};
+    for (unsigned done = 0, count = 1; done < 2; done += count) {
+        count = 1;
+        DONE(cuFileBatchIOGetStatus(batch, done, &count, &event, done ? &brief : NULL));
+    }
+    OK(cudaMemsetAsync(memory + 2 * BLOCK, 5, BLOCK, stream));
+    while (cudaStreamQuery(stream) == cudaErrorNotReady) {}
+    OK(cudaGetLastError());
+    CHECK(has_pattern(fetch(memory, SIZE), 2 * BLOCK, 0) && fetch(memory, SIZE)[2 * BLOCK] == 5);
+}
+
+/* One buffer is filled, saved, read into and copied, on two streams, with one wait at the end. */
+static void pipeline(void) {
+    unsigned char *pinned, staged[BLOCK];
+    cudaStream_t other;
+    cudaEvent_t saved;
+    OK(cudaMallocHost((void **)&pinned, 2 * BLOCK));
+    OK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    OK(cudaEventCreate(&saved));
+    memset(staged, 9, BLOCK);
+    OK(cudaMemcpyAsync(memory, staged, BLOCK, cudaMemcpyHostToDevice, 0));
+    memset(staged, 0, BLOCK);
+    OK(cudaMemcpyAsync(pinned, memory, BLOCK, cudaMemcpyDeviceToHost, stream));
+    OK(cudaEventRecord(saved, stream));
+    OK(cudaStreamWaitEvent(other, saved, 0));
+    offset = 2 * BLOCK;
+    DONE(cuFileReadAsync(file, memory, &size, &offset, &zero, &result, other));
+    OK(cudaMemcpyAsync(pinned + BLOCK, memory, BLOCK, cudaMemcpyDefault, other));
+    OK(cudaFreeAsync(memory, other));
+    OK(cudaStreamSynchronize(other));
+    CHECK(result == 100 && is_all(pinned, BLOCK, 9) && has_pattern(pinned + BLOCK, 100, offset));
+    CHECK(is_all(pinned + BLOCK + 100, BLOCK - 100, 9));
+}
+
+static void wait_at_gate(void *gate) {
+    OK(sem_wait(gate));
+}
+
+static void open_gate(void *gate) {
+    OK(sem_post(gate));
+}
+
+static void late_operands(void) {
+    sem_t gate;
+    OK(sem_init(&gate, 0, 0));
+    OK(cudaLaunchHostFunc(stream, wait_at_gate, &gate));
+    DONE(cuFileReadAsync(file, memory, &size, &zero, &offset, &result, stream));
+    CHECK(cudaStreamQuery(stream) == cudaErrorNotReady);
+    size = 10, offset = BLOCK;
+    /* The read will not touch these after all. */
+    CHECK(cuFileWrite(file, memory, 10, SIZE, 0) == 10 && is_all(fetch(memory, BLOCK), BLOCK, OLD));
+    open_gate(&gate);
+    OK(cudaStreamSynchronize(stream));
+    CHECK(result == 10 && has_pattern(fetch(memory + BLOCK, 10), 10, 0));
+}
+
+static void unannounced_waits(void) {
+    sem_t gate;
+    DONE(cuFileReadAsync(file, memory, &size, &zero, &zero, &result, stream));
+    while (__atomic_load_n(&result, __ATOMIC_ACQUIRE) == 0) usleep(100);
+    CHECK(cuFileWrite(file, memory, 10, SIZE, 0) == 10 && has_pattern(fetch(memory, BLOCK), BLOCK, 0));
+    OK(sem_init(&gate, 0, 0));
+    OK(cudaLaunchHostFunc(stream, open_gate, &gate));
+    wait_at_gate(&gate);
+}
+
+static void exit_in_flight(void) {
+    CUfileIOParams_t entries[64];
+    DONE(cuFileBufRegister(memory, SIZE, 0));
+    DONE(cuFileStreamRegister(stream, 0));
+    for (int i = 0; i < 64; i++) entries[i] = read_entry(file, memory, 64, i * 64);
+    submitted(entries, 64);
+    offset = BLOCK;
+    DONE(cuFileReadAsync(file, memory, &size, &zero, &offset, &result, stream));
+}
+
+static int closes_at_exit;
+
+static void close_from_destructor(void) {
+    exit_in_flight();
+    closes_at_exit = 1;
+}
+
+__attribute__((destructor)) static void clean_up(void) {
+    if (!closes_at_exit) return;
+    int failed = cuFileStreamDeregister(stream).err || cuFileDriverClose().err || cudaFree(memory);
+    if (failed || cuFileUseCount() != 0) _exit(1);
+}
+
+int main(int argc, char **argv) {
+    static const Scene scenes[] = {
+        {"undelivered_bytes", undelivered_bytes},
+        {"polling", polling},
+        {"pipeline", pipeline},
+        {"late_operands", late_operands},
+        {"unannounced_waits", unannounced_waits},
+        {"exit_in_flight", exit_in_flight},
+        {"close_from_destructor", close_from_destructor},
+        {0}};
+    file = registered_file("input", FILE_BYTES);
+    memory = device_memory(SIZE, OLD);
+    OK(cudaStreamCreate(&stream));
+    return play(scenes, argc, argv);
+}
