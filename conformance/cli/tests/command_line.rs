@@ -329,3 +329,17 @@ fn a_listed_failure_is_known_and_a_listed_pass_is_reported() {
     let missing = conformance_in(folder.path(), "--expect nowhere.txt");
     assert!(missing.code == 2 && missing.stderr.contains("cannot use the expectations in"));
 }
+
+/// Only here do the cases meet the exported symbols, real limits, descriptor 0 and a real exit.
+#[test]
+fn our_own_shared_library_passes_every_case_that_needs_no_gpu() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(warpcall_in(folder.path(), "libraries", "kit").code, 0);
+    let run = conformance_in(folder.path(), "--storage-lib kit/lib/libcufile.so.0");
+    assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
+    let passed: Vec<_> = run.stdout.lines().filter(|line| line.starts_with("pass ")).collect();
+    assert!(passed.len() >= 100, "{}", run.stdout);
+    for case in ["the_end_with_everything_registered", "a_close_from_a_destructor", "descriptor_0"] {
+        assert!(passed.iter().any(|line| line.contains(case)), "{case}");
+    }
+}
