@@ -3,8 +3,10 @@
 use std::fmt;
 use std::panic::Location;
 
+use warpcall_world::Condition;
+
 use crate::Grid;
-use crate::model::{View, Watch};
+use crate::model::{Passages, View, Watch};
 
 /// An agent's identity. It is never reused, unlike its [`Slot`].
 pub(crate) type AgentId = u32;
@@ -20,6 +22,8 @@ pub(crate) type Site = &'static Location<'static>;
 pub enum Party {
     /// A host thread, by name.
     Thread(String),
+    /// A stream or a copy engine of the [`device`](crate::device), by name.
+    Stream(String),
     /// A lane. `warp` counts through the whole launch.
     Lane { warp: u32, lane: u32 },
 }
@@ -28,6 +32,7 @@ impl fmt::Display for Party {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Thread(name) => write!(f, "host thread `{name}`"),
+            Self::Stream(name) => f.write_str(name),
             Self::Lane { warp, lane } => write!(f, "warp {warp} lane {lane}"),
         }
     }
@@ -60,6 +65,8 @@ pub(crate) struct Agent {
     pub(crate) view: View,
     pub(crate) watch: Watch,
     pub(crate) wait: Option<Wait>,
+    /// What a stream that is in a wait asks of its word.
+    pub(crate) awaits: Option<(Condition, u32)>,
     /// Changes whenever the agent blocks, so that an old [`Sleeper`] wakes nobody.
     pub(crate) wait_number: u64,
     /// The warp's index in the engine and the lane's in the warp.
@@ -85,6 +92,7 @@ enum Entry {
 pub(crate) struct Roster {
     entries: Vec<(AgentId, Entry)>,
     next: AgentId,
+    pub(crate) passages: Passages,
 }
 
 impl Roster {
@@ -92,6 +100,12 @@ impl Roster {
         self.entries.push((self.next, Entry::Thread(name.to_owned())));
         self.next += 1;
         self.next - 1
+    }
+
+    /// From now on the thread `id` is a stream.
+    pub(crate) fn make_stream(&mut self, id: AgentId) {
+        let shadow = self.add_thread("shadow");
+        self.passages.add_stream(id, shadow);
     }
 
     /// Returns the identity of the launch's first lane, unless there are too many lanes to number.
@@ -110,6 +124,7 @@ impl Roster {
 
     pub(crate) fn party(&self, id: AgentId) -> Party {
         match self.entry(id) {
+            (_, Entry::Thread(name)) if self.passages.is_stream(id) => Party::Stream(name.clone()),
             (_, Entry::Thread(name)) => Party::Thread(name.clone()),
             (index, Entry::Launch { grid, .. }) => {
                 Party::Lane { warp: index / grid.lanes, lane: index % grid.lanes }

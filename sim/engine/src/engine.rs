@@ -10,6 +10,7 @@ use crate::model::{Polled, Region, View, Watch};
 use crate::scheduler::Scheduler;
 use crate::simulation::Body;
 use crate::slab::Slab;
+use crate::stream::Streams;
 use crate::threads::HostState;
 use crate::{Finding, FindingKind, LogEntry, Party, stacks};
 
@@ -28,6 +29,7 @@ pub(crate) struct Engine {
     pub(crate) regions: Vec<Region>,
     pub(crate) gpu: Gpu,
     pub(crate) host: HostState,
+    pub(crate) streams: Streams,
     pub(crate) timeline: Timeline,
     pub(crate) finding: Option<Finding>,
     pub(crate) trace_hash: u64,
@@ -112,6 +114,7 @@ impl Engine {
             regions: Vec::new(),
             gpu: Gpu::new(resident_blocks),
             host: HostState::default(),
+            streams: Streams::default(),
             timeline: Timeline::default(),
             finding: None,
             trace_hash: 0,
@@ -158,7 +161,8 @@ impl Engine {
 
     pub(crate) fn spawn(&mut self, view: View, lane: Option<(usize, u32)>, body: Body) -> Slot {
         let (watch, id) = (Watch::default(), view.id);
-        let agent = Agent { view, watch, wait: None, wait_number: 0, lane, unwinding: false };
+        let agent =
+            Agent { view, watch, wait: None, awaits: None, wait_number: 0, lane, unwinding: false };
         let slot = self.agents.insert(agent);
         self.spawned.push((slot, body));
         self.scheduler.admit(slot, id);

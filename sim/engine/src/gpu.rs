@@ -51,6 +51,8 @@ struct Launch {
     /// What the launching thread had done, and what the ended lanes did.
     before: Clock,
     after: Clock,
+    /// What the lanes' own fences have made visible to the whole system.
+    fenced: Clock,
     waiter: Option<Sleeper>,
 }
 
@@ -108,6 +110,9 @@ impl Engine {
         let first_block = self.gpu.ended_blocks.len() as u32;
         let first_lane = is_legal.then(|| self.roster.add_launch(grid, first_block))??;
         self.gpu.ended_blocks.resize((first_block + grid.blocks()) as usize, false);
+        if !self.agent().view.is_stream {
+            self.flush();
+        }
         let mut before = Clock::default();
         self.agent().view.publish_into(&mut before);
         self.gpu.launches.push(Launch {
@@ -119,6 +124,7 @@ impl Engine {
             unfinished_blocks: grid.blocks(),
             before,
             after: Clock::default(),
+            fenced: Clock::default(),
             waiter: None,
         });
         self.fill_gpu();
@@ -201,6 +207,9 @@ impl Engine {
     pub(crate) fn end_lane(&mut self, warp: usize, lane: u32) {
         let state = &mut self.gpu.warps[warp];
         self.agents[self.current].view.publish_into(&mut state.after);
+        if let Some(fenced) = self.agents[self.current].view.fenced() {
+            self.gpu.launches[self.gpu.blocks[state.block].launch].fenced.join(fenced);
+        }
         state.live_lanes -= 1;
         match state.rendezvous.exit(lane) {
             Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),
@@ -236,6 +245,7 @@ impl Engine {
         let state = &self.gpu.launches[launch];
         if state.unfinished_blocks == 0 || self.tearing_down {
             self.agents[self.current].view.learn(&state.after);
+            self.agents[self.current].view.pass_on(&state.fenced);
             return true;
         }
         self.gpu.launches[launch].waiter = Some(self.block(Wait::Kernel));

@@ -55,7 +55,7 @@ impl Engine {
         let agent = &self.agents[slot];
         match (agent.wait, agent.lane) {
             (wait @ (None | Some(Wait::Flags)), _) => {
-                let (watch, runs) = (&agent.watch, wait.is_none());
+                let (watch, runs, awaits) = (&agent.watch, wait.is_none(), agent.awaits);
                 let latest = watch.latest.into_iter().rev().flatten();
                 let polls: Vec<_> =
                     latest.filter(|polled| runs || watch.polled.contains(polled)).collect();
@@ -67,7 +67,12 @@ impl Engine {
                     (false, polls) if polls.is_empty() => {
                         "idles without polling anything".to_owned()
                     }
-                    (false, polls) => format!("waits on {polls}"),
+                    (false, polls) => match awaits {
+                        Some((condition, operand)) => format!(
+                            "is in a wait that nobody will end: {condition} {operand} on {polls}"
+                        ),
+                        None => format!("waits on {polls}"),
+                    },
                 }
             }
             (Some(Wait::Unpark), _) => "is parked".to_owned(),

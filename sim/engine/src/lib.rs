@@ -38,6 +38,7 @@ mod scheduler;
 mod simulation;
 mod slab;
 mod stacks;
+mod stream;
 mod threads;
 
 pub use agent::Party;

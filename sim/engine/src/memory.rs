@@ -8,7 +8,7 @@ use warpcall_world::{Memory, Order, Scope, Update};
 
 use crate::agent::{Home, Site, Sleeper};
 use crate::engine::{Engine, switch, with_engine};
-use crate::model::{Access, Kind, Polled, Race, Region};
+use crate::model::{Access, Cause, Kind, Passage, Polled, Race, Region};
 use crate::{FindingKind, Placement, Touch};
 
 /// An allocation in the current simulation. It is a handle: copies name the same bytes.
@@ -86,15 +86,21 @@ impl Engine {
     /// Passes `access` on if the check found no race.
     fn judge(&mut self, region: usize, access: Access, check: Result<(), Race>) -> Option<Access> {
         let (Err(race), false) = (check, self.tolerates_races) else { return Some(access) };
-        let message = format!(
+        let mut message = format!(
             "race on {}: {}\n{}\n{}",
             self.name(region, race.at),
             race.explanation(),
             race.earlier.describe(&self.roster),
             access.describe(&self.roster),
         );
+        let mut parties = vec![race.earlier.agent, access.agent];
+        if let Cause::NoBarrier(Passage { stream, region, at }) = race.cause {
+            let (party, word) = (self.roster.party(stream), self.name(region, at));
+            message += &format!("\nbetween the two, {party} stores to {word} with no barrier");
+            parties.extend((!parties.contains(&stream)).then_some(stream));
+        }
         self.log_access((region, race.at), Touch::Race, access.site);
-        self.report(FindingKind::Race, message, &[race.earlier.agent, access.agent]);
+        self.report(FindingKind::Race, message, &parties);
         None
     }
 
@@ -108,7 +114,8 @@ impl Engine {
         let view = &self.agents[self.current].view;
         let access = view.access(kind, Scope::System, site);
         let check = self.regions[region].note_payload(range, access, view, &self.roster);
-        self.judge(region, access, check)
+        let access = self.judge(region, access, check)?;
+        self.check_flushed(region, range, access)
     }
 
     fn check_atomic(
@@ -158,7 +165,11 @@ impl Engine {
     }
 
     fn store(&mut self, region: usize, at: usize, value: u32, access: Access, order: Order) {
+        self.note_write(region, at..at + 4, access);
         let view = &mut self.agents[self.current].view;
+        if view.is_stream {
+            self.roster.passages.add(view, region, at);
+        }
         let inherited = match access.kind {
             Kind::Update => self.regions[region].flag(at).newest_message(),
             _ => None,
@@ -249,6 +260,7 @@ impl Memory for SimMemory {
         let site = Location::caller();
         self.enter((at, bytes.len(), 1), site, |engine, range| {
             let access = engine.check_payload(self.region, &range, Kind::Write, site)?;
+            engine.note_write(self.region, range, access);
             let mut woken = Vec::new();
             engine.regions[self.region].write(at, bytes, access, &mut woken);
             engine.wake_all(woken);

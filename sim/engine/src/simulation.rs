@@ -153,8 +153,8 @@ impl Simulation {
         Self { checkpoint_step: step, ..self }
     }
 
-    /// Runs `main` as a host thread, until it returns or something is found. Agents that are still
-    /// alive then are unwound.
+    /// Runs `main` as a host thread, until something is found, or it has returned and no stream has
+    /// a wait left. Agents that are still alive then are unwound.
     ///
     /// # Panics
     ///
@@ -215,7 +215,7 @@ fn drive(
     steps_max: u64,
     checkpoint_step: u64,
 ) -> (u64, Checkpoint) {
-    let (mut steps, mut checkpoint) = (0, Checkpoint::default());
+    let (mut steps, mut checkpoint, mut has_main_ended) = (0, Checkpoint::default(), false);
     while let Some((slot, trace_hash)) = with_engine(|engine| {
         next_agent(engine, bodies, steps, steps_max).map(|slot| (slot, engine.trace_hash))
     }) {
@@ -234,7 +234,8 @@ fn drive(
             body.discard();
         }
         with_engine(|engine| engine.end_step(ended));
-        if ended && slot == 0 {
+        has_main_ended |= ended && slot == 0;
+        if has_main_ended && with_engine(|engine| engine.streams.batches_with_waits == 0) {
             break;
         }
     }

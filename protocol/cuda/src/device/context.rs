@@ -71,9 +71,20 @@ unsafe impl Sync for OwnedStream {}
 
 impl OwnedStream {
     pub(super) fn create(context: &Context) -> Result<Self, DeviceError> {
-        let (mut raw, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
+        Self::with_priority(context, 0)
+    }
+
+    /// One of the highest priority, to which the driver clamps the number.
+    pub(super) fn create_urgent(context: &Context) -> Result<Self, DeviceError> {
+        Self::with_priority(context, i16::MIN.into())
+    }
+
+    fn with_priority(context: &Context, priority: i32) -> Result<Self, DeviceError> {
+        let (mut raw, flags) =
+            (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
         // SAFETY: it writes to a local.
-        context.run(|| unsafe { sys::cuStreamCreate(&raw mut raw, flags as u32) })?;
+        let create = || unsafe { sys::cuStreamCreateWithPriority(&raw mut raw, flags, priority) };
+        context.run(create)?;
         Ok(Self { raw, context: context.clone() })
     }
 }

@@ -6,7 +6,9 @@
 #![allow(unsafe_code)]
 
 mod allocation;
+mod batch;
 mod context;
+mod dma;
 mod process;
 mod relay;
 mod staging;
@@ -16,7 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUresult};
-use warpcall_world::{Allocation, Device, DeviceError, MemoryKind, Staging, Stream};
+use warpcall_world::{Allocation, Device, DeviceError, Dma, MemoryKind, Staging, Stream};
 
 use self::context::Context;
 pub use self::process::ProcessGpus;
@@ -27,6 +29,7 @@ struct Shared {
     // The pools come first, because they are emptied while the context is alive.
     idle_staging: Mutex<Vec<staging::Buffer>>,
     relays: relay::Relays,
+    support: batch::Support,
     context: Context,
     index: u32,
     memory_bytes: u64,
@@ -66,6 +69,7 @@ impl CudaDevice {
         Ok(Self(Arc::new(Shared {
             idle_staging: Mutex::default(),
             relays: relay::Relays::new(&context),
+            support: batch::Support::ask(&context, index),
             context,
             index: index as u32,
             memory_bytes: memory_bytes as u64,
@@ -100,5 +104,9 @@ impl Device for CudaDevice {
 
     fn staging(&self, size: usize) -> Result<Box<dyn Staging>, DeviceError> {
         Ok(Box::new(staging::Pooled::take(self, size)?))
+    }
+
+    fn dma(&self) -> Result<Box<dyn Dma>, DeviceError> {
+        Ok(Box::new(dma::CudaDma::new(self)?))
     }
 }

@@ -5,10 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUresult, CUstream, CUstreamCaptureStatus};
-use warpcall_world::{Allocation, DeviceError, Place, RelayStep, Stream};
+use warpcall_world::{Allocation, Capabilities, DeviceError, MemoryOp, Place, RelayStep, Stream};
 
 use super::context::{IS_IN_HOST_FUNCTION, OwnedStream};
-use super::{CudaDevice, relay};
+use super::{CudaDevice, batch, relay};
 
 type HostFunction = Box<dyn FnOnce() + Send>;
 
@@ -108,6 +108,14 @@ impl Stream for CudaQueue {
         step: RelayStep,
     ) -> Result<(), DeviceError> {
         relay::enqueue(self, memory, staging_bytes, legs, step)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.device.0.support.capabilities
+    }
+
+    fn batch(&self, batch: &[MemoryOp]) -> Result<(), DeviceError> {
+        batch::enqueue(self, batch)
     }
 
     fn is_idle(&self) -> Result<bool, DeviceError> {

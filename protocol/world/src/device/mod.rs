@@ -2,6 +2,8 @@
 //!
 //! Methods that later versions add to these traits come with a default.
 
+mod batch;
+mod dma;
 mod place;
 mod soft;
 
@@ -9,8 +11,10 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use self::batch::{Capabilities, Condition, MemoryOp};
+pub use self::dma::{Dma, HostDma};
 pub use self::place::Place;
-pub use self::soft::{SoftDevice, SoftStream};
+pub use self::soft::{Bus, SoftDevice, SoftStream, StreamWork};
 use crate::Memory;
 
 /// Why a device did not do something.
@@ -127,6 +131,16 @@ pub trait Stream: Any + Send + Sync {
         step: RelayStep,
     ) -> Result<(), DeviceError>;
 
+    /// Which memory operations it can make.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    /// Enqueues memory operations: all of them, or none unless [`Capabilities::admit`] does.
+    fn batch(&self, _batch: &[MemoryOp]) -> Result<(), DeviceError> {
+        Err(DeviceError::NotSupported)
+    }
+
     /// Whether all its work is done. If so, that work comes before what the caller does next.
     fn is_idle(&self) -> Result<bool, DeviceError>;
 
@@ -150,6 +164,11 @@ pub trait Device: Send + Sync {
 
     /// Lends a staging buffer of `size` bytes. They are pooled, so this is cheap after the first time.
     fn staging(&self, size: usize) -> Result<Box<dyn Staging>, DeviceError>;
+
+    /// Opens a way into its memory for another device. Dropping that may wait for every stream.
+    fn dma(&self) -> Result<Box<dyn Dma>, DeviceError> {
+        Ok(Box::new(HostDma))
+    }
 }
 
 impl Leg {

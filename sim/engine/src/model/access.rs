@@ -2,7 +2,7 @@
 
 use warpcall_world::Scope;
 
-use super::View;
+use super::{Passage, View};
 use crate::agent::{AgentId, Home, Roster, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,8 @@ pub(crate) enum Cause {
     Unordered,
     ScopeTooNarrow,
     UpdatesAcrossBus,
+    /// Only this store of a stream stands between the two.
+    NoBarrier(Passage),
 }
 
 pub(crate) struct Race {
@@ -80,6 +82,11 @@ impl Access {
         } else {
             return Ok(());
         };
+        let cause = match roster.passages.after((earlier.agent, earlier.epoch), view) {
+            Some(_) if !earlier.kind.modifies() => return Ok(()),
+            Some(passage) => Cause::NoBarrier(passage),
+            None => cause,
+        };
         Err(Race { at, earlier: *earlier, cause })
     }
 
@@ -111,6 +118,7 @@ impl Race {
                 "these accesses are unordered, and a scope leaves one party out"
             }
             Cause::UpdatesAcrossBus => "host and device updates are not atomic with each other",
+            Cause::NoBarrier(_) => "a barrier is missing, so a stream's store may pass this write",
         }
     }
 }

@@ -88,11 +88,20 @@ impl Flag {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
+        // A stream's store needs no barrier to come before those who have seen it, or a later one.
+        let has_landed = |earlier: &Access, index: usize| {
+            earlier.kind.modifies()
+                && roster.passages.is_stream(earlier.agent)
+                && self.history[index..].iter().any(|store| store.hides_older_from(view))
+        };
         // A plain write is its line's to check, byte by byte.
-        let recent = self.history.iter().flat_map(Store::atomic_accesses);
+        let recent = (self.history.iter().enumerate()).flat_map(|(index, store)| {
+            store.atomic_accesses().map(move |earlier| (earlier, index))
+        });
         recent
-            .chain(&self.retired)
-            .try_for_each(|earlier| access.check(view, earlier, self.at, roster))
+            .chain(self.retired.iter().map(|earlier| (earlier, 0)))
+            .filter(|&(earlier, index)| !has_landed(earlier, index))
+            .try_for_each(|(earlier, _)| access.check(view, earlier, self.at, roster))
     }
 
     /// Checks an atomic access against the earlier ones. They nearly always have full scope, and

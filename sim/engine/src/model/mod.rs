@@ -8,12 +8,14 @@ mod access;
 mod clock;
 mod epoch_tree;
 mod flag;
+mod passage;
 mod region;
 mod view;
 mod watch;
 
-pub(crate) use access::{Access, Kind, Race};
+pub(crate) use access::{Access, Cause, Kind, Race};
 pub(crate) use clock::Clock;
+pub(crate) use passage::{Passage, Passages};
 pub use region::Placement;
 pub(crate) use region::Region;
 pub(crate) use view::View;

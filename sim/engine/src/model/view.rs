@@ -44,6 +44,7 @@ impl Message {
 pub(crate) struct View {
     pub(crate) id: AgentId,
     pub(crate) home: Home,
+    pub(crate) is_stream: bool,
     /// Counts this agent's releases: its accesses between two of them share an epoch.
     epoch: u32,
     clock: Clock,
@@ -61,6 +62,7 @@ impl View {
         Self {
             id,
             home,
+            is_stream: false,
             epoch: 1,
             clock,
             fenced: None,
@@ -76,6 +78,11 @@ impl View {
 
     pub(crate) fn access(&self, kind: Kind, scope: Scope, site: Site) -> Access {
         Access { agent: self.id, epoch: self.epoch, kind, scope: self.effective(scope), site }
+    }
+
+    /// This agent, and the epoch of its next access.
+    pub(crate) fn stamp(&self) -> (AgentId, u32) {
+        (self.id, self.epoch)
     }
 
     /// Whether what `agent` did in `epoch` happens before this agent's next access.
@@ -147,6 +154,23 @@ impl View {
         Some(message)
     }
 
+    /// What its fences have released to the whole system.
+    pub(crate) fn fenced(&self) -> Option<&Clock> {
+        self.fenced.as_ref().map(|message| &message.system)
+    }
+
+    /// What its later stores carry to the whole system.
+    pub(super) fn carried(&mut self) -> &mut Clock {
+        &mut Rc::make_mut(self.fenced.get_or_insert_default()).system
+    }
+
+    /// What is visible to the whole system when a stream hears of it needs no barrier of that stream.
+    pub(crate) fn pass_on(&mut self, clock: &Clock) {
+        if self.is_stream {
+            self.carried().join(clock);
+        }
+    }
+
     pub(crate) fn release_fence(&mut self, scope: Scope) {
         let earlier = self.fenced.take().map(Rc::unwrap_or_clone).unwrap_or_default();
         self.fenced = Some(self.release(earlier, scope));
@@ -183,6 +207,7 @@ impl View {
     fn acquire(&mut self, message: &Message, scope: Scope) {
         if self.effective(scope) == Scope::System {
             self.clock.join(&message.system);
+            self.pass_on(&message.system);
         }
         let Home::Block(own_block) = self.home else { return };
         if scope >= Scope::Device {

@@ -38,7 +38,7 @@ impl<'a> Narrator<'a> {
     fn hear(&mut self, entry: &'a LogEntry) {
         let (actor, lanes) = match &entry.party {
             &Party::Lane { warp, lane } => (Actor::Warp(warp), LaneMask::only(lane)),
-            Party::Thread(name) => (Actor::Thread(name), LaneMask::EMPTY),
+            Party::Thread(name) | Party::Stream(name) => (Actor::Thread(name), LaneMask::EMPTY),
             _ => return,
         };
         match (&entry.deed, actor) {

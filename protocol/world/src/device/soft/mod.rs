@@ -3,14 +3,17 @@
 //! Its own bookkeeping is behind std's locks, none of which is held across a switch point. The
 //! simulator cannot see those, so they order nothing that a real GPU would leave unordered.
 
+mod bus;
 mod staging;
 mod stream;
 
 use std::sync::{Arc, Mutex};
 
+pub use self::bus::{Bus, StreamWork};
+use self::bus::{Coherent, SoftDma};
 use self::staging::{Pooled, SoftStaging};
 pub use self::stream::SoftStream;
-use super::{Allocation, Device, DeviceError, MemoryKind, Staging, Stream};
+use super::{Allocation, Device, DeviceError, Dma, MemoryKind, Staging, Stream};
 use crate::os::lock_despite_poison;
 use crate::{Memory, OsThreads, SharedMemory, Threads};
 
@@ -31,6 +34,7 @@ struct State {
 
 struct Shared {
     threads: Arc<dyn Threads>,
+    bus: Arc<dyn Bus>,
     allocator: Box<Allocator>,
     state: Mutex<State>,
 }
@@ -46,7 +50,17 @@ impl SoftDevice {
         threads: Arc<dyn Threads>,
         allocator: impl Fn(MemoryKind, usize) -> Arc<dyn Memory> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(Shared { threads, allocator: Box::new(allocator), state: Mutex::default() }))
+        Self::on_bus(Arc::new(Coherent), threads, allocator)
+    }
+
+    /// The same, for a simulator that models the `bus`.
+    pub fn on_bus(
+        bus: Arc<dyn Bus>,
+        threads: Arc<dyn Threads>,
+        allocator: impl Fn(MemoryKind, usize) -> Arc<dyn Memory> + Send + Sync + 'static,
+    ) -> Self {
+        let allocator = Box::new(allocator);
+        Self(Arc::new(Shared { threads, bus, allocator, state: Mutex::default() }))
     }
 
     /// One on the operating system's threads and heap.
@@ -60,7 +74,7 @@ impl SoftDevice {
             state.streams_made += 1;
             state.streams_made
         };
-        SoftStream::start(self.0.threads.clone(), &format!("{role} {number}"))
+        SoftStream::start(self.0.threads.clone(), self.0.bus.clone(), &format!("{role} {number}"))
     }
 }
 
@@ -103,6 +117,10 @@ impl Device for SoftDevice {
             None => SoftStaging::new(self.start_stream("copy engine")?, size),
         };
         Ok(Box::new(Pooled { staging: Some(staging), device: self.clone() }))
+    }
+
+    fn dma(&self) -> Result<Box<dyn Dma>, DeviceError> {
+        Ok(Box::new(SoftDma(self.0.bus.clone())))
     }
 }
 

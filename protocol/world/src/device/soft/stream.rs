@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::device::{AlignedBytes, Allocation, DeviceError, Leg, Place, RelayStep, Stream};
+use super::bus::{self, Bus, StreamWork as Work};
+use crate::device::{
+    AlignedBytes, Allocation, Capabilities, DeviceError, Leg, MemoryOp, Place, RelayStep, Stream,
+};
 use crate::os::lock_despite_poison;
 use crate::{Lock, Parker, Threads};
-
-type Work = Box<dyn FnOnce() -> Result<(), DeviceError> + Send>;
 
 #[derive(Default)]
 struct Queue {
@@ -31,6 +32,7 @@ struct Shared {
 pub struct SoftStream {
     id: u64,
     threads: Arc<dyn Threads>,
+    bus: Arc<dyn Bus>,
     shared: Arc<Shared>,
 }
 
@@ -61,7 +63,11 @@ impl Shared {
 }
 
 impl SoftStream {
-    pub(super) fn start(threads: Arc<dyn Threads>, name: &str) -> Result<Self, DeviceError> {
+    pub(super) fn start(
+        threads: Arc<dyn Threads>,
+        bus: Arc<dyn Bus>,
+        name: &str,
+    ) -> Result<Self, DeviceError> {
         static STREAMS_MADE: AtomicU64 = AtomicU64::new(0);
         let (outcome, runner) = (Lock::new(&*threads, Ok(())), threads.parker());
         let shared = Arc::new(Shared { queue: Mutex::default(), outcome, runner });
@@ -69,13 +75,18 @@ impl SoftStream {
         // It is never joined: as in CUDA, destroying a stream does not wait for it.
         drop(threads.spawn(name, Box::new(move || for_thread.run())).map_err(no_thread)?);
         // Relaxed: the numbers only have to differ.
-        Ok(Self { id: STREAMS_MADE.fetch_add(1, Ordering::Relaxed), threads, shared })
+        Ok(Self { id: STREAMS_MADE.fetch_add(1, Ordering::Relaxed), threads, bus, shared })
     }
 
     /// Enqueues anything that the device does, such as a kernel. A failure stays with the stream.
     pub fn enqueue(&self, work: impl FnOnce() -> Result<(), DeviceError> + Send + 'static) {
+        self.submit(Box::new(work), false);
+    }
+
+    fn submit(&self, work: Work, has_wait: bool) {
+        let work = self.bus.submit(work, has_wait);
         let envelope = Lock::<Option<Work>>::new(&*self.threads, None);
-        envelope.with(|inside| *inside = Some(Box::new(work)));
+        envelope.with(|inside| *inside = Some(work));
         {
             let mut queue = lock_despite_poison(&self.shared.queue);
             queue.waiting.push_back(envelope);
@@ -147,6 +158,18 @@ impl Stream for SoftStream {
             step(&mut bytes);
             Ok(())
         });
+        Ok(())
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::FULL
+    }
+
+    fn batch(&self, batch: &[MemoryOp]) -> Result<(), DeviceError> {
+        self.capabilities().admit(batch).and(bus::require_own(batch))?;
+        let has_wait = batch.iter().any(|op| matches!(op, MemoryOp::Wait { .. }));
+        let (batch, bus, parker) = (batch.to_vec(), self.bus.clone(), self.shared.runner.clone());
+        self.submit(Box::new(move || bus::run(&batch, &*bus, &*parker)), has_wait);
         Ok(())
     }
 
