@@ -71,20 +71,9 @@ unsafe impl Sync for OwnedStream {}
 
 impl OwnedStream {
     pub(super) fn create(context: &Context) -> Result<Self, DeviceError> {
-        Self::with_priority(context, 0)
-    }
-
-    /// One of the highest priority, to which the driver clamps the number.
-    pub(super) fn create_urgent(context: &Context) -> Result<Self, DeviceError> {
-        Self::with_priority(context, i16::MIN.into())
-    }
-
-    fn with_priority(context: &Context, priority: i32) -> Result<Self, DeviceError> {
-        let (mut raw, flags) =
-            (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        let (mut raw, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
         // SAFETY: it writes to a local.
-        let create = || unsafe { sys::cuStreamCreateWithPriority(&raw mut raw, flags, priority) };
-        context.run(create)?;
+        context.run(|| unsafe { sys::cuStreamCreate(&raw mut raw, flags as u32) })?;
         Ok(Self { raw, context: context.clone() })
     }
 }

@@ -1,8 +1,9 @@
 //! Copies that go on while streams wait.
 //!
 //! Streams share a few hardware queues, and a wait holds up everything behind it in its queue. The
-//! driver keeps streams of different priorities in different queues, so these copies have a stream
-//! of the highest. It and its buffer are made beforehand, as making them could wait too.
+//! driver gives a copy an idle queue while it has one. After that nothing helps, neither a higher
+//! priority nor a second context. So pinned memory is reached with no call to the driver at all.
+//! The stream and the buffer for device memory are made beforehand, as making a stream can wait too.
 
 use std::slice;
 
@@ -24,7 +25,7 @@ pub(super) struct CudaDma {
 
 impl CudaDma {
     pub(super) fn new(device: &CudaDevice) -> Result<Self, DeviceError> {
-        let stream = OwnedStream::create_urgent(device.context())?;
+        let stream = OwnedStream::create(device.context())?;
         let bounce = PinnedBytes::zeroed(device.context(), PIECE_BYTES)?;
         Ok(Self { stream, bounce, health: Ok(()), device: device.clone() })
     }

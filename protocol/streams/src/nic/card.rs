@@ -13,7 +13,6 @@ use crate::{Completion, Status};
 pub(super) struct Context {
     rings: Arc<Rings>,
     peer: u32,
-    last_doorbell: u32,
     sends_released: u64,
     sends_done: u64,
     receives_done: u64,
@@ -32,22 +31,20 @@ fn completion(entry: &Entry, outcome: Result<usize, Status>) -> Completion {
 }
 
 impl Context {
-    /// A doorbell is lost if it names another queue pair, or sends that the record does not show.
+    /// A doorbell counts only if it names this queue pair, and sends that the record shows.
     fn hear_doorbell(&mut self) {
-        let Self { rings, sends_done, .. } = self;
+        let Self { rings, sends_done, sends_released, .. } = self;
         // Acquire: the record, the entries and their payloads were written before it.
         let doorbell = rings.memory.load(DOORBELL_COUNT, Order::Acquire, Scope::System);
-        if std::mem::replace(&mut self.last_doorbell, doorbell) == doorbell {
-            return;
-        }
-        // Relaxed: the doorbell has ordered them.
+        let lead = |word| rings.lead(word, *sends_done);
+        // Relaxed: the doorbell has ordered the record, and the number never changes.
         let load = |at| rings.memory.load(at, Order::Relaxed, Scope::System);
-        let (number, record) = (load(DOORBELL), load(SEND_RECORD));
-        if let Some(rung) = rings.lead(doorbell, *sends_done)
-            && rings.lead(record, *sends_done).is_some_and(|recorded| rung <= recorded)
-            && number == rings.number
+        if let Some(rung) = lead(doorbell)
+            && *sends_done + rung > *sends_released
+            && lead(load(SEND_RECORD)).is_some_and(|recorded| rung <= recorded)
+            && load(DOORBELL) == rings.number
         {
-            self.sends_released = self.sends_released.max(*sends_done + rung);
+            *sends_released = *sends_done + rung;
         }
     }
 
@@ -70,10 +67,8 @@ impl Card {
     }
 
     pub(super) fn attach(&mut self, rings: Arc<Rings>, peer: u32) {
-        let (number, last_doorbell) = (rings.number, rings.count_word(0));
-        let (sends_released, sends_done, receives_done) = (0, 0, 0);
-        let context =
-            Context { rings, peer, last_doorbell, sends_released, sends_done, receives_done };
+        let number = rings.number;
+        let context = Context { rings, peer, sends_released: 0, sends_done: 0, receives_done: 0 };
         self.contexts.insert(number, context);
     }
 

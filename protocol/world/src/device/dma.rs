@@ -3,7 +3,8 @@
 use super::{DeviceError, Place};
 use crate::{Memory, Order, Scope};
 
-/// Transfers that belong to no stream, and go on while streams wait. Each call waits for its own.
+/// Transfers that belong to no stream. Each call waits for its own. Those of pinned memory go on
+/// whatever streams do. Those of a real GPU's memory need a hardware queue in which no stream waits.
 ///
 /// A write to device memory is *remote*: work that was enqueued before it arrived may rely on it
 /// only after a [flush](super::MemoryOp::Flush). A transfer of one aligned word is atomic and
