@@ -1,4 +1,4 @@
-//! A mutant for every ordering in the wire and the server. They are found by parsing, so a new one
+//! A mutant for every ordering in the protocol crates. They are found by parsing, so a new one
 //! cannot be forgotten.
 
 use std::collections::BTreeMap;
@@ -13,11 +13,12 @@ use walkdir::WalkDir;
 use crate::mutant::{Edit, Kind, Mutant};
 use crate::source::{Site, Sources};
 
-const CRATES: [&str; 2] = ["wire", "server"];
+const CRATES: [&str; 3] = ["wire", "server", "streams"];
 
 /// Code that no device runs. Any other file is taken to be a device's.
-const HOST_ONLY: [&str; 4] = [
+const HOST_ONLY: [&str; 5] = [
     "protocol/server",
+    "protocol/streams",
     "protocol/wire/src/ports/server.rs",
     "protocol/wire/src/ring/program.rs",
     "protocol/wire/src/ring/server.rs",
@@ -165,6 +166,8 @@ pub fn weaken_all(workspace: &Path, sources: &mut Sources) -> anyhow::Result<Vec
             if path.extension().is_some_and(|extension| extension == "rs") {
                 let module = path.strip_prefix(&folder)?.with_extension("");
                 let module = module.display().to_string().replace('/', "_");
+                // The wire's and the server's modules are named after their protocols already.
+                let module = if name == "streams" { format!("{name}/{module}") } else { module };
                 let file = path.strip_prefix(workspace)?;
                 mutants.extend(weaken(file, &module, sources.parse(file)?)?);
             }
