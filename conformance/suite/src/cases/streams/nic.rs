@@ -17,7 +17,10 @@ const LENGTH: usize = 16;
 
 /// Each stream waits for a message, with a kernel and a copy behind the wait, before any is sent.
 fn passes_waiting_streams(rig: &Rig, memory: MemoryKind, streams: usize) {
-    let (link, sums) = (rig.link(depth(64), memory, 8 * streams), rig.pinned(8 * streams));
+    let link = rig.link(depth(64), memory, 8 * streams);
+    // CUDA makes its caller wait for a copy from host memory to host memory.
+    let other = if memory == MemoryKind::Device { MemoryKind::Pinned } else { MemoryKind::Device };
+    let sums = rig.allocate(other, 8 * streams);
     let Link { near, far, outbox, inbox, .. } = &link;
     rig.write(outbox, &bytes_of(0..2 * streams as u32));
     let waiters: Vec<_> = (0..streams).map(|_| Rig::new(rig)).collect();
