@@ -114,7 +114,7 @@ pub trait Stream: Any + Send + Sync {
     /// Enqueues setting `length` bytes to `byte`.
     fn fill(&self, to: &Place, length: usize, byte: u8) -> Result<(), DeviceError>;
 
-    /// Enqueues a copy.
+    /// Enqueues a copy. On a GPU, one from host memory to host memory makes the caller wait for it.
     fn copy(&self, to: &Place, from: &Place, length: usize) -> Result<(), DeviceError>;
 
     /// Enqueues a host function, which must not use the device. It is dropped if it cannot run.
