@@ -10,6 +10,7 @@ mod headers;
 pub mod parsers;
 pub mod printf;
 pub mod storage;
+pub mod streams;
 
 // Files that are included from other crates look for these at the root.
 use decoders::script;

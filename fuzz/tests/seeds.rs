@@ -14,6 +14,7 @@ const TARGETS: &[(&str, Body)] = &[
     ("printf", printf::check),
     ("requests", devices::requests),
     ("storage", storage::check),
+    ("streams", warpcall_fuzz::streams::check),
 ];
 
 fn entries_of(folder: &str) -> Vec<PathBuf> {

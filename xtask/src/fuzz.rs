@@ -49,6 +49,8 @@ enum Target {
     Decoders,
     /// Files, names, records and declarations
     Parsers,
+    /// Descriptor lists and queue operations, against a model
+    Streams,
 }
 
 impl Target {
