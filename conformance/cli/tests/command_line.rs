@@ -339,7 +339,8 @@ fn our_own_shared_library_passes_every_case_that_needs_no_gpu() {
     assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
     let passed: Vec<_> = run.stdout.lines().filter(|line| line.starts_with("pass ")).collect();
     assert!(passed.len() >= 100, "{}", run.stdout);
-    for case in ["the_end_with_everything_registered", "a_close_from_a_destructor", "descriptor_0"] {
+    for case in ["the_end_with_everything_registered", "a_close_from_a_destructor", "descriptor_0"]
+    {
         assert!(passed.iter().any(|line| line.contains(case)), "{case}");
     }
 }

@@ -1,11 +1,13 @@
 //! What a program is handed: its world, and the means to state what it expects.
 
 use std::fmt::{Debug, Display};
+use std::io;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use tempfile::TempDir;
 use warpcall_sim::SimHost;
 use warpcall_world::{Clock, File, MemoryKind, Place, Threads, panic_message};
 use xxhash_rust::xxh3::xxh3_64;
@@ -23,7 +25,7 @@ pub(super) struct World {
     pub(super) clock: Arc<dyn Clock>,
     pub(super) simulated: Option<SimHost>,
     pub(super) foreign: Option<Foreign>,
-    pub(super) folder: PathBuf,
+
     pub(super) record: Arc<Record>,
 }
 
@@ -32,6 +34,8 @@ pub(super) struct World {
 pub(super) struct Record {
     early_end: Mutex<Option<End>>,
     last_line: Mutex<String>,
+    /// Made when it is first asked for, since many cases have no files.
+    folder: OnceLock<io::Result<TempDir>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -49,6 +53,13 @@ impl Record {
 
     pub(super) fn take_early_end(&self) -> Option<End> {
         lock(&self.early_end).take()
+    }
+
+    /// Threads that are stuck keep the record, and should not keep the files.
+    pub(super) fn remove_folder(&self) {
+        if let Some(Ok(folder)) = self.folder.get() {
+            _ = std::fs::remove_dir_all(folder);
+        }
     }
 
     /// A line for a finding, which says how far the case had come.
@@ -134,8 +145,10 @@ impl Bench {
     }
 
     /// An empty folder of the run's own.
+    #[track_caller]
     pub(crate) fn folder(&self) -> &Path {
-        &self.world.folder
+        self.must("making a folder", self.world.record.folder.get_or_init(TempDir::new).as_ref())
+            .path()
     }
 
     /// In the simulator, makes each call to `file` a switch point that may meet a fault.

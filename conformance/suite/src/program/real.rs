@@ -21,7 +21,7 @@ pub(crate) fn run(
     foreign: Option<Foreign>,
     time_limit: Duration,
 ) -> Result<(End, bool), RunError> {
-    let (folder, record) = (tempfile::tempdir()?, Arc::<Record>::default());
+    let record = Arc::<Record>::default();
     let has_transcript = foreign.is_none();
     let bench = Bench::new(World {
         venue,
@@ -30,7 +30,7 @@ pub(crate) fn run(
         clock: os_clock(),
         simulated: None,
         foreign,
-        folder: folder.path().to_owned(),
+
         record: record.clone(),
     });
     let ((done, is_done), program) = (mpsc::channel(), program.clone());
@@ -49,6 +49,7 @@ pub(crate) fn run(
         }
     };
     let is_stuck = lines.is_none();
+    record.remove_folder();
     let end = record.take_early_end().unwrap_or_else(|| match lines {
         Some(lines) => End::Finished(has_transcript.then_some(lines)),
         None => End::Failed(Rule::Termination.broken(format!(

@@ -21,8 +21,8 @@ pub(crate) fn run(
     faults: Faults,
     simulation: Simulation,
 ) -> Result<(End, Course), RunError> {
-    let folder = tempfile::tempdir()?;
-    let (real, path) = (Host::os(&folder)?, folder.path().to_owned());
+    // A program opens its own files, and takes only the clock and the faults from this.
+    let real = Host::os(std::env::temp_dir())?;
     let (record, shared_host) = (Arc::<Record>::default(), Rc::new(OnceCell::new()));
     let (program, for_run) = (program.clone(), (record.clone(), shared_host.clone()));
     let mut report = simulation.steps_max(STEPS_MAX).run(move || {
@@ -34,7 +34,7 @@ pub(crate) fn run(
             clock: host.host().clock,
             simulated: Some(host.clone()),
             foreign: None,
-            folder: path,
+
             record: for_run.0,
         });
         bench.act(&*program);
