@@ -117,6 +117,13 @@ impl Backend {
     }
 }
 
+impl Drop for Machine {
+    fn drop(&mut self) {
+        // Freeing anything on a GPU that is stuck would wait for ever.
+        mem::forget(self.gpu.take_if(|hardware| hardware.lost.get().is_some()));
+    }
+}
+
 impl Machine {
     pub(crate) fn cannot_run(&self, plan: Option<&Plan>) -> Option<String> {
         let hardware = self.gpu.as_ref()?;
@@ -152,8 +159,6 @@ impl Machine {
         }
         let (end, is_stuck) = program::run_on_threads(body, device, self.foreign.clone(), limit)?;
         if let Some(hardware) = self.gpu.as_ref().filter(|_| is_stuck) {
-            // Freeing anything from here on would wait for its streams.
-            mem::forget(hardware.device.clone());
             _ = hardware.lost.set(format!("the GPU is unusable since {} got stuck", case.name()));
         }
         Ok(end)

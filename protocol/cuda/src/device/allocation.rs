@@ -8,6 +8,7 @@ use warpcall_world::{Allocation, Device, DeviceError, Memory, MemoryKind, Place,
 
 use super::CudaDevice;
 use super::context::{Context, OwnedStream, PinnedBytes};
+use super::mapping::Mapping;
 
 /// Copies go through a staging buffer of this size.
 const PIECE_BYTES: usize = 1 << 20;
@@ -16,16 +17,16 @@ pub(super) struct OnDevice {
     device: CudaDevice,
     address: u64,
     size: usize,
-    is_ours: bool,
+    _owner: Option<Mapping>,
 }
 
 impl OnDevice {
     pub(super) fn allocate(device: &CudaDevice, size: usize) -> Result<Self, DeviceError> {
-        let (context, mut address) = (device.context(), 0);
-        // SAFETY: it writes to a local.
-        context.run(|| unsafe { sys::cuMemAlloc_v2(&raw mut address, size.max(1)) })?;
-        let memory = Self { device: device.clone(), address, size, is_ours: true };
-        let stream = OwnedStream::create(context)?;
+        let context = device.context();
+        let (stream, mapping) =
+            (OwnedStream::create(context)?, Mapping::new(context, device.index(), size)?);
+        let address = mapping.address;
+        let memory = Self { device: device.clone(), address, size, _owner: Some(mapping) };
         // SAFETY: the range was just allocated, and the stream is alive.
         context.run(|| unsafe { sys::cuMemsetD8Async(address, 0, size, stream.raw) })?;
         // SAFETY: the stream is alive.
@@ -37,26 +38,14 @@ impl OnDevice {
     ///
     /// The range must be device memory that stays allocated while this is used.
     pub(super) unsafe fn borrowed(device: CudaDevice, address: u64, size: usize) -> Self {
-        Self { device, address, size, is_ours: false }
+        Self { device, address, size, _owner: None }
     }
 
     /// A place for copies that end while `self` is borrowed.
     fn view(&self, at: usize, length: usize) -> Result<Place, DeviceError> {
-        let view = Self { device: self.device.clone(), is_ours: false, ..*self };
+        let view = Self { device: self.device.clone(), _owner: None, ..*self };
         let place = Place::new(Arc::new(view)).plus(at);
         place.require(length).map(|()| place)
-    }
-}
-
-impl Drop for OnDevice {
-    fn drop(&mut self) {
-        if self.is_ours {
-            // SAFETY: work that still uses the memory ends first, and it is freed once.
-            _ = self.device.context().run(|| unsafe {
-                sys::cuCtxSynchronize();
-                sys::cuMemFree_v2(self.address)
-            });
-        }
     }
 }
 

@@ -19,7 +19,19 @@ thread_local! {
 #[derive(Clone)]
 pub(super) struct Context {
     raw: CUcontext,
-    _owner: Option<Arc<CudaContext>>,
+    _owner: Option<Arc<dyn Send + Sync>>,
+}
+
+/// A context of our own making, by its address.
+struct Created(usize);
+
+impl Drop for Created {
+    fn drop(&mut self) {
+        if !IS_IN_HOST_FUNCTION.get() {
+            // SAFETY: everything that was made in it holds it, so all that is gone.
+            unsafe { sys::cuCtxDestroy_v2(ptr::with_exposed_provenance_mut(self.0)) };
+        }
+    }
 }
 
 // SAFETY: the driver lets any thread use a context, and several at once.
@@ -30,6 +42,16 @@ unsafe impl Sync for Context {}
 impl Context {
     pub(super) fn owned(owner: Arc<CudaContext>) -> Self {
         Self { raw: owner.cu_ctx(), _owner: Some(owner) }
+    }
+
+    /// Another context on GPU `index`, which has hardware queues of its own.
+    pub(super) fn create(index: u32) -> Result<Self, DeviceError> {
+        let mut raw = ptr::null_mut();
+        // SAFETY: it writes to a local.
+        check(unsafe { sys::cuCtxCreate_v2(&raw mut raw, 0, index as i32) })?;
+        // SAFETY: creating it has pushed it, and the driver allows a null result.
+        unsafe { sys::cuCtxPopCurrent_v2(ptr::null_mut()) };
+        Ok(Self { raw, _owner: Some(Arc::new(Created(raw.expose_provenance()))) })
     }
 
     /// # Safety

@@ -1,9 +1,9 @@
 //! Copies that go on while streams wait.
 //!
-//! Streams share a few hardware queues, and a wait holds up everything behind it in its queue. The
-//! driver gives a copy an idle queue while it has one. After that nothing helps, neither a higher
-//! priority nor a second context. So pinned memory is reached with no call to the driver at all.
-//! The stream and the buffer for device memory are made beforehand, as making a stream can wait too.
+//! A context's streams share a few hardware queues, and a wait holds up everything behind it in its
+//! queue. So pinned memory is reached with no call to the driver at all, and device memory from a
+//! second context. That helps only for memory that no context owns, as the driver hands a copy of
+//! any other to its owner. Everything is made beforehand, as making a stream can wait too.
 
 use std::slice;
 
@@ -11,7 +11,7 @@ use cudarc::driver::sys::{self, CUresult, CUstream};
 use warpcall_world::{DeviceError, Dma, HostDma, MemoryKind, Place};
 
 use super::CudaDevice;
-use super::context::{OwnedStream, PinnedBytes};
+use super::context::{Context, OwnedStream, PinnedBytes};
 
 const PIECE_BYTES: usize = 256 << 10;
 
@@ -20,14 +20,19 @@ pub(super) struct CudaDma {
     bounce: PinnedBytes,
     /// After a failure a copy may still be under way, so the buffer is never lent again.
     health: Result<(), DeviceError>,
+    context: Context,
     device: CudaDevice,
 }
 
 impl CudaDma {
     pub(super) fn new(device: &CudaDevice) -> Result<Self, DeviceError> {
-        let stream = OwnedStream::create(device.context())?;
-        let bounce = PinnedBytes::zeroed(device.context(), PIECE_BYTES)?;
-        Ok(Self { stream, bounce, health: Ok(()), device: device.clone() })
+        // A GPU in exclusive mode allows no second context, and then the queues are shared.
+        let create =
+            || Context::create(device.0.index).unwrap_or_else(|_| device.context().clone());
+        let context = device.0.dma_context.get_or_init(create).clone();
+        let (stream, bounce) =
+            (OwnedStream::create(&context)?, PinnedBytes::zeroed(&context, PIECE_BYTES)?);
+        Ok(Self { stream, bounce, health: Ok(()), context, device: device.clone() })
     }
 
     fn bounce(&mut self, length: usize) -> Result<&mut [u8], DeviceError> {
@@ -38,7 +43,7 @@ impl CudaDma {
     }
 
     fn copy(&mut self, start: impl FnOnce(CUstream) -> CUresult) -> Result<(), DeviceError> {
-        let (context, stream) = (self.device.context(), self.stream.raw);
+        let (context, stream) = (&self.context, self.stream.raw);
         self.health.and_then(|()| context.run(|| start(stream)))?;
         // SAFETY: the stream is alive.
         self.health = context.run(|| unsafe { sys::cuStreamSynchronize(stream) });

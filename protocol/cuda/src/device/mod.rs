@@ -9,12 +9,13 @@ mod allocation;
 mod batch;
 mod context;
 mod dma;
+mod mapping;
 mod process;
 mod relay;
 mod staging;
 mod stream;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUresult};
@@ -31,6 +32,8 @@ struct Shared {
     relays: relay::Relays,
     support: batch::Support,
     context: Context,
+    /// Where the copies of every [`Dma`] run. It is made when the first is.
+    dma_context: OnceLock<Context>,
     index: u32,
     memory_bytes: u64,
 }
@@ -71,6 +74,7 @@ impl CudaDevice {
             relays: relay::Relays::new(&context),
             support: batch::Support::ask(&context, index),
             context,
+            dma_context: OnceLock::new(),
             index: index as u32,
             memory_bytes: memory_bytes as u64,
         })))

@@ -178,6 +178,12 @@ int main(int argc, char **argv) {
         CUDA(cudaMemset(device, 0x11, BUFFER_BYTES));
         CUDA(cudaDeviceSynchronize());
         ways[way].move(span);
+        /* What a short read leaves in the rest of its range is unspecified, and libraries differ. */
+        size_t available = FILE_BYTES - span.file_offset;
+        if (available < span.size) {
+            CUDA(cudaMemset((char *)device + span.buffer_offset + available, 0, span.size - available));
+            CUDA(cudaDeviceSynchronize());
+        }
         CUDA(cudaMemcpy(host, device, BUFFER_BYTES, cudaMemcpyDeviceToHost));
         printf("%-8s %-12s memory %016llx", ways[way].name, shapes[shape].name, checksum(BUFFER_BYTES));
 

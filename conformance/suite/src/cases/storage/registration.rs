@@ -138,8 +138,8 @@ fn buffers() -> Vec<Case> {
         }),
         case("buffer/host_memory", OBSERVED, |rig| host_memory(rig, MemoryKind::Pageable)),
         case("buffer/pinned_memory", OBSERVED, |rig| host_memory(rig, MemoryKind::Pinned)),
-        case("buffer/from_a_memory_pool", DOCUMENTED, |rig| {
-            let (buffer, (file, bytes)) = (rig.pooled_buffer(8192), input(rig, 5000, DIRECT));
+        case("buffer/not_from_cuda_malloc", DOCUMENTED, |rig| {
+            let (buffer, (file, bytes)) = (rig.mapped_buffer(8192), input(rig, 5000, DIRECT));
             // The guide has NVIDIA's library refuse it.
             let code = rig.register_buffer(&buffer);
             rig.open_to_choice("register", code, Code::SUCCESS);

@@ -1,6 +1,6 @@
 //! The NIC's own rules: registration, peers, and rings that somebody has damaged.
 
-use warpcall_streams::{Descriptor, Error, Message, Receive, Status};
+use warpcall_streams::{Descriptor, Error, Executor, Message, Receive, Status};
 use warpcall_world::MemoryKind;
 
 use super::rig::{EINVAL, Link, bytes_of, depth, note};
@@ -46,6 +46,21 @@ pub(super) fn cases() -> Vec<Case> {
         .large(),
         case("nic/device_messages_pass_2_waiting_streams", MANUAL, |rig| {
             passes_waiting_streams(rig, MemoryKind::Device, 2);
+        }),
+        case("nic/device_messages_pass_40_waiting_streams", MANUAL, |rig| {
+            passes_waiting_streams(rig, MemoryKind::Device, 40);
+        })
+        .large(),
+        // The other cases' stream claims every capability, and this one has the device's own.
+        case("nic/with_the_streams_own_capabilities", MANUAL, |rig| {
+            let link = rig.link(depth(2), MemoryKind::Device, 8);
+            let executor = Executor::stream(rig.stream.inner.clone());
+            rig.receive(&link, 0);
+            rig.must("sending", executor.send(&link.near, &[note(1)]));
+            rig.must("waiting", executor.wait(link.far.receive_completions()));
+            rig.add(&link.outbox, &link.inbox, 2, 0x0101_0101);
+            rig.synchronize();
+            rig.expect_memory("what a kernel made of the message", &link.outbox, &[2; 8]);
         }),
         case("nic/unregistered_buffers", VERBS, |rig| {
             let (link, stray) = (rig.ready_link(depth(4), 2), rig.pinned(8));

@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::ptr;
 use std::sync::{Arc, LazyLock};
 
-use cudarc::driver::sys;
+use cudarc::driver::result;
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use warpcall_cuda::ProcessGpus;
@@ -71,41 +71,44 @@ impl Rig {
 
     #[track_caller]
     pub(crate) fn buffer_in(&self, kind: MemoryKind, size: usize) -> Buffer {
-        let buffer = if kind == MemoryKind::Pageable {
-            self.map(size)
-        } else {
-            self.require_a_device();
-            let place = self.allocate(kind, size);
-            self.table.entries().memory.insert(place.address(), place.clone());
-            Buffer { place, size }
+        if kind == MemoryKind::Pageable {
+            return self.filled(self.map(size));
+        }
+        self.require_a_device();
+        let place = match kind == MemoryKind::Device && !self.is_ours() {
+            true => self.allocate_classically(size),
+            false => self.allocate(kind, size),
         };
-        self.set(&buffer, &vec![FILLER; size]);
+        self.adopt_memory(place, size)
+    }
+
+    /// Memory as the device gives it, which on a GPU comes from the virtual memory calls.
+    #[track_caller]
+    pub(crate) fn mapped_buffer(&self, size: usize) -> Buffer {
+        self.require_a_device();
+        self.adopt_memory(self.allocate(MemoryKind::Device, size), size)
+    }
+
+    #[track_caller]
+    fn adopt_memory(&self, place: Place, size: usize) -> Buffer {
+        self.table.entries().memory.insert(place.address(), place.clone());
+        self.filled(Buffer { place, size })
+    }
+
+    #[track_caller]
+    fn filled(&self, buffer: Buffer) -> Buffer {
+        self.set(&buffer, &vec![FILLER; buffer.size]);
         buffer
     }
 
-    /// Device memory that on a GPU comes from a stream's pool, and belongs to no context.
+    /// Memory as `cudaMalloc` gives it, which is all that NVIDIA's guide allows. It lasts as long as
+    /// the case's process.
     #[track_caller]
-    pub(crate) fn pooled_buffer(&self, size: usize) -> Buffer {
+    fn allocate_classically(&self, size: usize) -> Place {
         static GPUS: LazyLock<ProcessGpus> = LazyLock::new(ProcessGpus::default);
-        let queue = self.queue();
-        if self.venue() != Device::Cuda {
-            return self.buffer(size);
-        }
-        let (stream, mut context, mut address) = (queue.pointer().cast(), ptr::null_mut(), 0);
-        // SAFETY: the stream is alive, the calls write to locals, and the memory is never freed.
-        let located = unsafe {
-            sys::cuStreamGetCtx(stream, &raw mut context);
-            sys::cuCtxSetCurrent(context);
-            self.must("allocating", sys::cuMemAllocAsync(&raw mut address, size, stream).result());
-            self.synchronize(&queue);
-            GPUS.locate(address)
-        };
-        let place =
-            self.must("finding it", located.and_then(|it| it.ok_or(DeviceError::BadAddress)));
-        self.table.entries().memory.insert(address, place.clone());
-        let buffer = Buffer { place, size };
-        self.set(&buffer, &vec![FILLER; size]);
-        buffer
+        // SAFETY: each thread of the case has a current context, and only `free` frees the memory.
+        let located = unsafe { GPUS.locate(self.must("allocating", result::malloc_sync(size))) };
+        self.must("finding it", located.and_then(|place| place.ok_or(DeviceError::BadAddress)))
     }
 
     #[track_caller]
@@ -139,6 +142,10 @@ impl Rig {
     /// Frees device memory, and returns where it was.
     pub(crate) fn free(&self, buffer: Buffer) -> *mut c_void {
         let _freed = self.table.entries().memory.remove(&buffer.place.address());
+        if !self.is_ours() {
+            // SAFETY: it came from `allocate_classically`, and the buffer is given up.
+            self.must("freeing", unsafe { result::free_sync(buffer.place.address()) });
+        }
         buffer.pointer()
     }
 
