@@ -54,6 +54,20 @@ fn abridged(lines: &[&str]) -> String {
     }
 }
 
+/// The function of CUDA's or HIP's that `output` says the loader or `dlsym` could not find.
+fn missing_function(output: &str) -> Option<&str> {
+    let is_ours = |name: &&str| {
+        let mut rests = ["cu", "cuda", "hip"]
+            .iter()
+            .filter_map(|it| name.trim_start_matches('_').strip_prefix(it));
+        rests.any(|rest| rest.starts_with(|it: char| it.is_ascii_uppercase()))
+    };
+    let tails = output.split("undefined symbol: ").skip(1);
+    tails
+        .filter_map(|tail| tail.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next())
+        .find(is_ours)
+}
+
 impl Story {
     pub(super) fn new(Run { ending, mut output }: Run, records: Vec<Record>) -> Self {
         let text = String::from_utf8_lossy(output.bytes.make_contiguous());
@@ -73,27 +87,37 @@ impl Story {
     }
 
     /// Why the run says nothing about the program, if it does not.
-    pub(super) fn obstacle(&self) -> Option<&str> {
+    pub(super) fn obstacle(&self) -> Option<String> {
         let refusal = self.records.iter().find_map(|record| match record {
-            Record::Refusal(reason) => Some(reason.as_str()),
+            Record::Refusal(reason) => Some(reason.clone()),
             _ => None,
         });
-        refusal.or_else(|| {
-            let Ending::Exited(status) = self.ending else { return None };
-            let could_not_start = CANNOT_START.contains(&status.code()?);
-            if could_not_start && self.output.contains("undefined symbol") {
-                Some("the program needs a function that the stand-in does not have")
-            } else if could_not_start && !self.has_called() {
-                Some("the program could not be started")
-            } else if status.success() && !self.has_called() {
-                Some(
-                    "the program never called the stand-in, so nothing was tested. Link it \
+        refusal.or_else(|| self.lack()).or_else(|| self.false_start().map(str::to_owned))
+    }
+
+    /// A program may do without a function that it looks for, so only a failure is put down to one.
+    fn lack(&self) -> Option<String> {
+        let has_finding = self.records.iter().any(|record| matches!(record, Record::Finding(_)));
+        let name = missing_function(&self.output)
+            .filter(|_| self.bad_ending().is_some() && !has_finding)?;
+        Some(format!("the program needs {name}, a function that the stand-in does not have"))
+    }
+
+    fn false_start(&self) -> Option<&'static str> {
+        let Ending::Exited(status) = self.ending else { return None };
+        let could_not_start = CANNOT_START.contains(&status.code()?);
+        if could_not_start && self.output.contains("undefined symbol") {
+            Some("the program needs a function that the stand-in does not have")
+        } else if could_not_start && !self.has_called() {
+            Some("the program could not be started")
+        } else if status.success() && !self.has_called() {
+            Some(
+                "the program never called the stand-in, so nothing was tested. Link it \
                      dynamically (nvcc needs `-cudart shared`), and keep its environment",
-                )
-            } else {
-                None
-            }
-        })
+            )
+        } else {
+            None
+        }
     }
 
     fn bad_ending(&self) -> Option<String> {

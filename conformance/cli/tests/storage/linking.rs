@@ -102,3 +102,15 @@ fn a_program_may_open_the_libraries_by_any_of_their_names() {
     let names = "libcuda.so.1 libamdhip64.so.6 libcudart.so libcudart.so.13 libcufile.so";
     rig.storage(&format!("--seeds 1 ./program {names} libcufile.so.0")).expect(0, "\n  5014\n");
 }
+
+#[test]
+fn a_function_that_dlsym_cannot_find_is_not_the_programs_fault() {
+    let rig = Rig::new();
+    run(rig.cc().arg(source("opened")).args(["-o", "program", "-ldl"])).expect(0, "");
+    let with =
+        |variables| rig.storage(&format!("--seeds 1 env {variables} ./program libcuda.so.1"));
+    with("WANTED=cuGraphCreate").expect(2, "error: the program needs cuGraphCreate, a function");
+    with("WANTED=hipGraphCreate").expect(2, "error: the program needs hipGraphCreate, a function");
+    with("WANTED=cuGraphCreate OPTIONAL=1").expect(0, "passed");
+    with("WANTED=custom_hook").expect(1, "SIGABRT");
+}

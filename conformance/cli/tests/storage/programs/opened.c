@@ -13,6 +13,10 @@ int main(int argc, char **argv) {
         CUresult (*allocate)(void **, size_t) = dlsym(library, "cudaMalloc");
         if (allocate) OK(allocate(&memory, 100));
     }
+    if (getenv("WANTED") && !dlsym(library, getenv("WANTED"))) {
+        fprintf(stderr, "%s\n", dlerror());
+        if (!getenv("OPTIONAL")) abort();
+    }
     make_file("input", 100);
     CUfileDescr_t description = {CU_FILE_HANDLE_TYPE_OPAQUE_FD, {open_direct("input")}, NULL};
     DONE(FIND(library, cuFileHandleRegister)(&file, &description));
