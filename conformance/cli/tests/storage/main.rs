@@ -37,6 +37,10 @@ fn each_mistake_is_caught_and_its_correct_twin_passes() {
         ("free_on_the_host", "", "4096 bytes were freed or overwritten"),
         ("free_on_another_stream", "", "has not waited for a stream-ordered read"),
         ("default_stream_race", "", "failed: race: a blocking write of 512 bytes"),
+        ("fill_over_a_read", "", "failed: race: a batch read of 4096 bytes"),
+        ("fill_over_a_write", "", "failed: race: a batch write of 4096 bytes"),
+        ("idle_function", "", "failed: race: a blocking write of 512 bytes"),
+        ("gate_opened_early", "", "failed: race: a batch read of 4096 bytes"),
         ("ignored_error", "--errors", "with EIO"),
     ] {
         let command = format!("--seeds 8 {options} -- ./program {scene}");
@@ -58,6 +62,10 @@ fn correct_programs_raise_no_alarm() {
         ("undelivered_bytes", 16),
         ("polling", 8),
         ("pipeline", 4),
+        ("pageable_relay", 2),
+        ("function_waits_for_a_call", 2),
+        ("gated_work", 2),
+        ("wait_from_atexit", 2),
         ("late_operands", 4),
         ("unannounced_waits", 1),
         ("exit_in_flight", 2),
@@ -65,6 +73,10 @@ fn correct_programs_raise_no_alarm() {
     ] {
         rig.expect_clean(&[scene], seeds);
     }
+    let waits = || rig.storage("--seeds 1 --timeout 15 ./program many_brief_waits");
+    // Of 25, the middle 5 are left out.
+    let story = waits().expect(0, "for 1 events expire\n  (5 more)\n");
+    assert_eq!(waits().expect(0, "passed"), story);
 }
 
 #[test]

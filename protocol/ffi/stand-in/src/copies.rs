@@ -21,6 +21,8 @@ const STAGED_BYTES_MAX: usize = 64 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Returns {
     AtOnce,
+    /// Once a copy's source has been read, which need not be in stream order.
+    WhenRead,
     WhenDone,
 }
 
@@ -40,7 +42,7 @@ fn submit(
 ) -> Outcome {
     let result = Arc::new(OnceLock::new());
     let slot = result.clone();
-    let is_seen = returns == Returns::AtOnce && to.allocation().kind() != MemoryKind::Device;
+    let is_seen = returns != Returns::WhenDone && to.allocation().kind() != MemoryKind::Device;
     let work = if is_seen { Work::Seen } else { Work::Unseen };
     let ticket = schedule::enqueue(lane, work(Box::new(move || _ = slot.set(job()))), claims);
     if returns == Returns::WhenDone {
@@ -65,32 +67,52 @@ pub(crate) fn fill(to: u64, element: &[u8], count: usize, lane: Lane, returns: R
     })
 }
 
+/// A copy's destination and source, unless it is empty.
+pub(crate) fn ends(
+    (to, from, length): (u64, u64, usize),
+    direction: c_uint,
+) -> Outcome<Option<(Place, Place)>> {
+    if direction > INFERRED {
+        return Err(Failure::INVALID_DIRECTION);
+    }
+    if length == 0 {
+        return Ok(None);
+    }
+    let (to, from) = (memory::place(to)?, memory::place(from)?);
+    require(!(matches!(direction, TO_DEVICE | ON_DEVICE) && is_pageable(&to)))?;
+    require(!(matches!(direction, TO_HOST | ON_DEVICE) && is_pageable(&from)))?;
+    to.require(length).and(from.require(length))?;
+    Ok(Some((to, from)))
+}
+
+/// Whether no unfinished work can change the bytes before new work on `lane` reads them. A host
+/// function may write anything.
+fn is_settled(source: &Place, length: usize, lane: Lane) -> bool {
+    let (state, start) = (schedule::state(), source.address());
+    !state.claims.may_change(&(start..start.saturating_add(length as u64)))
+        && state.queue.gates(state.queue.ahead_of(lane)).is_empty()
+}
+
 pub(crate) fn copy(
     (to, from, length): (u64, u64, usize),
     direction: c_uint,
     lane: Lane,
     returns: Returns,
 ) -> Outcome {
-    if direction > INFERRED {
-        return Err(Failure::INVALID_DIRECTION);
-    }
-    if length == 0 {
-        return Ok(());
-    }
-    let (to, from) = (memory::place(to)?, memory::place(from)?);
-    require(!(matches!(direction, TO_DEVICE | ON_DEVICE) && is_pageable(&to)))?;
-    require(!(matches!(direction, TO_HOST | ON_DEVICE) && is_pageable(&from)))?;
-    to.require(length).and(from.require(length))?;
+    let Some((to, from)) = ends((to, from, length), direction)? else { return Ok(()) };
     let (place, mut claims) = (to.clone(), vec![Claim::of_stream(Use::CopyTo, &to, length)]);
     let has_device = [&to, &from].iter().any(|it| it.allocation().kind() == MemoryKind::Device);
-    let may_defer = returns == Returns::AtOnce && !is_pageable(&to);
-    if may_defer && is_pageable(&from) && has_device && length <= STAGED_BYTES_MAX {
-        // The program may reuse pageable memory as soon as the call returns.
+    let may_defer = returns != Returns::WhenDone && !is_pageable(&to);
+    // The program may reuse such a source as soon as the call returns.
+    let is_fleeting = returns == Returns::WhenRead || is_pageable(&from);
+    let may_stage =
+        || returns == Returns::WhenRead || (has_device && is_settled(&from, length, lane));
+    if may_defer && is_fleeting && length <= STAGED_BYTES_MAX && may_stage() {
         let mut staged = vec![0; length];
         from.read(&mut staged)?;
         return submit((lane, returns), (&to, claims), move || place.write(&staged));
     }
-    let returns = if may_defer && !is_pageable(&from) { returns } else { Returns::WhenDone };
+    let returns = if may_defer && !is_fleeting { returns } else { Returns::WhenDone };
     claims.push(Claim::of_stream(Use::CopyFrom, &from, length));
     submit((lane, returns), (&to, claims), move || {
         let mut buffer = vec![0; length.min(CHUNK_BYTES)];

@@ -1,6 +1,6 @@
 /* Correct programs that a careless stand-in would accuse, corrupt or hang. */
 #include "helpers.h"
-#include <semaphore.h>
+#include <pthread.h>
 
 enum { BLOCK = 4096, FILE_BYTES = 2 * BLOCK + 100, SIZE = 4 * BLOCK, OLD = 0x11 };
 
@@ -70,12 +70,68 @@ static void pipeline(void) {
     CHECK(is_all(pinned + BLOCK + 100, BLOCK - 100, 9));
 }
 
-static void wait_at_gate(void *gate) {
-    OK(sem_wait(gate));
+/* These would take 20 seconds if there were no limit to the waits that expire. */
+static void many_brief_waits(void) {
+    CUfileIOParams_t entry = read_entry(file, memory, 1, 0);
+    CUfileIOEvents_t event;
+    CUfileBatchHandle_t batch = submitted(&entry, 1);
+    struct timespec brief = {0, 10000000};
+    for (unsigned done = 0, count; done < 2000; done += count) {
+        count = 1;
+        DONE(cuFileBatchIOGetStatus(batch, 1, &count, &event, &brief));
+        if (count) DONE(cuFileBatchIOSubmit(batch, 1, &entry, 0));
+    }
 }
 
-static void open_gate(void *gate) {
-    OK(sem_post(gate));
+static void stamp(void *bytes) {
+    memset(bytes, 3, BLOCK);
+}
+
+/* Earlier work on the stream fills the pageable source of a copy. */
+static void pageable_relay(void) {
+    static unsigned char host[BLOCK];
+    DONE(cuFileReadAsync(file, host, &size, &zero, &zero, &result, stream));
+    OK(cudaMemcpyAsync(memory, host, BLOCK, cudaMemcpyHostToDevice, stream));
+    OK(cudaLaunchHostFunc(stream, stamp, host));
+    OK(cudaMemcpyAsync(memory + BLOCK, host, BLOCK, cudaMemcpyHostToDevice, stream));
+    OK(cudaStreamSynchronize(stream));
+    CHECK(has_pattern(fetch(memory, BLOCK), BLOCK, 0) && is_all(fetch(memory + BLOCK, BLOCK), BLOCK, 3));
+}
+
+static void *save(void *bytes) {
+    CHECK(cuFileWrite(file, bytes, 512, 0, 0) == 512);
+    return NULL;
+}
+
+static void save_on_a_thread(void *bytes) {
+    pthread_t thread;
+    OK(pthread_create(&thread, NULL, save, bytes) || pthread_join(thread, NULL));
+}
+
+static void function_waits_for_a_call(void) {
+    OK(cudaMemsetAsync(memory, 1, BLOCK, stream) || cudaLaunchHostFunc(stream, save_on_a_thread, memory));
+    OK(cudaMemsetAsync(memory, 2, BLOCK, stream) || cudaStreamSynchronize(stream));
+    CHECK(cuFileRead(file, memory, 512, 0, 0) == 512 && is_all(fetch(memory, 512), 512, 1));
+}
+
+/* A host function holds back its own stream, and another through an event, until the transfers end. */
+static void gated_work(void) {
+    CUfileIOParams_t entry = read_entry(file, memory, BLOCK, 0);
+    CUfileBatchHandle_t batch = submitted(&entry, 1);
+    cudaStream_t other;
+    cudaEvent_t passed;
+    sem_t gate;
+    OK(sem_init(&gate, 0, 0) || cudaStreamCreate(&other) || cudaEventCreate(&passed));
+    OK(cudaLaunchHostFunc(stream, wait_at_gate, &gate) || cudaMemsetAsync(memory, 1, BLOCK, stream));
+    OK(cudaEventRecord(passed, stream) || cudaStreamWaitEvent(other, passed, 0));
+    OK(cudaMemsetAsync(memory, 2, BLOCK, other) || cudaFreeAsync(memory, other));
+    next_event(batch);
+    DONE(cuFileBatchIOSubmit(batch, 1, &entry, 0));
+    next_event(batch);
+    save(memory);
+    CHECK(has_pattern(fetch(memory, BLOCK), BLOCK, 0));
+    open_gate(&gate);
+    OK(cudaDeviceSynchronize());
 }
 
 static void late_operands(void) {
@@ -112,6 +168,15 @@ static void exit_in_flight(void) {
     DONE(cuFileReadAsync(file, memory, &size, &zero, &offset, &result, stream));
 }
 
+static void finish_up(void) {
+    if (cudaStreamSynchronize(stream) || result != BLOCK || cuFileDriverClose().err) _exit(1);
+}
+
+static void wait_from_atexit(void) {
+    OK(atexit(finish_up));
+    exit_in_flight();
+}
+
 static int closes_at_exit;
 
 static void close_from_destructor(void) {
@@ -130,6 +195,11 @@ int main(int argc, char **argv) {
         {"undelivered_bytes", undelivered_bytes},
         {"polling", polling},
         {"pipeline", pipeline},
+        {"many_brief_waits", many_brief_waits},
+        {"pageable_relay", pageable_relay},
+        {"function_waits_for_a_call", function_waits_for_a_call},
+        {"gated_work", gated_work},
+        {"wait_from_atexit", wait_from_atexit},
         {"late_operands", late_operands},
         {"unannounced_waits", unannounced_waits},
         {"exit_in_flight", exit_in_flight},

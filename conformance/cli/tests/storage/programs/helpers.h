@@ -2,6 +2,7 @@
 #include "check.h"
 #include <cuda_runtime.h>
 #include <cufile.h>
+#include <semaphore.h>
 
 static inline CUfileHandle_t registered_file(const char *path, size_t size) {
     CUfileHandle_t file;
@@ -48,6 +49,15 @@ static inline CUfileIOEvents_t next_event(CUfileBatchHandle_t batch) {
     DONE(cuFileBatchIOGetStatus(batch, 1, &count, &event, NULL));
     CHECK(count == 1);
     return event;
+}
+
+/* Host functions, on a semaphore. */
+static inline void wait_at_gate(void *gate) {
+    OK(sem_wait(gate));
+}
+
+static inline void open_gate(void *gate) {
+    OK(sem_post(gate));
 }
 
 typedef struct {

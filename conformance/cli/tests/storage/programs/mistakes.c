@@ -89,6 +89,42 @@ static void default_stream_race(void) {
     CHECK(cuFileWrite(file, memory, 512, 0, 0) == 512);
 }
 
+static void fill_after(CUfileOpcode_t opcode) {
+    CUfileIOParams_t entry = read_entry(file, memory, BLOCK, 0);
+    entry.opcode = opcode;
+    CUfileBatchHandle_t batch = submitted(&entry, 1);
+    if (!is_wrong) next_event(batch);
+    OK(cudaMemsetAsync(memory, 7, BLOCK, 0));
+    if (is_wrong) next_event(batch);
+    OK(cudaStreamSynchronize(0));
+}
+
+static void fill_over_a_read(void) {
+    fill_after(CUFILE_READ);
+}
+
+static void fill_over_a_write(void) {
+    fill_after(CUFILE_WRITE);
+}
+
+/* A host function that waits for nothing orders nothing. */
+static void idle_function(void) {
+    static sem_t unwatched;
+    OK(sem_init(&unwatched, 0, 0) || cudaLaunchHostFunc(0, open_gate, &unwatched));
+    default_stream_race();
+}
+
+static void gate_opened_early(void) {
+    static sem_t gate;
+    CUfileIOParams_t entry = read_entry(file, memory, BLOCK, 0);
+    CUfileBatchHandle_t batch = submitted(&entry, 1);
+    OK(sem_init(&gate, 0, 0) || cudaLaunchHostFunc(0, wait_at_gate, &gate));
+    if (!is_wrong) next_event(batch);
+    OK(cudaMemsetAsync(memory, 7, BLOCK, 0));
+    open_gate(&gate);
+    OK(cudaStreamSynchronize(0));
+}
+
 /* It needs --errors. */
 static void ignored_error(void) {
     for (int at = 0; at < SIZE; at += 512)
@@ -107,6 +143,10 @@ int main(int argc, char **argv) {
         {"free_on_the_host", free_on_the_host},
         {"free_on_another_stream", free_on_another_stream},
         {"default_stream_race", default_stream_race},
+        {"fill_over_a_read", fill_over_a_read},
+        {"fill_over_a_write", fill_over_a_write},
+        {"idle_function", idle_function},
+        {"gate_opened_early", gate_opened_early},
         {"ignored_error", ignored_error},
         {0}};
     is_wrong = argc > 2 && strcmp(argv[2], "wrong") == 0;

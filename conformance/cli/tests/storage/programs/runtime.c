@@ -54,6 +54,46 @@ static void driver(void) {
     CHECK(cuCtxSetCurrent(context) == CUDA_ERROR_INVALID_CONTEXT);
 }
 
+static void pointer_attributes(void) {
+    CUpointer_attribute wanted[4] = {CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                     CU_POINTER_ATTRIBUTE_HOST_POINTER, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    CUcontext context;
+    CUdeviceptr memory = (CUdeviceptr)device_memory(1, 0);
+    unsigned type;
+    int device;
+    void *host = &type, *values[4] = {&context, &type, &host, &device};
+    OK(cuPointerGetAttributes(4, wanted, values, memory));
+    CHECK(context && type == CU_MEMORYTYPE_DEVICE && !host && device == 0);
+    OK(cuPointerGetAttributes(4, wanted, values, (CUdeviceptr)&type));
+    CHECK(!context && type == 0 && !host && device == -2);
+    CHECK(cuPointerGetAttributes(4, wanted, NULL, memory) == CUDA_ERROR_INVALID_VALUE);
+    wanted[0] = 999;
+    CHECK(cuPointerGetAttributes(1, wanted, values, 0) == CUDA_ERROR_INVALID_VALUE);
+}
+
+static void copy_batches(void) {
+    char *pinned, *memory = device_memory(3, 0);
+    CUstream stream;
+    OK(cuMemAllocHost((void **)&pinned, 3) || cuStreamCreate(&stream, 0));
+    CUdeviceptr on_device = (CUdeviceptr)memory, on_host = (CUdeviceptr)pinned;
+    CUdeviceptr to[3] = {on_device, on_device + 1, on_device + 2}, from[3] = {on_host, on_host + 1, on_host + 2};
+    CUmemcpyAttributes orders[2] = {{.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM},
+                                    {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL}};
+    size_t sizes[3] = {1, 1, 2}, firsts[2] = {0, 2}, failed = 0;
+    memcpy(pinned, "abc", 3);
+    CHECK(cuMemcpyBatchAsync(to, from, sizes, 3, orders, firsts, 2, &failed, stream) && failed == 2);
+    sizes[2] = 1;
+    CHECK(cuMemcpyBatchAsync(to, from, sizes, 3, orders, firsts, 2, &failed, 0) && failed == SIZE_MAX);
+    CHECK(cuMemcpyBatchAsync_v2(to, from, sizes, 2, orders, firsts, 2, stream) == CUDA_ERROR_INVALID_VALUE);
+    CHECK(cuMemcpyBatchAsync_v2(to, NULL, sizes, 3, orders, firsts, 2, stream) == CUDA_ERROR_INVALID_VALUE);
+    OK(cuStreamSynchronize(stream) || !is_all(fetch(memory, 3), 3, 0));
+    OK(cuMemcpyBatchAsync(to, from, sizes, 3, orders, firsts, 2, &failed, stream));
+    pinned[2] = 'x';
+    OK(cuStreamSynchronize(stream) || memcmp(fetch(memory, 3), "abc", 3));
+    OK(cuMemcpyBatchAsync_v2(to, from, sizes, 3, orders, firsts, 1, stream));
+    OK(cuStreamSynchronize(stream) || memcmp(fetch(memory, 3), "abx", 3));
+}
+
 /* The default stream takes turns with blocking streams, and a thread's own stream is one. */
 static void default_streams(void) {
     char *memory = device_memory(3, 0), bytes[3];
@@ -83,6 +123,8 @@ static void everything(void) {
     memory_kinds();
     rows();
     driver();
+    pointer_attributes();
+    copy_batches();
     default_streams();
 }
 

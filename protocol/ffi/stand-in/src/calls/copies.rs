@@ -2,12 +2,26 @@
 
 use std::ffi::{c_int, c_uint};
 
-use super::StreamHandle;
+use super::{In, Out, StreamHandle};
 use crate::contexts::device;
-use crate::copies::Returns::{AtOnce, WhenDone};
-use crate::copies::{INFERRED, ON_DEVICE, Returns, TO_DEVICE, TO_HOST, copy, fill};
+use crate::copies::Returns::{AtOnce, WhenDone, WhenRead};
+use crate::copies::{INFERRED, ON_DEVICE, Returns, TO_DEVICE, TO_HOST, copy, ends, fill};
 use crate::failure::{Failure, Outcome, require};
 use crate::memory;
+use crate::schedule::Order;
+
+/// `CUmemcpyAttributes`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct CopyAttributes {
+    source_order: c_uint,
+    /// Locations and flags, which only tune a GPU's copy.
+    hints: [c_uint; 5],
+}
+
+const IN_STREAM_ORDER: c_uint = 1;
+const DURING_THE_CALL: c_uint = 2;
+const IN_ANY_ORDER: c_uint = 3;
 
 /// Where each row begins, once all are known to fit.
 fn rows(
@@ -41,6 +55,35 @@ fn copy_rows(
 ) -> Outcome {
     let (lane, mut pairs) = (stream.lane()?, rows(to, shape)?.zip(rows(from, shape)?));
     pairs.try_for_each(|(to, from)| copy((to, from, shape.0), direction, lane, returns))
+}
+
+/// Each of `attributes` holds from the copy that `firsts` names. A bad argument enqueues nothing.
+fn copy_batch(
+    (to, from, lengths, count): (In<u64>, In<u64>, In<usize>, usize),
+    (attributes, firsts, runs): (In<CopyAttributes>, In<usize>, usize),
+    culprit: &mut usize,
+    stream: StreamHandle,
+) -> Outcome {
+    let (lane, mut copies) = (stream.lane()?, Vec::new());
+    require(lane.order != Order::Legacy && (1..=count).contains(&runs) && firsts.get(0)? == 0)?;
+    for run in 0..runs {
+        let (first, end) =
+            (firsts.get(run)?, if run + 1 < runs { firsts.get(run + 1)? } else { count });
+        require(first < end && end <= count)?;
+        let returns = match attributes.get(run)?.source_order {
+            IN_STREAM_ORDER | IN_ANY_ORDER => AtOnce,
+            DURING_THE_CALL => WhenRead,
+            _ => return Err(Failure::INVALID_VALUE),
+        };
+        for index in first..end {
+            let extent = (to.get(index)?, from.get(index)?, lengths.get(index)?);
+            ends(extent, INFERRED).inspect_err(|_| *culprit = index)?;
+            copies.push((extent, returns));
+        }
+    }
+    copies.into_iter().enumerate().try_for_each(|(index, (extent, returns))| {
+        copy(extent, INFERRED, lane, returns).inspect_err(|_| *culprit = index)
+    })
 }
 
 calls! {
@@ -99,6 +142,18 @@ calls! {
     [cuMemcpyAsync cuMemcpyAsync_ptsz]
     (to: u64, from: u64, length: usize, stream: StreamHandle) {
         copy((to, from, length), INFERRED, stream.lane()?, AtOnce)
+    }
+    [cuMemcpyBatchAsync cuMemcpyBatchAsync_ptsz]
+    (to: In<u64>, from: In<u64>, lengths: In<usize>, count: usize, attributes: In<CopyAttributes>,
+        firsts: In<usize>, runs: usize, failed: Out<usize>, stream: StreamHandle) {
+        let mut culprit = usize::MAX;
+        copy_batch((to, from, lengths, count), (attributes, firsts, runs), &mut culprit, stream)
+            .inspect_err(|_| _ = failed.set_if_wanted(culprit))
+    }
+    [cuMemcpyBatchAsync_v2 cuMemcpyBatchAsync_v2_ptsz]
+    (to: In<u64>, from: In<u64>, lengths: In<usize>, count: usize, attributes: In<CopyAttributes>,
+        firsts: In<usize>, runs: usize, stream: StreamHandle) {
+        copy_batch((to, from, lengths, count), (attributes, firsts, runs), &mut 0, stream)
     }
     [cuMemcpyHtoD_v2 cuMemcpyHtoD_v2_ptds hipMemcpyHtoD] (to: u64, from: u64, length: usize) {
         copy((to, from, length), TO_DEVICE, StreamHandle::DEFAULT.lane()?, WhenDone)

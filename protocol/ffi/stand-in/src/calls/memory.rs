@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_uint, c_void};
 
 use warpcall_world::Allocation;
 
-use super::{Out, StreamHandle, is_runtime};
+use super::{In, Out, StreamHandle, is_runtime};
 use crate::contexts::primary;
 use crate::failure::{Failure, Outcome, require};
 use crate::memory::{self, Block, DEVICE_BYTES, Kind};
@@ -26,11 +26,17 @@ struct HipAttributes {
 }
 
 const SYNCHRONOUS_COPIES_ATTRIBUTE: c_int = 6;
+const NO_DEVICE: c_int = -2;
 const PITCH_ALIGNMENT: usize = 512;
 
 fn attributes(address: u64) -> Attributes {
     let Some(block) = memory::find(address) else {
-        return Attributes { memory_type: 0, device: -2, device_pointer: 0, host_pointer: address };
+        return Attributes {
+            memory_type: 0,
+            device: NO_DEVICE,
+            device_pointer: 0,
+            host_pointer: address,
+        };
     };
     let (memory_type, host_pointer) = match block.kind {
         Kind::Pinned | Kind::Registered => (1, address),
@@ -62,6 +68,17 @@ fn driver_attribute(into: Out<c_void>, attribute: c_int, address: u64) -> Outcom
         9 => into.cast().set(block.device),
         12 => into.cast().set(block.size()),
         _ => Err(Failure::INVALID_VALUE),
+    }
+}
+
+/// The same, but what `address` does not have is null and no error.
+fn driver_attribute_or_null(into: Out<c_void>, attribute: c_int, address: u64) -> Outcome {
+    let block = memory::find(address);
+    match (attribute, block.map(|block| block.kind)) {
+        (1 | 3 | 4 | 7 | 11 | 12, None) | (4, Some(Kind::Device)) => into.cast::<u64>().set(0),
+        (2 | SYNCHRONOUS_COPIES_ATTRIBUTE | 8, None) => into.cast::<c_uint>().set(0),
+        (9, None) => into.cast().set(NO_DEVICE),
+        _ => driver_attribute(into, attribute, address),
     }
 }
 
@@ -135,6 +152,11 @@ calls! {
     }
     [cuPointerGetAttribute hipPointerGetAttribute] (into: Out<c_void>, attribute: c_int, address: u64) {
         driver_attribute(into, attribute, address)
+    }
+    [cuPointerGetAttributes] (count: c_uint, wanted: In<c_int>, into: In<*mut c_void>, address: u64) {
+        (0..count as usize).try_for_each(|index| {
+            driver_attribute_or_null(Out(into.get(index)?), wanted.get(index)?, address)
+        })
     }
     [cuPointerSetAttribute] (_value: u64, attribute: c_int, address: u64) {
         known(address).and_then(|_| require(attribute == SYNCHRONOUS_COPIES_ATTRIBUTE))

@@ -99,6 +99,20 @@ impl Out<c_char> {
     }
 }
 
+/// An array of a C caller's. Only a call from C makes one.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct In<T>(*const T);
+
+impl<T: Copy> In<T> {
+    /// `index` must be below the length that the caller gave.
+    fn get(self, index: usize) -> Outcome<T> {
+        require(!self.0.is_null() && self.0.is_aligned())?;
+        // SAFETY: an array that is neither null nor misaligned is the C caller's to vouch for.
+        Ok(unsafe { self.0.wrapping_add(index).read() })
+    }
+}
+
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 struct StreamHandle(u64);

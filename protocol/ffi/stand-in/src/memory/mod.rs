@@ -15,7 +15,7 @@ pub(crate) use self::block::{Block, DEVICE_BYTES, Kind};
 use crate::contexts::current_device;
 use crate::failure::{Failure, Outcome, require};
 use crate::lock;
-use crate::schedule::{self, Holder, Lane, State, Work};
+use crate::schedule::{self, Lane, State, Work};
 
 /// So many freed allocations keep their addresses, so that a stale pointer is refused.
 const QUARANTINE: usize = 256;
@@ -134,9 +134,7 @@ pub(crate) fn free_in_order(address: u64, lane: Lane) -> Outcome {
     }
     let block = starting_at(address, &[Kind::Device, Kind::Managed])?;
     // It may run at once, whenever it does run here.
-    schedule::state()
-        .claims
-        .check_free(&block.bytes(), |holder| matches!(holder, Holder::Entry { .. }));
+    schedule::check_free_in_order(&block.bytes(), lane);
     schedule::enqueue(
         lane,
         Work::Free(Box::new(move |state| _ = retire(state, &block))),

@@ -68,6 +68,13 @@ impl Claim {
         !matches!(self.purpose, Use::FileWrite | Use::CopyFrom)
     }
 
+    fn clashes_with(&self, other: &Self) -> bool {
+        (self.holder == Holder::Stream) != (other.holder == Holder::Stream)
+            && ![self.purpose, other.purpose].contains(&Use::Unknown)
+            && (self.changes_memory() || other.changes_memory())
+            && self.meets(&other.bytes())
+    }
+
     fn poisons(&self) -> bool {
         self.purpose == Use::FileRead && !matches!(self.holder, Holder::Call { .. })
     }
@@ -90,6 +97,14 @@ impl fmt::Display for Claim {
         };
         write!(f, "a {manner} {action} of {} bytes", self.length)
     }
+}
+
+/// Stream work and a transfer that no stream orders use the same bytes, and one writes them.
+pub(super) struct Clash<'a> {
+    /// The stream work's ticket.
+    pub(super) work: Ticket,
+    pub(super) ordered: &'a Claim,
+    pub(super) unordered: &'a Claim,
 }
 
 #[derive(Default)]
@@ -117,19 +132,33 @@ impl Claims {
         self.held.insert(ticket, claims);
     }
 
-    /// Adds the claim of a transfer that no stream orders, and reports the stream work that it meets.
-    pub(crate) fn add_unordered(&mut self, ticket: Ticket, claim: Claim) {
-        let races = |other: &&Claim| {
-            other.holder == Holder::Stream
-                && other.purpose != Use::Unknown
-                && (claim.changes_memory() || other.changes_memory())
-        };
-        if let Some(other) = self.meeting(&claim.bytes()).find(races) {
-            journal::finding(format_args!(
-                "race: {claim} uses the same memory as {other}, which has not been waited for. \
-                 No stream orders it, not even the default one"
-            ));
+    /// Whether a blocking call or a batch entry is in flight.
+    pub(super) fn has_unordered(&self) -> bool {
+        self.held.values().flatten().any(|claim| claim.holder != Holder::Stream)
+    }
+
+    pub(super) fn has_entry_on(&self, bytes: &Range<u64>) -> bool {
+        self.meeting(bytes).any(|claim| matches!(claim.holder, Holder::Entry { .. }))
+    }
+
+    /// The clashes that `ticket` has a part in, on either side.
+    pub(super) fn clashes(&self, ticket: Ticket) -> Vec<Clash<'_>> {
+        let mut clashes = Vec::new();
+        for own in self.held.get(&ticket).into_iter().flatten() {
+            for (&other_ticket, others) in &self.held {
+                clashes.extend(others.iter().filter(|other| own.clashes_with(other)).map(
+                    |other| match own.holder {
+                        Holder::Stream => Clash { work: ticket, ordered: own, unordered: other },
+                        _ => Clash { work: other_ticket, ordered: other, unordered: own },
+                    },
+                ));
+            }
         }
+        clashes
+    }
+
+    /// Adds the claim of a transfer that no stream orders.
+    pub(crate) fn add_unordered(&mut self, ticket: Ticket, claim: Claim) {
         if claim.changes_memory() && !claim.poisons() {
             // Reads may overlap, and this one runs now.
             self.poison.lift(&claim.bytes());

@@ -6,6 +6,7 @@
 mod claims;
 mod poison;
 mod queue;
+mod races;
 mod rescue;
 
 use std::cell::Cell;
@@ -15,14 +16,17 @@ use std::time::{Duration, Instant};
 
 pub(crate) use self::claims::{Claim, Claims, Holder, Use};
 pub(crate) use self::queue::{Job, Lane, Order, Queue, Work};
+pub(crate) use self::races::{check_free_in_order, check_races};
 use crate::dice::Dice;
 use crate::journal::{self, plan};
 use crate::lock;
 
 /// As on a GPU, work does not pile up without limit.
 const QUEUED_MAX: usize = 1024;
-/// How long a query waits for a function that it has started, which may be waiting for the caller.
-const QUERY_PATIENCE: Duration = Duration::from_millis(200);
+/// How long a call that must not block waits for a function that it has started, which may be
+/// waiting for the caller. It halves whenever it runs out, so that many such functions stay quick.
+const FIRST_PATIENCE: Duration = Duration::from_millis(200);
+const LEAST_PATIENCE: Duration = Duration::from_millis(2);
 const NOT_READY_PERCENT: usize = 50;
 
 /// Numbers work and choices in the order in which the program asks for them.
@@ -35,13 +39,23 @@ pub(crate) struct State {
     pub(crate) claims: Claims,
     tickets_used: Ticket,
     last_active: Instant,
+    patience: Duration,
+    /// What the waits that were made to expire have cost.
+    pub(crate) slept: Duration,
 }
 
 type Guard = MutexGuard<'static, State>;
 
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
     let (queue, claims) = Default::default();
-    Mutex::new(State { queue, claims, tickets_used: 0, last_active: Instant::now() })
+    Mutex::new(State {
+        queue,
+        claims,
+        tickets_used: 0,
+        last_active: Instant::now(),
+        patience: FIRST_PATIENCE,
+        slept: Duration::ZERO,
+    })
 });
 static FUNCTION_RETURNED: Condvar = Condvar::new();
 
@@ -96,7 +110,7 @@ impl State {
 fn call(ticket: Ticket, function: Job) {
     function();
     let mut state = state();
-    state.queue.finish(ticket);
+    state.finish_function(ticket);
     if plan().is_none() {
         state.queue.tickets(|_| true).into_iter().for_each(|next| _ = state.perform(next));
     }
@@ -127,6 +141,16 @@ fn drive(
     state
 }
 
+/// Does as much of `targets` as it can without blocking on the program.
+fn drive_briefly(state: Guard, targets: Vec<Ticket>, dice: &mut Dice) -> Guard {
+    let (patience, started) = (state.patience, Instant::now());
+    let mut state = drive(state, targets.clone(), dice, Some(patience));
+    if started.elapsed() >= patience && targets.iter().any(|&it| state.queue.contains(it)) {
+        state.patience = LEAST_PATIENCE.max(patience / 2);
+    }
+    state
+}
+
 pub(crate) fn enqueue(lane: Lane, work: Work, claims: Vec<Claim>) -> Ticket {
     let mut state = state();
     let ticket = state.ticket();
@@ -140,6 +164,7 @@ pub(crate) fn enqueue(lane: Lane, work: Work, claims: Vec<Claim>) -> Ticket {
     }
     if !claims.is_empty() {
         state.claims.add(ticket, claims);
+        state = check_races(state, &[ticket]);
     }
     if let Some(oldest) = state.queue.overflow(QUEUED_MAX) {
         state.perform(oldest);
@@ -158,7 +183,7 @@ pub(crate) fn poll(targets: impl FnOnce(&Queue) -> Vec<Ticket>) -> bool {
     let mut state = state();
     let (targets, mut dice) = (targets(&state.queue), state.dice());
     if plan().is_some() && !dice.chance(NOT_READY_PERCENT) {
-        state = drive(state, targets.clone(), &mut dice, Some(QUERY_PATIENCE));
+        state = drive_briefly(state, targets.clone(), &mut dice);
     }
     !targets.iter().any(|&ticket| state.queue.contains(ticket))
 }

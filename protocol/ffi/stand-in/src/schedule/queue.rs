@@ -81,6 +81,26 @@ impl Queue {
         last.map(|(&ticket, _)| ticket).collect()
     }
 
+    /// The host functions that must return before `targets` have finished.
+    pub(crate) fn gates(&self, targets: Vec<Ticket>) -> Vec<Ticket> {
+        let mut gates = self.route(targets, &mut Dice::of(0));
+        gates.retain(|ticket| self.0[ticket].is_function());
+        gates
+    }
+
+    /// The work that cannot begin until a host function returns, through events too.
+    pub(super) fn gated(&self) -> BTreeSet<Ticket> {
+        let mut gated = BTreeSet::new();
+        // Work waits only for lower tickets, so one pass is enough.
+        for (&ticket, pending) in &self.0 {
+            let holds = |it| gated.contains(it) || self.0.get(it).is_some_and(Pending::is_function);
+            if pending.after.iter().any(holds) {
+                gated.insert(ticket);
+            }
+        }
+        gated
+    }
+
     pub(super) fn contains(&self, ticket: Ticket) -> bool {
         self.0.contains_key(&ticket)
     }

@@ -16,6 +16,11 @@ use crate::schedule::{self, Claim, Holder, State, Ticket};
 
 /// No sound program counts on a wait this short. A longer one never expires.
 const EXPIRING_TIMEOUT_MAX: Duration = Duration::from_millis(10);
+/// An expired wait really sleeps, so a process gets only this much of them. It is counted from the
+/// timeouts and not from the clock, so that a seed replays.
+const SLEEP_BUDGET: Duration = Duration::from_millis(250);
+/// About what the shortest sleep takes.
+const SLEEP_COST_MIN: Duration = Duration::from_micros(100);
 const EXPIRY_PERCENT: usize = 50;
 const AT_ONCE: timespec = timespec { tv_sec: 0, tv_nsec: 0 };
 
@@ -31,6 +36,10 @@ fn tickets(state: &State) -> BTreeMap<u64, Ticket> {
 fn duration(time: timespec) -> Option<Duration> {
     let nanoseconds = u32::try_from(time.tv_nsec).ok().filter(|&it| it < 1_000_000_000)?;
     Some(Duration::new(time.tv_sec.try_into().ok()?, nanoseconds))
+}
+
+fn cost(sleep: Duration) -> Duration {
+    if sleep.is_zero() { sleep } else { sleep.max(SLEEP_COST_MIN) }
 }
 
 impl Planned {
@@ -59,13 +68,16 @@ impl Planned {
     pub(super) fn submitting(&self, submit: impl FnOnce() -> Status) -> Status {
         let mut state = schedule::state();
         let (status, known) = (submit(), tickets(&state));
+        let mut added = Vec::new();
         for entry in
             self.storage.queued_entries().iter().filter(|it| !known.contains_key(&it.number))
         {
             let claim = Claim::of_transfer(Holder::Entry { number: entry.number }, &entry.transfer);
             let ticket = state.ticket();
             state.claims.add_unordered(ticket, claim);
+            added.push(ticket);
         }
+        drop(schedule::check_races(state, &added));
         status
     }
 
@@ -110,7 +122,9 @@ impl Planned {
         let (taken, queued, mut dice) = (*count, self.queued(batch), state.dice());
         let most = queued.len().min((room - taken) as usize);
         let least = most.min(at_least.saturating_sub(taken) as usize);
-        let short_limit = limit.filter(|&limit| limit <= EXPIRING_TIMEOUT_MAX);
+        let short_limit = limit.filter(|&limit| {
+            limit <= EXPIRING_TIMEOUT_MAX && state.slept + cost(limit) <= SLEEP_BUDGET
+        });
         let may_be_early = most > 0 && (least == 0 || short_limit.is_some());
         let finished = if may_be_early && dice.chance(EXPIRY_PERCENT) {
             dice.between(0, least.saturating_sub(1))
@@ -123,8 +137,9 @@ impl Planned {
             self.interface.collect(batch, 0, &raw mut more, events.add(taken as usize), &AT_ONCE);
             *count += more;
         }
-        drop(state);
         if let Some(limit) = short_limit.filter(|_| finished < least) {
+            state.slept += cost(limit);
+            drop(state);
             journal::deed(format_args!("let a wait of {limit:?} for {at_least} events expire"));
             thread::sleep(limit);
         }

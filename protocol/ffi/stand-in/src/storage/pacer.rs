@@ -53,6 +53,7 @@ impl Pacer for Mischief {
             let mut state = schedule::state();
             ticket = state.ticket();
             state.claims.add_unordered(ticket, claim.clone());
+            drop(schedule::check_races(state, &[ticket]));
         }
         let (plan, at, mut dice) = (self.0, transfer.file_offset, Dice::of(ticket));
         let in_turn = |percents: &[usize]| percents[plan.seed as usize % percents.len()];
