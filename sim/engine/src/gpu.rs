@@ -110,11 +110,12 @@ impl Engine {
         let first_block = self.gpu.ended_blocks.len() as u32;
         let first_lane = is_legal.then(|| self.roster.add_launch(grid, first_block))??;
         self.gpu.ended_blocks.resize((first_block + grid.blocks()) as usize, false);
-        if !self.agent().view.is_stream {
-            self.flush();
-        }
         let mut before = Clock::default();
         self.agent().view.publish_into(&mut before);
+        // A stream's kernel was enqueued earlier, and sees only what its stream has flushed.
+        if !self.agent().view.is_stream {
+            self.flush_for_launch(&mut before);
+        }
         self.gpu.launches.push(Launch {
             grid,
             program: Some(program),

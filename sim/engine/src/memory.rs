@@ -129,7 +129,8 @@ impl Engine {
         let view = &self.agents[self.current].view;
         let access = view.access(kind, scope, site);
         let check = self.regions[region].check_atomic(at, &access, view, &self.roster);
-        self.judge(region, access, check)
+        let access = self.judge(region, access, check)?;
+        self.check_flushed(region, &(at..at + 4), access)
     }
 
     fn note_polled(&mut self, polled: Polled) {

@@ -8,7 +8,7 @@ use warpcall_world::{Bus, Condition, Scope, StreamWork};
 use crate::FindingKind;
 use crate::agent::AgentId;
 use crate::engine::{Engine, switch, with_engine};
-use crate::model::{Access, Clock};
+use crate::model::{Access, Clock, Kind};
 use crate::slab::Slab;
 
 /// A write to device memory from outside the GPU.
@@ -16,8 +16,16 @@ struct RemoteWrite {
     region: usize,
     range: Range<usize>,
     by: Access,
-    /// The agents that have flushed it, and in which epochs.
+    /// The streams and launches that have flushed it, and in which epochs. Never a host thread:
+    /// older work could hear of its epoch through any flag.
     flushes: Vec<(AgentId, u32)>,
+}
+
+impl RemoteWrite {
+    /// Whether one who `knows` these epochs has heard of it, and of no flush of it.
+    fn awaits_flush(&self, knows: impl Fn((AgentId, u32)) -> bool) -> bool {
+        knows((self.by.agent, self.by.epoch)) && !self.flushes.iter().copied().any(knows)
+    }
 }
 
 #[derive(Default)]
@@ -32,14 +40,28 @@ pub(crate) struct Streams {
 }
 
 impl Engine {
-    /// Flushes the remote writes that happen before the current agent.
-    pub(crate) fn flush(&mut self) {
+    /// Flushes the remote writes that happen before the current stream.
+    fn flush(&mut self) {
         let view = &self.agents[self.current].view;
         for write in &mut self.streams.remote_writes {
-            let is_flushed = write.flushes.iter().any(|&(agent, epoch)| view.knows(agent, epoch));
-            if !is_flushed && view.knows(write.by.agent, write.by.epoch) {
+            if write.awaits_flush(|(agent, epoch)| view.knows(agent, epoch)) {
                 write.flushes.push(view.stamp());
             }
+        }
+    }
+
+    /// Flushes the remote writes in `before`, for the lanes that start from it. The flush gets an
+    /// identity of its own, so that the launching thread knows of it only through them.
+    pub(crate) fn flush_for_launch(&mut self, before: &mut Clock) {
+        let mut flusher = None;
+        for write in &mut self.streams.remote_writes {
+            if write.awaits_flush(|stamp| before.knows(stamp)) {
+                let id = *flusher.get_or_insert_with(|| self.roster.add_thread("launch"));
+                write.flushes.push((id, 1));
+            }
+        }
+        if let Some(id) = flusher {
+            before.publish(id, 1);
         }
     }
 
@@ -54,7 +76,7 @@ impl Engine {
         }
     }
 
-    /// Passes on a payload access, unless the device makes it to bytes that await a flush.
+    /// Passes on an access, unless the device makes it to bytes that await a flush.
     pub(crate) fn check_flushed(
         &mut self,
         region: usize,
@@ -69,9 +91,14 @@ impl Engine {
             agent.view.knows(by, epoch)
                 || self.roster.passages.after((by, epoch), &agent.view).is_some()
         };
+        // A wait is how a stream learns of a write, and a one-word write can be polled by anyone.
+        let is_polled = |write: &RemoteWrite| {
+            access.kind == Kind::Load && (agent.awaits.is_some() || write.by.kind == Kind::Store)
+        };
         let unflushed = self.streams.remote_writes.iter().find(|write| {
             write.region == region
                 && write.range.start.max(range.start) < write.range.end.min(range.end)
+                && !is_polled(write)
                 && !write.flushes.iter().any(is_known)
         });
         let Some(RemoteWrite { range: written, by, .. }) = unflushed else { return Some(access) };
@@ -87,21 +114,28 @@ impl Engine {
         None
     }
 
-    /// As in CUDA, enqueuing work makes visible to it all that the caller has done or seen.
     fn submit(&mut self, has_wait: bool) -> usize {
-        self.flush();
         self.streams.batches_with_waits += usize::from(has_wait);
         let mut before = Clock::default();
         self.agent().view.publish_into(&mut before);
         self.streams.submitted.insert(before)
     }
 
+    /// As in CUDA, work sees all that its submitter had done or seen, remote writes included.
     fn begin_work(&mut self, submission: usize) {
         let view = &mut self.agents[self.current].view;
         if !std::mem::replace(&mut view.is_stream, true) {
             self.roster.make_stream(view.id);
         }
-        view.pass_on(&self.streams.submitted.remove(submission));
+        let before = self.streams.submitted.remove(submission);
+        view.pass_on(&before);
+        for write in &mut self.streams.remote_writes {
+            if before.knows((write.by.agent, write.by.epoch))
+                && write.awaits_flush(|(agent, epoch)| view.knows(agent, epoch))
+            {
+                write.flushes.push(view.stamp());
+            }
+        }
     }
 }
 
