@@ -64,7 +64,8 @@ impl Error {
 /// The first bad entry of a list or a chain.
 ///
 /// No entry has taken effect, unless a device failed between two batches of a long list. Those
-/// before `index` are then enqueued.
+/// before `index` are then enqueued. So may a part of that entry be, if it does not fit in one
+/// batch, and its request then counts as posted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("entry {index}: {error}")]
 #[non_exhaustive]

@@ -51,6 +51,8 @@ impl QueueOptions {
 pub struct QueuePair {
     rings: Arc<Rings>,
     sends: Arc<SendQueue>,
+    /// Held from preparing a send to enqueuing it, so that threads' doorbells stay in order.
+    pub(crate) posting: Lock<()>,
     receives_posted: Lock<u64>,
     send_completions: CompletionQueue,
     receive_completions: CompletionQueue,
@@ -61,6 +63,7 @@ impl QueuePair {
     pub(crate) fn new(nic: Nic, threads: &dyn Threads, rings: Arc<Rings>) -> Self {
         Self {
             sends: SendQueue::new(threads, rings.clone()),
+            posting: Lock::new(threads, ()),
             receives_posted: Lock::new(threads, 0),
             send_completions: CompletionQueue::new(threads, rings.clone(), Side::Send),
             receive_completions: CompletionQueue::new(threads, rings.clone(), Side::Receive),
@@ -72,9 +75,12 @@ impl QueuePair {
     /// Writes a chain of messages into the ring, all or none, without telling the NIC.
     ///
     /// One queue pair's doorbells must *run* in the order of their requests, so post them to one
-    /// stream, or order the streams and the CPU yourself.
+    /// stream, or order the streams and the CPU yourself. They must be posted in that order too:
+    /// from this call until its request is posted, no other thread may send on this queue pair.
+    /// [`Executor::send`](crate::Executor::send) takes a lock for that, against its other callers.
     pub fn prepare_send(&self, chain: &[Message]) -> Result<SendRequest, Refused> {
-        self.sends.prepare(chain.iter().map(Message::entry), || self.send_completions.polled())
+        let entries = chain.iter().map(|message| message.entry(&self.nic));
+        self.sends.prepare(entries, || self.send_completions.polled())
     }
 
     /// Takes every message out of the ring for which no doorbell has been posted.
@@ -86,7 +92,8 @@ impl QueuePair {
     pub fn post_receives(&self, chain: &[Receive]) -> Result<(), Refused> {
         self.receives_posted.with(|posted| {
             let limit = self.receive_completions.polled() + self.rings.depth();
-            for entry in fitting(chain.iter().map(Receive::entry), limit.saturating_sub(*posted))? {
+            let entries = chain.iter().map(|receive| receive.entry(&self.nic));
+            for entry in fitting(entries, limit.saturating_sub(*posted))? {
                 self.rings.write_entry(Side::Receive, *posted, &entry);
                 *posted += 1;
             }

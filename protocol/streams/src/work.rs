@@ -2,9 +2,9 @@
 
 use warpcall_world::Place;
 
-use crate::Error;
 use crate::descriptor::check_range;
 use crate::rings::Entry;
+use crate::{Error, Nic};
 
 /// The longest message, and the longest receive buffer.
 pub const MESSAGE_BYTES_MAX: usize = 1 << 30;
@@ -32,9 +32,9 @@ pub struct Receive {
     length: usize,
 }
 
-fn entry_for(id: u64, place: &Place, length: usize) -> Result<Entry, Error> {
+fn entry_for(nic: &Nic, id: u64, place: &Place, length: usize) -> Result<Entry, Error> {
     check_range(place, length, MESSAGE_BYTES_MAX)?;
-    Ok(Entry { id, address: place.address(), length, inline: None })
+    Ok(Entry { id, address: nic.address_of(place), length, inline: None })
 }
 
 impl Message {
@@ -48,9 +48,9 @@ impl Message {
         Self { id, payload: Payload::Inline(bytes.to_vec()) }
     }
 
-    pub(crate) fn entry(&self) -> Result<Entry, Error> {
+    pub(crate) fn entry(&self, nic: &Nic) -> Result<Entry, Error> {
         match &self.payload {
-            Payload::Registered(from, length) => entry_for(self.id, from, *length),
+            Payload::Registered(from, length) => entry_for(nic, self.id, from, *length),
             Payload::Inline(bytes) => {
                 let (length, mut inline) = (bytes.len(), [0; INLINE_BYTES_MAX]);
                 let room = inline.get_mut(..length).ok_or(Error::TooLong(length, INLINE_BYTES_MAX));
@@ -67,8 +67,8 @@ impl Receive {
         Self { id, to, length }
     }
 
-    pub(crate) fn entry(&self) -> Result<Entry, Error> {
-        entry_for(self.id, &self.to, self.length)
+    pub(crate) fn entry(&self, nic: &Nic) -> Result<Entry, Error> {
+        entry_for(nic, self.id, &self.to, self.length)
     }
 }
 

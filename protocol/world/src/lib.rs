@@ -18,7 +18,7 @@ pub use device::{
     AlignedBytes, Allocation, Device, DeviceError, Leg, MemoryKind, Place, RelayStep,
     STAGING_ALIGNMENT, SoftDevice, SoftStream, Staging, Stream,
 };
-pub use device::{Bus, Capabilities, Condition, Dma, HostDma, MemoryOp, StreamWork};
+pub use device::{Bus, Capabilities, Condition, Dma, Feature, HostDma, MemoryOp, StreamWork};
 pub use host::{
     CapturedStreams, Channel, Child, Clock, Connection, Direction, Fault, File, Files, Host,
     Injector, Library, Listener, Metadata, Network, OpenMode, Output, OutsideGrantedFolders,

@@ -114,6 +114,10 @@ impl Stream for CudaQueue {
         self.device.0.support.capabilities
     }
 
+    fn require_own(&self, place: &Place) -> Result<(), DeviceError> {
+        self.device.address_of(place, 0).map(drop)
+    }
+
     fn batch(&self, batch: &[MemoryOp]) -> Result<(), DeviceError> {
         batch::enqueue(self, batch)
     }

@@ -17,13 +17,7 @@ pub(super) fn run(threads: &dyn Threads, steps: &[Step]) {
         }
         match *action {
             Action::Op(MemoryOp::Wait { ref word, condition, operand, .. }) => {
-                let (parker, mut empty_polls) = (threads.parker(), 0u32);
-                // Acquire: what follows comes after whatever the signal announces.
-                let load = || memory.load(word.offset(), Order::Acquire, Scope::System);
-                while !condition.holds(load(), operand) {
-                    parker.idle(empty_polls);
-                    empty_polls = empty_polls.saturating_add(1);
-                }
+                condition.wait(&*memory, word.offset(), operand, &*threads.parker());
             }
             // Relaxed: only a barrier orders a list's stores.
             Action::Op(MemoryOp::Write32 { ref word, value, .. }) => {

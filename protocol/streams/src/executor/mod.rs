@@ -57,9 +57,11 @@ impl Executor {
     }
 
     /// Runs a list in order. If an entry is bad, none runs.
+    ///
+    /// Only [one thread at a time](QueuePair::prepare_send) may post a queue pair's sends.
     pub fn post(&self, list: &[Descriptor]) -> Result<(), Refused> {
         let target = match &self.0 {
-            Runner::Stream(stream) => Target::Stream(stream.capabilities()),
+            Runner::Stream(stream) => Target::Stream(&**stream, stream.capabilities()),
             Runner::Cpu(_) => Target::Cpu,
         };
         let (mut plan, mut claims) = (Plan::new(list, target), Vec::new());
@@ -73,8 +75,12 @@ impl Executor {
             }
         }
         match &self.0 {
-            Runner::Stream(stream) => stream::enqueue(&**stream, &plan.steps)
-                .inspect_err(|refused| unclaim(list, claims, refused.index)),
+            Runner::Stream(stream) => {
+                stream::enqueue(&**stream, &plan.steps).map_err(|(refused, begun)| {
+                    unclaim(list, claims, begun);
+                    refused
+                })
+            }
             Runner::Cpu(threads) => {
                 cpu::run(&**threads, &plan.steps);
                 Ok(())
@@ -90,15 +96,21 @@ impl Executor {
         self.post(list)
     }
 
-    /// Prepares a chain of messages and posts it. If that fails, the ring is as it was.
+    /// Prepares a chain of messages and posts it. If that fails, the ring is as it was, unless the
+    /// doorbell is [partly enqueued](Refused).
+    ///
+    /// Several threads may call it for one queue pair, all on one stream or all on the CPU.
     pub fn send(&self, queue_pair: &QueuePair, chain: &[Message]) -> Result<(), Refused> {
-        let request = queue_pair.prepare_send(chain)?;
-        let posted = self.post(&[Descriptor::send(&request)]);
-        if posted.is_err() {
-            // This fails only if another thread has posted or rolled back the same messages.
-            _ = request.roll_back();
-        }
-        posted
+        // This list has no wait, and whoever is kept out has a later doorbell, so it cannot deadlock.
+        queue_pair.posting.with(|()| {
+            let request = queue_pair.prepare_send(chain)?;
+            let posted = self.post(&[Descriptor::send(&request)]);
+            if posted.is_err() {
+                // This fails only if the request is spent, and then there is nothing to take back.
+                _ = request.roll_back();
+            }
+            posted
+        })
     }
 
     /// Prepares a wait and posts it. If that fails, the cursor is where it was.

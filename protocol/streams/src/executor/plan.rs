@@ -1,13 +1,13 @@
 //! Turning descriptors into memory operations, for either executor.
 
-use warpcall_world::{Capabilities, Condition, DeviceError, MemoryOp, Place};
+use warpcall_world::{Capabilities, DeviceError, Feature, MemoryOp, Place, Stream};
 
 use crate::descriptor::Kind;
 use crate::{Descriptor, Error, Flags, WaitRequest};
 
 #[derive(Clone, Copy)]
-pub(super) enum Target {
-    Stream(Capabilities),
+pub(super) enum Target<'a> {
+    Stream(&'a dyn Stream, Capabilities),
     Cpu,
 }
 
@@ -27,7 +27,7 @@ pub(super) struct Step {
 
 pub(super) struct Plan<'a> {
     list: &'a [Descriptor<'a>],
-    target: Target,
+    target: Target<'a>,
     /// Whether no send follows the list's last completion wait.
     may_coalesce: bool,
     pub(super) steps: Vec<Step>,
@@ -73,9 +73,9 @@ impl Action {
     }
 }
 
-impl Target {
+impl Target<'_> {
     fn capabilities(self) -> Capabilities {
-        let Self::Stream(capabilities) = self else {
+        let Self::Stream(_, capabilities) = self else {
             let mut cpu = Capabilities::FULL;
             (cpu.write64, cpu.flush) = (false, false);
             return cpu;
@@ -83,27 +83,28 @@ impl Target {
         capabilities
     }
 
+    fn reach(self, place: &Place) -> Result<(), Error> {
+        match self {
+            Self::Stream(stream, _) => Ok(stream.require_own(place)?),
+            Self::Cpu => place.allocation().shared().map(drop).ok_or(Error::NotHostMemory),
+        }
+    }
+
     fn admit(self, action: &Action) -> Result<(), Error> {
-        let can = self.capabilities();
-        let is_unreachable = |place: &Place| place.allocation().shared().is_none();
-        match action {
-            _ if can.batch_max == 0 => Err(DeviceError::NotSupported.into()),
-            _ if matches!(self, Self::Cpu) && action.place().is_some_and(is_unreachable) => {
-                Err(Error::NotHostMemory)
-            }
-            Action::Op(MemoryOp::Wait { condition: Condition::Nor, .. }) if !can.nor => {
-                Err(Error::NoNor)
-            }
-            Action::Op(MemoryOp::Wait { flush: true, .. } | MemoryOp::Flush) if !can.flush => {
-                Err(Error::NoFlush)
-            }
-            _ => Ok(()),
+        action.place().map_or(Ok(()), |place| self.reach(place))?;
+        // The parts of a copy need only what a barrier does: a stream that takes batches.
+        let op = if let Action::Op(op) = action { op } else { &MemoryOp::Barrier };
+        match self.capabilities().lacks(op) {
+            None => Ok(()),
+            Some(Feature::Nor) => Err(Error::NoNor),
+            Some(Feature::Flush) => Err(Error::NoFlush),
+            Some(_) => Err(DeviceError::NotSupported.into()),
         }
     }
 }
 
 impl<'a> Plan<'a> {
-    pub(super) fn new(list: &'a [Descriptor<'a>], target: Target) -> Self {
+    pub(super) fn new(list: &'a [Descriptor<'a>], target: Target<'a>) -> Self {
         Self { list, target, may_coalesce: may_coalesce(list), steps: Vec::new() }
     }
 

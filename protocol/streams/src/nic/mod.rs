@@ -12,6 +12,9 @@ use self::card::Card;
 use crate::rings::Rings;
 use crate::{DEPTH_MAX, Error, QueueOptions, QueuePair};
 
+/// An address at which nothing is ever registered.
+const NOWHERE: u64 = 0;
+
 /// A thread that stands where a network card would. It watches doorbells, and copies each message
 /// into the peer's next receive buffer. It ends when its last clone and queue pair are dropped.
 #[derive(Clone)]
@@ -53,12 +56,13 @@ impl Nic {
     }
 
     /// Lets messages use the whole allocation that `place` is in, and keeps it alive. Registering
-    /// it again changes nothing.
+    /// it again changes nothing. It must be memory of the NIC's device.
     pub fn register(&self, place: &Place) -> Result<(), Error> {
         let allocation = place.allocation();
         if allocation.kind() == MemoryKind::Pageable {
             return Err(Error::MemoryType);
         }
+        self.0.device.require_addressable(place)?;
         let whole = Place::new(allocation.clone());
         drop(self.0.card.with(|card| card.regions.insert(whole)));
         Ok(())
@@ -66,11 +70,16 @@ impl Nic {
 
     /// Undoes that. A message or a receive that still names the allocation fails.
     pub fn deregister(&self, place: &Place) -> Result<(), Error> {
-        let address = place.allocation().address();
+        let address = self.address_of(&Place::new(place.allocation().clone()));
         let removed = self.0.card.with(|card| card.regions.remove(address));
         // A send from it may be waiting for a receive.
         self.0.parker.unpark();
         removed.map(drop).ok_or(Error::NotRegistered)
+    }
+
+    /// The card knows memory only by address, and another device's may equal a registered one.
+    pub(crate) fn address_of(&self, place: &Place) -> u64 {
+        self.0.device.require_addressable(place).map_or(NOWHERE, |()| place.address())
     }
 
     /// Makes two queue pairs, each of which sends to the other.

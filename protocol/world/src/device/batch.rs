@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{DeviceError, MemoryKind, Place};
+use crate::{Memory, Order, Parker, Scope};
 
 /// What a wait asks of a word, given an operand. The numbers are CUDA's and libgdsync's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +26,16 @@ impl Condition {
             Self::Eq => word == operand,
             Self::And => word & operand != 0,
             Self::Nor => !(word | operand) != 0,
+        }
+    }
+
+    /// Polls the word at `at` on the calling thread until it meets the condition.
+    pub fn wait(self, memory: &dyn Memory, at: usize, operand: u32, parker: &dyn Parker) {
+        let mut empty_polls = 0u32;
+        // Acquire: what follows comes after whatever the signal announces.
+        while !self.holds(memory.load(at, Order::Acquire, Scope::System), operand) {
+            parker.idle(empty_polls);
+            empty_polls = empty_polls.saturating_add(1);
         }
     }
 }
@@ -75,6 +86,17 @@ pub struct Capabilities {
     pub flush: bool,
 }
 
+/// One of the [`Capabilities`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Feature {
+    Batches,
+    Nor,
+    Write64,
+    Flush,
+}
+
 impl Capabilities {
     /// Every operation, in batches as long as CUDA documents.
     pub const FULL: Self = Self { batch_max: 255, nor: true, write64: true, flush: true };
@@ -82,7 +104,7 @@ impl Capabilities {
     /// Refuses a batch that such a stream cannot run.
     pub fn admit(&self, batch: &[MemoryOp]) -> Result<(), DeviceError> {
         for op in batch {
-            if !self.has(op) {
+            if self.lacks(op).is_some() {
                 return Err(DeviceError::NotSupported);
             }
             if let Some((word, size)) = op.word() {
@@ -96,16 +118,17 @@ impl Capabilities {
         if batch.len() <= self.batch_max { Ok(()) } else { Err(DeviceError::InvalidValue) }
     }
 
-    fn has(&self, op: &MemoryOp) -> bool {
-        self.batch_max > 0
-            && match *op {
-                MemoryOp::Wait { condition, flush, .. } => {
-                    (self.nor || condition != Condition::Nor) && (self.flush || !flush)
-                }
-                MemoryOp::Write64 { .. } => self.write64,
-                MemoryOp::Flush => self.flush,
-                MemoryOp::Write32 { .. } | MemoryOp::Barrier => true,
+    /// The first thing that `op` needs and such a stream does not have.
+    pub fn lacks(&self, op: &MemoryOp) -> Option<Feature> {
+        match op {
+            _ if self.batch_max == 0 => Some(Feature::Batches),
+            MemoryOp::Wait { condition: Condition::Nor, .. } if !self.nor => Some(Feature::Nor),
+            MemoryOp::Wait { flush: true, .. } | MemoryOp::Flush if !self.flush => {
+                Some(Feature::Flush)
             }
+            MemoryOp::Write64 { .. } if !self.write64 => Some(Feature::Write64),
+            _ => None,
+        }
     }
 }
 

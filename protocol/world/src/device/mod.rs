@@ -11,7 +11,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use self::batch::{Capabilities, Condition, MemoryOp};
+pub use self::batch::{Capabilities, Condition, Feature, MemoryOp};
 pub use self::dma::{Dma, HostDma};
 pub use self::place::Place;
 pub use self::soft::{Bus, SoftDevice, SoftStream, StreamWork};
@@ -136,7 +136,13 @@ pub trait Stream: Any + Send + Sync {
         Capabilities::default()
     }
 
-    /// Enqueues memory operations: all of them, or none unless [`Capabilities::admit`] does.
+    /// Refuses memory that its batches cannot reach, such as another device's or context's.
+    fn require_own(&self, _place: &Place) -> Result<(), DeviceError> {
+        Ok(())
+    }
+
+    /// Enqueues memory operations: all of them, or none if [`Capabilities::admit`] or
+    /// [`require_own`](Self::require_own) refuses one.
     fn batch(&self, _batch: &[MemoryOp]) -> Result<(), DeviceError> {
         Err(DeviceError::NotSupported)
     }
@@ -164,6 +170,12 @@ pub trait Device: Send + Sync {
 
     /// Lends a staging buffer of `size` bytes. They are pooled, so this is cheap after the first time.
     fn staging(&self, size: usize) -> Result<Box<dyn Staging>, DeviceError>;
+
+    /// Refuses memory whose address may mean other bytes on this device. The default suits one that
+    /// shares the process's address space.
+    fn require_addressable(&self, _place: &Place) -> Result<(), DeviceError> {
+        Ok(())
+    }
 
     /// Opens a way into its memory for another device. Dropping that may wait for every stream.
     fn dma(&self) -> Result<Box<dyn Dma>, DeviceError> {

@@ -1,6 +1,5 @@
 //! Memory operations and remote writes on a software device, and what a simulator hears of them.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
 
@@ -42,14 +41,7 @@ pub(super) struct Coherent;
 impl Bus for Coherent {}
 
 fn memory_of(place: &Place) -> Result<&dyn Memory, DeviceError> {
-    let allocation: &dyn Any = &**place.allocation();
-    let ours = allocation.downcast_ref::<SoftAllocation>().ok_or(DeviceError::InvalidValue)?;
-    Ok(&*ours.memory)
-}
-
-/// Refuses words that no software device has allocated.
-pub(super) fn require_own(batch: &[MemoryOp]) -> Result<(), DeviceError> {
-    batch.iter().filter_map(MemoryOp::word).try_for_each(|(word, _)| memory_of(word).map(drop))
+    SoftAllocation::of(place).map(|allocation| &*allocation.memory)
 }
 
 fn store(bus: &dyn Bus, word: &Place, halves: &[u32], barrier: bool) -> Result<(), DeviceError> {
@@ -73,14 +65,9 @@ pub(super) fn run(
     for op in batch {
         match *op {
             MemoryOp::Wait { ref word, condition, operand, flush } => {
-                let (memory, mut empty_polls) = (memory_of(word)?, 0u32);
+                let memory = memory_of(word)?;
                 bus.wait(Some((condition, operand)));
-                // Acquire: the stream's later work comes after whatever the signal announces.
-                let load = || memory.load(word.offset(), Order::Acquire, Scope::System);
-                while !condition.holds(load(), operand) {
-                    parker.idle(empty_polls);
-                    empty_polls = empty_polls.saturating_add(1);
-                }
+                condition.wait(memory, word.offset(), operand, parker);
                 bus.wait(None);
                 if flush {
                     bus.flush();

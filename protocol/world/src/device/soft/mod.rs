@@ -7,13 +7,14 @@ mod bus;
 mod staging;
 mod stream;
 
+use std::any::Any;
 use std::sync::{Arc, Mutex};
 
 pub use self::bus::{Bus, StreamWork};
 use self::bus::{Coherent, SoftDma};
 use self::staging::{Pooled, SoftStaging};
 pub use self::stream::SoftStream;
-use super::{Allocation, Device, DeviceError, Dma, MemoryKind, Staging, Stream};
+use super::{Allocation, Device, DeviceError, Dma, MemoryKind, Place, Staging, Stream};
 use crate::os::lock_despite_poison;
 use crate::{Memory, OsThreads, SharedMemory, Threads};
 
@@ -74,7 +75,7 @@ impl SoftDevice {
             state.streams_made += 1;
             state.streams_made
         };
-        SoftStream::start(self.0.threads.clone(), self.0.bus.clone(), &format!("{role} {number}"))
+        SoftStream::start(self, &format!("{role} {number}"))
     }
 }
 
@@ -119,6 +120,11 @@ impl Device for SoftDevice {
         Ok(Box::new(Pooled { staging: Some(staging), device: self.clone() }))
     }
 
+    // Each software device numbers from the same start, so that a simulated run repeats.
+    fn require_addressable(&self, place: &Place) -> Result<(), DeviceError> {
+        require_on(Arc::as_ptr(&self.0), place)
+    }
+
     fn dma(&self) -> Result<Box<dyn Dma>, DeviceError> {
         Ok(Box::new(SoftDma(self.0.bus.clone())))
     }
@@ -131,7 +137,17 @@ struct SoftAllocation {
     memory: Arc<dyn Memory>,
 }
 
+fn require_on(device: *const Shared, place: &Place) -> Result<(), DeviceError> {
+    let is_own = Arc::as_ptr(&SoftAllocation::of(place)?.device.0) == device;
+    if is_own { Ok(()) } else { Err(DeviceError::OtherDevice) }
+}
+
 impl SoftAllocation {
+    fn of(place: &Place) -> Result<&Self, DeviceError> {
+        let allocation: &dyn Any = &**place.allocation();
+        allocation.downcast_ref().ok_or(DeviceError::InvalidValue)
+    }
+
     fn require(&self, at: usize, length: usize) -> Result<(), DeviceError> {
         let fits = at.checked_add(length).is_some_and(|end| end <= self.size());
         if fits { Ok(()) } else { Err(DeviceError::InvalidValue) }

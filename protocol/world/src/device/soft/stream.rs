@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::bus::{self, Bus, StreamWork as Work};
+use super::{SoftDevice, require_on};
 use crate::device::{
     AlignedBytes, Allocation, Capabilities, DeviceError, Leg, MemoryOp, Place, RelayStep, Stream,
 };
@@ -28,9 +29,11 @@ struct Shared {
     runner: Arc<dyn Parker>,
 }
 
-/// A stream of a [`SoftDevice`](super::SoftDevice).
+/// A stream of a [`SoftDevice`].
 pub struct SoftStream {
     id: u64,
+    /// Weak, because the device keeps its idle copy engines.
+    device: Weak<super::Shared>,
     threads: Arc<dyn Threads>,
     bus: Arc<dyn Bus>,
     shared: Arc<Shared>,
@@ -63,19 +66,17 @@ impl Shared {
 }
 
 impl SoftStream {
-    pub(super) fn start(
-        threads: Arc<dyn Threads>,
-        bus: Arc<dyn Bus>,
-        name: &str,
-    ) -> Result<Self, DeviceError> {
+    pub(super) fn start(device: &SoftDevice, name: &str) -> Result<Self, DeviceError> {
         static STREAMS_MADE: AtomicU64 = AtomicU64::new(0);
+        let (threads, bus) = (device.0.threads.clone(), device.0.bus.clone());
         let (outcome, runner) = (Lock::new(&*threads, Ok(())), threads.parker());
         let shared = Arc::new(Shared { queue: Mutex::default(), outcome, runner });
         let for_thread = shared.clone();
         // It is never joined: as in CUDA, destroying a stream does not wait for it.
         drop(threads.spawn(name, Box::new(move || for_thread.run())).map_err(no_thread)?);
         // Relaxed: the numbers only have to differ.
-        Ok(Self { id: STREAMS_MADE.fetch_add(1, Ordering::Relaxed), threads, bus, shared })
+        let id = STREAMS_MADE.fetch_add(1, Ordering::Relaxed);
+        Ok(Self { id, device: Arc::downgrade(&device.0), threads, bus, shared })
     }
 
     /// Enqueues anything that the device does, such as a kernel. A failure stays with the stream.
@@ -165,8 +166,13 @@ impl Stream for SoftStream {
         Capabilities::FULL
     }
 
+    fn require_own(&self, place: &Place) -> Result<(), DeviceError> {
+        require_on(self.device.as_ptr(), place)
+    }
+
     fn batch(&self, batch: &[MemoryOp]) -> Result<(), DeviceError> {
-        self.capabilities().admit(batch).and(bus::require_own(batch))?;
+        self.capabilities().admit(batch)?;
+        batch.iter().filter_map(MemoryOp::word).try_for_each(|(word, _)| self.require_own(word))?;
         let has_wait = batch.iter().any(|op| matches!(op, MemoryOp::Wait { .. }));
         let (batch, bus, parker) = (batch.to_vec(), self.bus.clone(), self.shared.runner.clone());
         self.submit(Box::new(move || bus::run(&batch, &*bus, &*parker)), has_wait);
