@@ -20,7 +20,7 @@ fn filters_select_by_any_part_of_a_name() {
 #[test]
 fn bad_usage_is_refused_before_building() {
     for (arguments, complaint) in [
-        (&["ring/ls", "nothing"][..], "no mutant has \"nothing\" in its name"),
+        (&["ring/ls", "unheard_of"][..], "no mutant has \"unheard_of\" in its name"),
         (&["ports_server/flip/system"], "only scopes on the host"),
         (&["--json", "/no/folder/report.json"], "cannot write the report"),
         (&["--json", "."], "cannot write the report"),

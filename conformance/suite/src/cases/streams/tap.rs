@@ -93,6 +93,10 @@ impl Stream for Tap {
         }
     }
 
+    fn require_own(&self, place: &Place) -> Result<(), DeviceError> {
+        self.inner.require_own(place)
+    }
+
     fn id(&self) -> u64 {
         self.inner.id()
     }
