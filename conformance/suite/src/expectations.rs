@@ -1,12 +1,11 @@
 //! Known failures: a file of queries, each with a reason.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use crate::query::matching;
-use crate::{Case, CaseReport, QueryError, Status};
+use crate::{Case, CaseReport, QueryError, Status, text_file};
 
 const FORMAT: u32 = 1;
 const FILE_BYTES_MAX: u64 = 1 << 20;
@@ -38,13 +37,8 @@ pub struct Expectations(BTreeMap<String, String>);
 impl Expectations {
     /// Reads a file, whose every query must match one of `cases`.
     pub fn load(path: impl AsRef<Path>, cases: &[Case]) -> Result<Self, ExpectationsError> {
-        let mut bytes = Vec::new();
-        if File::open(path)?.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes)? as u64
-            > FILE_BYTES_MAX
-        {
-            return Err(ExpectationsError::TooLong);
-        }
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, cases)
+        let text = text_file::read(path.as_ref(), FILE_BYTES_MAX)?;
+        Self::parse(&text.ok_or(ExpectationsError::TooLong)?, cases)
     }
 
     /// The same from its text. Where several entries match a case, the first gives the reason.

@@ -54,6 +54,7 @@ mod report;
 mod runner;
 mod script;
 mod suite;
+mod text_file;
 mod transcript;
 
 pub use case::{

@@ -1,7 +1,7 @@
 //! The replay file. Every later version must open what this one writes.
 
 use std::fs;
-use std::io::{self, Read};
+use std::io;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -94,13 +94,7 @@ impl Replay {
 
     /// Reads a file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ReplayError> {
-        let mut bytes = Vec::new();
-        if fs::File::open(path)?.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes)? as u64
-            > FILE_BYTES_MAX
-        {
-            return Err(ReplayError::TooLong);
-        }
-        encoding_rs::UTF_8.decode(&bytes).0.parse()
+        crate::text_file::read(path.as_ref(), FILE_BYTES_MAX)?.ok_or(ReplayError::TooLong)?.parse()
     }
 
     /// The rule that the recorded run broke.

@@ -102,11 +102,6 @@ impl Mapped {
         let memory = unsafe { SharedMemory::from_raw(host, size, bytes) };
         Ok(Self { memory: Arc::new(memory), address, context: device.context().clone() })
     }
-
-    fn require(&self, at: usize, length: usize) -> Result<(), DeviceError> {
-        let fits = at.checked_add(length).is_some_and(|end| end <= self.size());
-        if fits { Ok(()) } else { Err(DeviceError::InvalidValue) }
-    }
 }
 
 impl Allocation for Mapped {

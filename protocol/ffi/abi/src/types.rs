@@ -5,12 +5,20 @@
 
 pub use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
 
+use std::time::Duration;
+
 pub use libc::timespec;
 
 use crate::Code;
 
 /// A file's handle, a batch or a stream.
 pub type Handle = *mut c_void;
+
+/// How long a timeout is, unless it is malformed.
+pub fn duration_of(time: timespec) -> Option<Duration> {
+    let nanoseconds = u32::try_from(time.tv_nsec).ok().filter(|&it| it < 1_000_000_000)?;
+    Some(Duration::new(time.tv_sec.try_into().ok()?, nanoseconds))
+}
 
 /// `CUfileError_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -60,6 +60,12 @@ pub trait Allocation: Any + Send + Sync {
     /// Where it is.
     fn kind(&self) -> MemoryKind;
 
+    /// Refuses a range of `length` bytes from `at` that leaves it.
+    fn require(&self, at: usize, length: usize) -> Result<(), DeviceError> {
+        let fits = at.checked_add(length).is_some_and(|end| end <= self.size());
+        if fits { Ok(()) } else { Err(DeviceError::InvalidValue) }
+    }
+
     /// The device that it is on, for device memory.
     fn device(&self) -> Option<Arc<dyn Device>> {
         None
@@ -189,7 +195,7 @@ impl Leg {
         let (Self::Upload { staged, at } | Self::Download { staged, at }) = self;
         staged.start <= staged.end
             && staged.end <= staging_bytes
-            && at.checked_add(staged.len()).is_some_and(|end| end <= memory.size())
+            && memory.require(*at, staged.len()).is_ok()
     }
 }
 

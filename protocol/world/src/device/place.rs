@@ -41,8 +41,7 @@ impl Place {
 
     /// Refuses a range of `length` bytes from here that leaves the allocation.
     pub fn require(&self, length: usize) -> Result<(), DeviceError> {
-        let fits = self.offset.checked_add(length).is_some_and(|end| end <= self.allocation.size());
-        if fits { Ok(()) } else { Err(DeviceError::InvalidValue) }
+        self.allocation.require(self.offset, length)
     }
 
     /// As [`Allocation::read`], from here.

@@ -113,7 +113,7 @@ mod tests {
         let (folder, racy) = (tempfile::tempdir().unwrap(), write_after_a_fill(false));
         let found = finding(Runner::new().shrinking(1, folder.path()), &racy).unwrap();
         assert_eq!((found.rule, found.seed), (Rule::Ordering, 0));
-        assert!(found.message.contains("`stream 1` writes it"), "{}", found.message);
+        assert!(found.message.contains("stream 1 writes it"), "{}", found.message);
         let replay = Replay::load(found.shrunk.unwrap().file.unwrap()).unwrap();
         let replayed = Suite::of(vec![racy], Goldens::None).replay(&replay).unwrap();
         assert!(matches!(replayed, Replayed::Reproduced(_)), "{replayed:?}");

@@ -2,7 +2,6 @@
 
 use std::ptr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use warpcall_storage::{
     BatchId, Direction, Entry, Error, Event, FileId, Operands, Outcome, Properties, Property,
@@ -31,13 +30,6 @@ pub(super) fn batch_id(handle: Handle) -> BatchId {
 
 pub(super) fn handle(number: u64) -> Handle {
     ptr::without_provenance_mut(number as usize)
-}
-
-pub(super) fn duration(time: timespec) -> Result<Duration, Error> {
-    match (u64::try_from(time.tv_sec), u32::try_from(time.tv_nsec)) {
-        (Ok(seconds), Ok(nanoseconds @ ..1_000_000_000)) => Ok(Duration::new(seconds, nanoseconds)),
-        _ => Err(Error::InvalidValue),
-    }
 }
 
 pub(super) fn io_event(event: Event) -> IoEvent {

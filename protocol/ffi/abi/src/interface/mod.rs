@@ -8,7 +8,7 @@ use std::sync::Arc;
 use warpcall_storage::{Direction, Error, Property, Storage, StreamFlags};
 use warpcall_world::MemoryKind;
 
-use self::arguments::{Pointers, batch_id, driver_properties, duration, file_id, handle, io_event};
+use self::arguments::{Pointers, batch_id, driver_properties, file_id, handle, io_event};
 use crate::codes::{blocking_count, status};
 use crate::parameters::{Number, Parameters};
 use crate::pointers::Checked;
@@ -283,7 +283,8 @@ impl CuFile for Interface {
     ) -> Status {
         status(|| {
             let (count, into) = (Checked::new(count)?, Checked::new(events)?);
-            let timeout = (!timeout.is_null()).then(|| duration(Checked::new(timeout)?.get()));
+            let timeout = (!timeout.is_null())
+                .then(|| duration_of(Checked::new(timeout)?.get()).ok_or(Error::InvalidValue));
             let (at_least, at_most) = (at_least as usize, count.get() as usize);
             let events =
                 self.storage.collect(batch_id(batch), at_least, at_most, timeout.transpose()?)?;

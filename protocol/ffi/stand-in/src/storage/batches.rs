@@ -33,11 +33,6 @@ fn tickets(state: &State) -> BTreeMap<u64, Ticket> {
     state.claims.holders().into_iter().filter_map(entry).collect()
 }
 
-fn duration(time: timespec) -> Option<Duration> {
-    let nanoseconds = u32::try_from(time.tv_nsec).ok().filter(|&it| it < 1_000_000_000)?;
-    Some(Duration::new(time.tv_sec.try_into().ok()?, nanoseconds))
-}
-
 fn cost(sleep: Duration) -> Duration {
     if sleep.is_zero() { sleep } else { sleep.max(SLEEP_COST_MIN) }
 }
@@ -108,7 +103,7 @@ impl Planned {
         (count, events): (*mut c_uint, *mut IoEvent),
         timeout: *const timespec,
     ) -> Status {
-        let limit = peek(timeout).and_then(duration);
+        let limit = peek(timeout).and_then(duration_of);
         let Some(room) = peek(count).filter(|_| timeout.is_null() || limit.is_some()) else {
             // It refuses these.
             return self.interface.collect(batch, at_least, count, events, timeout);

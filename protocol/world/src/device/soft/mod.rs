@@ -147,11 +147,6 @@ impl SoftAllocation {
         let allocation: &dyn Any = &**place.allocation();
         allocation.downcast_ref().ok_or(DeviceError::InvalidValue)
     }
-
-    fn require(&self, at: usize, length: usize) -> Result<(), DeviceError> {
-        let fits = at.checked_add(length).is_some_and(|end| end <= self.size());
-        if fits { Ok(()) } else { Err(DeviceError::InvalidValue) }
-    }
 }
 
 impl Allocation for SoftAllocation {
