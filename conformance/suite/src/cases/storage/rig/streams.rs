@@ -54,8 +54,10 @@ impl Rig {
         self.require_a_device();
         let stream = self.must("making a stream", self.device().stream());
         let on_gpu = (&*stream as &dyn Any).downcast_ref::<CudaQueue>();
-        let handle = on_gpu.map_or(Arc::as_ptr(&stream).addr(), |it| it.raw().expose_provenance());
-        self.table.entries().streams.insert(handle, stream.clone());
+        let streams = &mut self.table.entries().streams;
+        // Not an address: streams are dropped in this order, which must be the same in every run.
+        let handle = on_gpu.map_or(16 * (streams.len() + 1), |it| it.raw().expose_provenance());
+        streams.insert(handle, stream.clone());
         Queue { stream, handle }
     }
 
