@@ -16,7 +16,7 @@ mod warp;
 
 pub use device::{
     AlignedBytes, Allocation, Device, DeviceError, Leg, MemoryKind, Place, RelayStep,
-    STAGING_ALIGNMENT, SoftDevice, SoftStream, Staging, Stream,
+    STAGING_ALIGNMENT, SoftDevice, SoftStream, Staging, Stream, relay_on_this_thread,
 };
 pub use device::{Bus, Capabilities, Condition, Dma, Feature, HostDma, MemoryOp, StreamWork};
 pub use host::{

@@ -199,6 +199,25 @@ impl Leg {
     }
 }
 
+/// Makes a whole [relay](Stream::relay) on the calling thread, for a stream that is software.
+pub fn relay_on_this_thread(
+    memory: &dyn Allocation,
+    staging_bytes: usize,
+    legs: usize,
+    mut step: RelayStep,
+) -> Result<(), DeviceError> {
+    let mut bytes = AlignedBytes::zeroed(staging_bytes);
+    for _ in 0..legs {
+        match step(&mut bytes).filter(|leg| leg.fits(staging_bytes, memory)) {
+            Some(Leg::Upload { staged, at }) => memory.write(at, &bytes[staged])?,
+            Some(Leg::Download { staged, at }) => memory.read(at, &mut bytes[staged])?,
+            None => {}
+        }
+    }
+    step(&mut bytes);
+    Ok(())
+}
+
 /// Zeroed heap bytes that start at a multiple of [`STAGING_ALIGNMENT`].
 #[derive(Default)]
 pub struct AlignedBytes {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use warpcall_cufile_abi::Process;
 use warpcall_cufile_abi::types::{Handle, Status, c_void};
 use warpcall_storage::{Direction, FileId, Request};
-use warpcall_world::{AlignedBytes, Allocation, DeviceError, Leg, Place, RelayStep, Stream};
+use warpcall_world::{Allocation, DeviceError, Place, RelayStep, Stream, relay_on_this_thread};
 
 use super::{Planned, peek};
 use crate::copies::{self, INFERRED, Returns};
@@ -112,21 +112,11 @@ impl Stream for Lane {
         memory: &Arc<dyn Allocation>,
         staging_bytes: usize,
         legs: usize,
-        mut step: RelayStep,
+        step: RelayStep,
     ) -> Result<(), DeviceError> {
         let memory = memory.clone();
-        self.call(Box::new(move || {
-            let mut staging = AlignedBytes::zeroed(staging_bytes);
-            for _ in 0..legs {
-                // A leg that fits cannot fail.
-                _ = match step(&mut staging).filter(|leg| leg.fits(staging_bytes, &*memory)) {
-                    Some(Leg::Upload { staged, at }) => memory.write(at, &staging[staged]),
-                    Some(Leg::Download { staged, at }) => memory.read(at, &mut staging[staged]),
-                    None => Ok(()),
-                };
-            }
-            step(&mut staging);
-        }))
+        // A leg that fits cannot fail.
+        self.call(Box::new(move || _ = relay_on_this_thread(&*memory, staging_bytes, legs, step)))
     }
 
     fn is_idle(&self) -> Result<bool, DeviceError> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use super::bus::{self, Bus, StreamWork as Work};
 use super::{SoftDevice, require_on};
 use crate::device::{
-    AlignedBytes, Allocation, Capabilities, DeviceError, Leg, MemoryOp, Place, RelayStep, Stream,
+    Allocation, Capabilities, DeviceError, MemoryOp, Place, RelayStep, Stream, relay_on_this_thread,
 };
 use crate::os::lock_despite_poison;
 use crate::{Lock, Parker, Threads};
@@ -144,21 +144,10 @@ impl Stream for SoftStream {
         memory: &Arc<dyn Allocation>,
         staging_bytes: usize,
         legs: usize,
-        mut step: RelayStep,
+        step: RelayStep,
     ) -> Result<(), DeviceError> {
         let memory = memory.clone();
-        self.enqueue(move || {
-            let mut bytes = AlignedBytes::zeroed(staging_bytes);
-            for _ in 0..legs {
-                match step(&mut bytes).filter(|leg| leg.fits(staging_bytes, &*memory)) {
-                    Some(Leg::Upload { staged, at }) => memory.write(at, &bytes[staged])?,
-                    Some(Leg::Download { staged, at }) => memory.read(at, &mut bytes[staged])?,
-                    None => {}
-                }
-            }
-            step(&mut bytes);
-            Ok(())
-        });
+        self.enqueue(move || relay_on_this_thread(&*memory, staging_bytes, legs, step));
         Ok(())
     }
 
