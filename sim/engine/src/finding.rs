@@ -14,6 +14,8 @@ pub enum FindingKind {
     Fault,
     /// The code under test called [`raise`](crate::raise).
     Raised,
+    /// A kernel reached something that the simulator cannot run, so the run proves nothing.
+    Refusal,
 }
 
 /// The first thing that went wrong in a run.

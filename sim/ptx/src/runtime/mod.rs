@@ -1,0 +1,3 @@
+//! The functions that the driver supplies.
+
+pub(crate) mod printf;
