@@ -101,6 +101,13 @@ pub enum Collective {
         /// The lane to take from.
         from: u32,
     },
+    /// Yields the mask of the lanes that took part. Whoever runs the lanes hands their values round.
+    Exchange {
+        /// Only exchanges of one kind meet.
+        kind: u32,
+        /// What this lane offers.
+        value: u64,
+    },
 }
 
 /// One lane of a warp. Lanes make progress independently and meet only in collectives.

@@ -32,6 +32,15 @@ pub struct Rendezvous {
     gathering: u64,
 }
 
+fn is_same_kind(one: Collective, other: Collective) -> bool {
+    match (one, other) {
+        (Collective::Exchange { kind, .. }, Collective::Exchange { kind: other, .. }) => {
+            kind == other
+        }
+        _ => discriminant(&one) == discriminant(&other),
+    }
+}
+
 impl Rendezvous {
     /// A warp in which the lanes of `live` run.
     pub fn new(live: LaneMask) -> Self {
@@ -78,6 +87,7 @@ impl Rendezvous {
         for member in group.lanes() {
             self.seats[member as usize].result = match self.operation(member) {
                 Collective::Sync | Collective::Ballot(_) => votes.0,
+                Collective::Exchange { .. } => group.0,
                 Collective::Shuffle { from, .. } => {
                     match group.contains(from).then(|| self.operation(from)) {
                         Some(Collective::Shuffle { value, .. }) => value,
@@ -97,7 +107,7 @@ impl Rendezvous {
             let seat = &self.seats[other as usize];
             LaneMask(self.waiting).contains(other)
                 && seat.mask == own.mask
-                && discriminant(&seat.operation) == discriminant(&own.operation)
+                && is_same_kind(seat.operation, own.operation)
         };
         LaneMask(own.mask.0 & self.live).lanes().filter(|&other| !arrived(other)).collect()
     }
@@ -116,6 +126,11 @@ impl Rendezvous {
     /// The lanes that are on offer and have no group yet.
     pub fn gathering(&self) -> LaneMask {
         LaneMask(self.gathering)
+    }
+
+    /// The lowest of those that have the lowest key.
+    pub fn first_gathering(&self) -> Option<u32> {
+        self.gathering().lanes().min_by_key(|&lane| self.seats[lane as usize].key)
     }
 
     /// Groups `lane` with the gathering lanes of `among` that share its key.

@@ -1,19 +1,20 @@
 //! Who the agents are.
 
 use std::fmt;
-use std::panic::Location;
+use std::rc::Rc;
 
 use warpcall_world::Condition;
 
-use crate::Grid;
-use crate::model::{Passages, View, Watch};
+use crate::model::{Clock, Passages, View, Watch};
+use crate::site::Sites;
+use crate::slab::Slab;
+use crate::spin::Spin;
+use crate::{Exchange, Grid, Site};
 
 /// An agent's identity. It is never reused, unlike its [`Slot`].
 pub(crate) type AgentId = u32;
 /// Where a live agent's state is kept.
 pub(crate) type Slot = usize;
-/// A line of the code under test.
-pub(crate) type Site = &'static Location<'static>;
 
 /// An agent, as a report names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,8 @@ pub enum Party {
     Stream(String),
     /// A lane. `warp` counts through the whole launch.
     Lane { warp: u32, lane: u32 },
+    /// A thread of a launch that was made [of blocks](Grid::of_blocks).
+    KernelThread { block: [u32; 3], thread: [u32; 3] },
 }
 
 impl fmt::Display for Party {
@@ -34,6 +37,13 @@ impl fmt::Display for Party {
             Self::Thread(name) => write!(f, "host thread `{name}`"),
             Self::Stream(name) => f.write_str(name),
             Self::Lane { warp, lane } => write!(f, "warp {warp} lane {lane}"),
+            Self::KernelThread { block, thread } => {
+                let show = |at: &[u32; 3]| match at {
+                    [x, 0, 0] => x.to_string(),
+                    [x, y, z] => format!("({x},{y},{z})"),
+                };
+                write!(f, "block {} thread {}", show(block), show(thread))
+            }
         }
     }
 }
@@ -51,12 +61,15 @@ pub(crate) enum Home {
 pub(crate) enum Wait {
     /// A change to one of the flags that it polled. A host thread can be unparked too.
     Flags,
+    /// The same, for a processor that only seems to spin, and so is also woken to see.
+    Doze,
     Unpark,
     Lock,
     Join(AgentId),
     Kernel,
     Collective(Site),
     Convergence,
+    Barrier(u32),
     /// Nothing: it has stopped for good.
     Halted,
 }
@@ -64,6 +77,11 @@ pub(crate) enum Wait {
 pub(crate) struct Agent {
     pub(crate) view: View,
     pub(crate) watch: Watch,
+    pub(crate) spin: Spin,
+    /// Where a processor stands.
+    pub(crate) site: Option<Site>,
+    /// What its last exchange came to, until it has looked.
+    pub(crate) exchange: Option<Rc<Exchange>>,
     pub(crate) wait: Option<Wait>,
     /// What a stream that is in a wait asks of its word.
     pub(crate) awaits: Option<(Condition, u32)>,
@@ -93,6 +111,7 @@ pub(crate) struct Roster {
     entries: Vec<(AgentId, Entry)>,
     next: AgentId,
     pub(crate) passages: Passages,
+    pub(crate) sites: Sites,
 }
 
 impl Roster {
@@ -126,9 +145,7 @@ impl Roster {
         match self.entry(id) {
             (_, Entry::Thread(name)) if self.passages.is_stream(id) => Party::Stream(name.clone()),
             (_, Entry::Thread(name)) => Party::Thread(name.clone()),
-            (index, Entry::Launch { grid, .. }) => {
-                Party::Lane { warp: index / grid.lanes, lane: index % grid.lanes }
-            }
+            (index, Entry::Launch { grid, .. }) => grid.party(index),
         }
     }
 
@@ -139,5 +156,29 @@ impl Roster {
                 Home::Block(first_block + index / grid.lanes / grid.warps_per_block)
             }
         }
+    }
+}
+
+impl Slab<Agent> {
+    /// What `sleeper` waits for, unless that wait is over.
+    pub(crate) fn wait_of(&self, sleeper: Sleeper) -> Option<Wait> {
+        self.get(sleeper.slot).filter(|agent| agent.wait_number == sleeper.wait_number)?.wait
+    }
+
+    /// Adds to a list that is never told when a wait is over, and so would otherwise only grow.
+    pub(crate) fn enlist(&self, sleeper: Sleeper, list: &mut Vec<Sleeper>) {
+        if list.len() == list.capacity() {
+            list.retain(|&sleeper| self.wait_of(sleeper).is_some());
+            list.reserve(list.len());
+        }
+        list.push(sleeper);
+    }
+
+    /// Orders what these agents have done, and `clock`, before what any of them does next.
+    pub(crate) fn meet(&mut self, slots: impl Iterator<Item = Slot> + Clone, mut clock: Clock) {
+        // Joins come first: they are nearly free while the agents still share one tree.
+        slots.clone().for_each(|slot| clock.join(self[slot].view.clock()));
+        slots.clone().for_each(|slot| self[slot].view.end_epoch_in(&mut clock));
+        slots.for_each(|slot| self[slot].view.adopt(&clock));
     }
 }

@@ -1,8 +1,8 @@
 //! A schedule, written as the places where it departs from the plain one.
 //!
-//! In the *plain* schedule an agent runs until it blocks, and then the one that has been ready for
-//! longest does. Loads see the newest store, lanes converge, and nothing goes wrong. Any subset of a
-//! run's departures is a schedule too, which is what lets one be shrunk.
+//! In the *plain* schedule an agent runs until it blocks, or a processor until it synchronises, and
+//! then the one that has been ready for longest does. Loads see the newest store, lanes converge, and
+//! nothing goes wrong. Any subset of a run's departures is a schedule too, so one can be shrunk.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -63,8 +63,8 @@ impl Plain {
         self.agents[slot] = (id, 0);
     }
 
-    pub(crate) fn ready(&mut self, slot: Slot, just_ran: bool) {
-        if just_ran && self.streak < STREAK_MAX {
+    pub(crate) fn ready(&mut self, slot: Slot, goes_on: bool) {
+        if goes_on && self.streak < STREAK_MAX {
             self.ready.push_front(slot);
         } else {
             self.ready.push_back(slot);

@@ -3,16 +3,17 @@
 use std::cell::RefCell;
 use std::panic::resume_unwind;
 
-use crate::agent::{Agent, AgentId, Roster, Site, Sleeper, Slot, Wait};
+use crate::agent::{Agent, AgentId, Roster, Sleeper, Slot, Wait};
 use crate::gpu::Gpu;
 use crate::host::Timeline;
 use crate::model::{Polled, Region, View, Watch};
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Offer, Scheduler};
 use crate::simulation::Body;
 use crate::slab::Slab;
+use crate::spin::{Dozing, Spin};
 use crate::stream::Streams;
 use crate::threads::HostState;
-use crate::{Finding, FindingKind, LogEntry, Party, stacks};
+use crate::{Finding, FindingKind, LogEntry, Party, Site, Stop, stacks};
 
 thread_local! {
     /// The world's traits need handles that are `Send`, so handles are indices into this.
@@ -24,9 +25,13 @@ pub(crate) struct Engine {
     pub(crate) roster: Roster,
     pub(crate) agents: Slab<Agent>,
     pub(crate) current: Slot,
+    /// The current agent, until its step has ended.
+    pub(crate) stepping: Option<Slot>,
     /// New agents' code, on its way to the run loop. It never runs while the engine is borrowed.
     pub(crate) spawned: Vec<(Slot, Body)>,
     pub(crate) regions: Vec<Region>,
+    pub(crate) freed_regions: Vec<usize>,
+    pub(crate) dozing: Dozing,
     pub(crate) gpu: Gpu,
     pub(crate) host: HostState,
     pub(crate) streams: Streams,
@@ -110,8 +115,11 @@ impl Engine {
             roster: Roster::default(),
             agents: Slab::default(),
             current: Slot::MAX,
+            stepping: None,
             spawned: Vec::new(),
             regions: Vec::new(),
+            freed_regions: Vec::new(),
+            dozing: Dozing::default(),
             gpu: Gpu::new(resident_blocks),
             host: HostState::default(),
             streams: Streams::default(),
@@ -126,11 +134,13 @@ impl Engine {
         }
     }
 
+    #[inline]
     pub(crate) fn agent(&mut self) -> &mut Agent {
         &mut self.agents[self.current]
     }
 
     /// Folds an event into the trace hash. Nothing machine-dependent may come here.
+    #[inline]
     pub(crate) fn trace(&mut self, event: u64) {
         let mixed = (self.trace_hash ^ event).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         self.trace_hash = (mixed ^ mixed >> 29).wrapping_add(1);
@@ -146,10 +156,15 @@ impl Engine {
 
     /// Reports that the current agent did something illegal.
     pub(crate) fn fault(&mut self, did: &str, site: Option<Site>) {
+        self.blame(FindingKind::Fault, did, site);
+    }
+
+    /// Reports something that the current agent did.
+    pub(crate) fn blame(&mut self, kind: FindingKind, did: &str, site: Option<Site>) {
         let id = self.agent().view.id;
-        let site = site.map(|site| format!(" ({}:{})", site.file(), site.line()));
+        let site = site.map(|site| format!(" ({})", self.roster.sites.describe(site)));
         let message = format!("{} {did}{}", self.roster.party(id), site.unwrap_or_default());
-        self.report(FindingKind::Fault, message, &[id]);
+        self.report(kind, message, &[id]);
     }
 
     fn give_up_if_blocked(&mut self) {
@@ -160,13 +175,22 @@ impl Engine {
     }
 
     pub(crate) fn spawn(&mut self, view: View, lane: Option<(usize, u32)>, body: Body) -> Slot {
-        let (watch, id) = (Watch::default(), view.id);
-        let agent =
-            Agent { view, watch, wait: None, awaits: None, wait_number: 0, lane, unwinding: false };
-        let slot = self.agents.insert(agent);
+        let id = view.id;
+        let slot = self.agents.insert(Agent {
+            view,
+            watch: Watch::default(),
+            spin: Spin::default(),
+            site: None,
+            exchange: None,
+            wait: None,
+            awaits: None,
+            wait_number: 0,
+            lane,
+            unwinding: false,
+        });
         self.spawned.push((slot, body));
         self.scheduler.admit(slot, id);
-        self.scheduler.ready(slot, lane.is_none(), false);
+        self.scheduler.ready(slot, lane.is_none(), Offer::Woken);
         slot
     }
 
@@ -181,7 +205,7 @@ impl Engine {
 
     /// Returns whether that wait was still going on.
     pub(crate) fn wake(&mut self, sleeper: Sleeper) -> bool {
-        let asleep = is_asleep(&self.agents, sleeper);
+        let asleep = self.agents.wait_of(sleeper).is_some();
         if asleep {
             self.wake_slot(sleeper.slot);
         }
@@ -192,64 +216,64 @@ impl Engine {
         let agent = &mut self.agents[slot];
         if let Some(wait) = agent.wait.take_if(|wait| *wait != Wait::Halted) {
             // Any other wait is in the middle of a turn, whose polls still count.
-            if matches!(wait, Wait::Flags | Wait::Unpark) {
+            if matches!(wait, Wait::Flags | Wait::Doze | Wait::Unpark) {
                 agent.watch.clear();
+            }
+            // The agent whose step this is goes back to the scheduler when the step ends.
+            if self.stepping == Some(slot) {
+                return;
             }
             if let Some((warp, _)) = agent.lane {
                 self.gpu.warps[warp].runnable += 1;
             }
-            self.scheduler.ready(slot, agent.lane.is_none(), false);
+            self.scheduler.ready(slot, agent.lane.is_none(), Offer::Woken);
         }
     }
 
     /// Ends a turn of a spin loop. The agent sleeps unless the next turn could go differently.
     pub(crate) fn pause(&mut self) -> Option<Sleeper> {
+        self.sleep_on_watch(Wait::Flags)
+    }
+
+    pub(crate) fn sleep_on_watch(&mut self, wait: Wait) -> Option<Sleeper> {
         let Agent { watch, lane, .. } = &mut self.agents[self.current];
         if watch.is_outdated(&self.regions) {
             watch.clear();
             self.idle_nudges = 0;
             return None;
         }
-        if watch.polled.is_empty() && lane.is_some() {
+        if watch.polled.is_empty() && lane.is_some() && wait == Wait::Flags {
             // Another lane polls for this one, which goes on to wait for it in a collective.
             return None;
         }
-        let sleeper = self.block(Wait::Flags);
+        let sleeper = self.block(wait);
         for polled in &self.agents[self.current].watch.polled {
             let sleepers = match *polled {
-                Polled::Flag { region, at, .. } => &mut self.regions[region].flag(at).sleepers,
+                Polled::Flag { region, word, .. } => &mut self.regions[region].flag(word).sleepers,
                 Polled::Scan { region, index, .. } => {
                     &mut self.regions[region].scanned[index].sleepers
                 }
             };
-            // A word that never changes would otherwise keep every sleeper that it ever had.
-            if sleepers.len() == sleepers.capacity() {
-                sleepers.retain(|&sleeper| is_asleep(&self.agents, sleeper));
-            }
-            sleepers.push(sleeper);
+            self.agents.enlist(sleeper, sleepers);
         }
         Some(sleeper)
     }
 
     /// Puts the current agent back after a step.
-    pub(crate) fn end_step(&mut self, ended: bool) {
+    pub(crate) fn end_step(&mut self, stop: Stop) {
         let slot = self.current;
+        self.stepping = None;
         let Agent { lane, wait, .. } = self.agents[slot];
-        match (ended, lane) {
-            (true, Some((warp, lane))) => self.end_lane(warp, lane),
-            (true, None) => self.end_thread(),
-            (false, _) if wait.is_none() => self.scheduler.ready(slot, lane.is_none(), true),
-            (false, Some((warp, _))) => self.rest_lane(warp),
-            (false, None) => {}
+        let offer = if stop == Stop::Switch { Offer::GivingWay } else { Offer::Running };
+        match (stop, lane) {
+            (Stop::Ended, Some((warp, lane))) => self.end_lane(warp, lane),
+            (Stop::Ended, None) => self.end_thread(),
+            _ if wait.is_none() => self.scheduler.ready(slot, lane.is_none(), offer),
+            (_, Some((warp, _))) => self.rest_lane(warp),
+            (_, None) => {}
         }
-        if ended {
+        if stop == Stop::Ended {
             self.agents.remove(slot);
         }
     }
-}
-
-fn is_asleep(agents: &Slab<Agent>, sleeper: Sleeper) -> bool {
-    agents
-        .get(sleeper.slot)
-        .is_some_and(|agent| agent.wait.is_some() && agent.wait_number == sleeper.wait_number)
 }

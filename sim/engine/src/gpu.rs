@@ -1,44 +1,29 @@
-//! Kernels: blocks that become resident in turn, and lanes that run independently.
+//! Kernels, and their blocks, which become resident in turn.
 
-use std::future::poll_fn;
-use std::panic::Location;
-use std::pin::Pin;
 use std::rc::Rc;
-use std::task::Poll;
 
-use warpcall_world::{Collective, Lane, LaneMask, Rendezvous, WarpMisuse};
-
-use crate::agent::{AgentId, Home, Site, Sleeper, Slot, Wait};
+use crate::agent::{AgentId, Home, Sleeper, Wait};
+use crate::barrier::Barrier;
 use crate::engine::{Engine, switch, with_engine};
-use crate::model::{Clock, View};
+use crate::lane::LaneFuture;
+use crate::model::{Clock, Message, View};
 use crate::simulation::Body;
 use crate::slab::Slab;
+use crate::warp::Warp;
+use crate::{Grid, Processor, SimLane, SimMemory};
 
-pub(crate) type LaneFuture = Pin<Box<dyn Future<Output = ()>>>;
-pub(crate) type Program = Rc<dyn Fn(SimLane) -> LaneFuture>;
+/// A launch of processors starts this many blocks, or this many warps if that is more. Further
+/// blocks replace those that end, or join those that wait. A late start is as legal as any, and
+/// keeps the running threads in the CPU's cache.
+const EAGER_BLOCKS: u32 = 8;
+const EAGER_WARPS: u32 = 64;
 
-/// The shape of a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Grid {
-    pub(crate) warps: u32,
-    pub(crate) lanes: u32,
-    pub(crate) warps_per_block: u32,
-}
-
-impl Grid {
-    /// `warps` warps of 1 to 64 `lanes`, each a block of its own.
-    pub fn new(warps: u32, lanes: u32) -> Self {
-        Self { warps, lanes, warps_per_block: 1 }
-    }
-
-    /// Groups the warps into blocks of this many. The last may have fewer.
-    pub fn warps_per_block(self, warps_per_block: u32) -> Self {
-        Self { warps_per_block, ..self }
-    }
-
-    fn blocks(self) -> u32 {
-        self.warps.div_ceil(self.warps_per_block)
-    }
+/// What makes the code of each of a launch's lanes.
+#[derive(Clone)]
+pub(crate) enum Program {
+    Lanes(Rc<dyn Fn(SimLane) -> LaneFuture>),
+    /// It is given the block's number, and the thread's within the block.
+    Processors(Rc<dyn Fn(u32, u32) -> Box<dyn Processor>>),
 }
 
 struct Launch {
@@ -47,7 +32,9 @@ struct Launch {
     first_lane: AgentId,
     first_block: u32,
     started_blocks: u32,
-    unfinished_blocks: u32,
+    ended_blocks: u32,
+    /// How many of its blocks run at once, if the GPU has room.
+    width: u32,
     /// What the launching thread had done, and what the ended lanes did.
     before: Clock,
     after: Clock,
@@ -56,42 +43,34 @@ struct Launch {
     waiter: Option<Sleeper>,
 }
 
-pub(crate) struct Warp {
-    pub(crate) rendezvous: Rendezvous,
-    /// How many lanes are neither blocked nor ended.
-    pub(crate) runnable: u32,
-    slots: Vec<Slot>,
-    live_lanes: u32,
-    block: usize,
-    after: Clock,
-}
-
-struct Block {
+pub(crate) struct Block {
     launch: usize,
     number: u32,
-    live_warps: u32,
+    /// Those that have not ended.
+    pub(crate) warps: Vec<usize>,
+    pub(crate) warp_count: u32,
+    /// What the ended warps did.
+    pub(crate) after: Clock,
+    pub(crate) barriers: Vec<Barrier>,
+    /// Its shared variables, each once it has been touched.
+    pub(crate) shared: Vec<Option<SimMemory>>,
 }
 
+#[derive(Default)]
 pub(crate) struct Gpu {
     pub(crate) warps: Slab<Warp>,
+    pub(crate) blocks: Slab<Block>,
     pub(crate) ended_blocks: Vec<bool>,
     pub(crate) resident_max: u32,
+    /// What the sequentially consistent fences have released.
+    pub(crate) total_fences: Message,
     resident: u32,
-    blocks: Slab<Block>,
     launches: Vec<Launch>,
 }
 
 impl Gpu {
     pub(crate) fn new(resident_max: u32) -> Self {
-        let (warps, blocks) = (Slab::default(), Slab::default());
-        Self {
-            warps,
-            ended_blocks: Vec::new(),
-            resident_max,
-            resident: 0,
-            blocks,
-            launches: Vec::new(),
-        }
+        Self { resident_max, ..Self::default() }
     }
 
     pub(crate) fn unstarted_blocks(&self) -> u32 {
@@ -106,7 +85,8 @@ impl Gpu {
 
 impl Engine {
     fn launch(&mut self, grid: Grid, program: Program) -> Option<usize> {
-        let is_legal = (1..=64).contains(&grid.lanes) && grid.warps_per_block > 0;
+        let lanes_max = if matches!(program, Program::Lanes(_)) { 64 } else { 32 };
+        let is_legal = (1..=lanes_max).contains(&grid.lanes) && grid.warps_per_block > 0;
         let first_block = self.gpu.ended_blocks.len() as u32;
         let first_lane = is_legal.then(|| self.roster.add_launch(grid, first_block))??;
         self.gpu.ended_blocks.resize((first_block + grid.blocks()) as usize, false);
@@ -116,13 +96,18 @@ impl Engine {
         if !self.agent().view.is_stream {
             self.flush_for_launch(&mut before);
         }
+        let width = match program {
+            Program::Lanes(_) => u32::MAX,
+            Program::Processors(_) => EAGER_BLOCKS.max(EAGER_WARPS / grid.warps_per_block),
+        };
         self.gpu.launches.push(Launch {
             grid,
             program: Some(program),
             first_lane,
             first_block,
             started_blocks: 0,
-            unfinished_blocks: grid.blocks(),
+            ended_blocks: 0,
+            width,
             before,
             after: Clock::default(),
             fenced: Clock::default(),
@@ -140,100 +125,88 @@ impl Engine {
         }
     }
 
+    /// Starts more of the blocks that there is room for. Returns whether there were any.
+    pub(crate) fn widen_launches(&mut self) -> bool {
+        let resident = self.gpu.resident;
+        for launch in &mut self.gpu.launches {
+            launch.width =
+                launch.width.max((launch.started_blocks - launch.ended_blocks).saturating_mul(2));
+        }
+        self.fill_gpu();
+        self.gpu.resident > resident
+    }
+
     fn start_block(&mut self, launch: usize) -> Option<()> {
         let state = &mut self.gpu.launches[launch];
         let Launch { grid, first_lane, first_block, started_blocks: index, .. } = *state;
-        let program = state.program.clone().filter(|_| index < grid.blocks())?;
+        let is_wanted = index < grid.blocks() && index - state.ended_blocks < state.width;
+        let program = state.program.as_ref().filter(|_| is_wanted)?.clone();
         let before = state.before.clone();
         state.started_blocks += 1;
 
         let first_warp = index * grid.warps_per_block;
-        let live_warps = grid.warps_per_block.min(grid.warps - first_warp);
+        let warp_count = grid.warps_per_block.min(grid.warps - first_warp);
         let number = first_block + index;
-        let block = self.gpu.blocks.insert(Block { launch, number, live_warps });
-        for warp_number in first_warp..first_warp + live_warps {
-            let warp = self.gpu.warps.insert(Warp {
-                rendezvous: Rendezvous::new(LaneMask::first(grid.lanes)),
-                runnable: grid.lanes,
-                slots: Vec::new(),
-                live_lanes: grid.lanes,
-                block,
-                after: Clock::default(),
-            });
-            for index in 0..grid.lanes {
-                let id = first_lane + warp_number * grid.lanes + index;
+        let block = self.gpu.blocks.insert(Block {
+            launch,
+            number,
+            warps: Vec::new(),
+            warp_count,
+            after: Clock::default(),
+            barriers: Vec::new(),
+            shared: Vec::new(),
+        });
+        for warp_number in first_warp..first_warp + warp_count {
+            let lanes = grid.lanes_of(warp_number);
+            let warp = self.gpu.warps.insert(Warp::new(lanes, block));
+            self.gpu.blocks[block].warps.push(warp);
+            for lane in 0..lanes {
+                let id = first_lane + warp_number * grid.lanes + lane;
                 let view = View::new(id, Home::Block(number), before.clone());
-                let body =
-                    Body::UnstartedLane(program.clone(), SimLane { warp, warp_number, index });
-                let slot = self.spawn(view, Some((warp, index)), body);
+                let body = match program.clone() {
+                    Program::Lanes(make) => {
+                        Body::UnstartedLane(make, SimLane { warp_number, index: lane })
+                    }
+                    Program::Processors(make) => {
+                        let thread = (warp_number - first_warp) * grid.lanes + lane;
+                        Body::UnstartedProcessor(make, index, thread)
+                    }
+                };
+                let slot = self.spawn(view, Some((warp, lane)), body);
                 self.gpu.warps[warp].slots.push(slot);
             }
         }
         Some(())
     }
 
-    /// Notes that a lane has blocked or ended. Lanes wait for convergence only while one can run.
-    pub(crate) fn rest_lane(&mut self, warp: usize) {
-        let warp = &mut self.gpu.warps[warp];
-        warp.runnable -= 1;
-        let gathering = warp.rendezvous.gathering();
-        if warp.runnable == 0 && !gathering.is_empty() {
-            let slot = warp.slots[gathering.leader() as usize];
-            self.wake_slot(slot);
-        }
-    }
-
-    /// Wakes the lanes that are asleep only to save steps, and that a sibling may be held up by:
-    /// those that wait to converge, and those that a collective waits for. A lane whose own flag
-    /// never changes can still leave its loop on a vote.
-    pub(crate) fn nudge_lanes(&mut self) {
-        let mut nudged = Vec::new();
-        for (_, agent) in self.agents.iter() {
-            let Some((warp, lane)) = agent.lane else { continue };
-            let Warp { rendezvous, slots, .. } = &self.gpu.warps[warp];
-            match agent.wait {
-                Some(Wait::Convergence) => nudged.push(slots[lane as usize]),
-                Some(Wait::Collective(_)) => {
-                    let missing = rendezvous.missing(lane).lanes().map(|lane| slots[lane as usize]);
-                    nudged.extend(
-                        missing.filter(|&slot| self.agents[slot].wait == Some(Wait::Flags)),
-                    );
-                }
-                _ => {}
-            }
-        }
-        nudged.into_iter().for_each(|slot| self.wake_slot(slot));
-    }
-
-    pub(crate) fn end_lane(&mut self, warp: usize, lane: u32) {
-        let state = &mut self.gpu.warps[warp];
-        self.agents[self.current].view.publish_into(&mut state.after);
+    /// The current lane is ending.
+    pub(crate) fn keep_fences_for_launch(&mut self, warp: usize) {
         if let Some(fenced) = self.agents[self.current].view.fenced() {
-            self.gpu.launches[self.gpu.blocks[state.block].launch].fenced.join(fenced);
-        }
-        state.live_lanes -= 1;
-        match state.rendezvous.exit(lane) {
-            Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),
-            Err(misuse) => self.fault(&format!("ends while another lane {misuse}"), None),
-        }
-        self.rest_lane(warp);
-        if self.gpu.warps[warp].live_lanes == 0 {
-            self.end_warp(warp);
+            let launch = self.gpu.blocks[self.gpu.warps[warp].block].launch;
+            self.gpu.launches[launch].fenced.join(fenced);
         }
     }
 
-    fn end_warp(&mut self, warp: usize) {
-        let warp = self.gpu.warps.remove(warp);
+    pub(crate) fn end_warp(&mut self, index: usize) {
+        let warp = self.gpu.warps.remove(index);
         let block = &mut self.gpu.blocks[warp.block];
-        let launch = &mut self.gpu.launches[block.launch];
-        launch.after.join(&warp.after);
-        block.live_warps -= 1;
-        if block.live_warps > 0 {
-            return;
+        block.after.join(&warp.after);
+        block.warps.retain(|&live| live != index);
+        if block.warps.is_empty() {
+            self.end_block(warp.block);
+        } else {
+            self.stop_awaiting_warp(warp.block);
         }
-        launch.unfinished_blocks -= 1;
-        let waiter = launch.waiter.filter(|_| launch.unfinished_blocks == 0);
-        self.gpu.ended_blocks[self.gpu.blocks.remove(warp.block).number as usize] = true;
+    }
+
+    fn end_block(&mut self, block: usize) {
+        let block = self.gpu.blocks.remove(block);
+        let launch = &mut self.gpu.launches[block.launch];
+        launch.after.join(&block.after);
+        launch.ended_blocks += 1;
+        let waiter = launch.waiter.filter(|_| launch.ended_blocks == launch.grid.blocks());
+        block.shared.into_iter().flatten().for_each(|memory| self.free(memory));
+        self.gpu.ended_blocks[block.number as usize] = true;
         self.gpu.resident -= 1;
         self.fill_gpu();
         if let Some(waiter) = waiter {
@@ -244,7 +217,7 @@ impl Engine {
     /// Whether the kernel has ended. If not, the caller is blocked until it has.
     fn try_await_kernel(&mut self, launch: usize) -> bool {
         let state = &self.gpu.launches[launch];
-        if state.unfinished_blocks == 0 || self.tearing_down {
+        if state.ended_blocks == state.grid.blocks() || self.tearing_down {
             self.agents[self.current].view.learn(&state.after);
             self.agents[self.current].view.pass_on(&state.fenced);
             return true;
@@ -252,68 +225,13 @@ impl Engine {
         self.gpu.launches[launch].waiter = Some(self.block(Wait::Kernel));
         false
     }
-
-    fn arrive(
-        &mut self,
-        lane: &SimLane,
-        mask: LaneMask,
-        operation: Collective,
-        site: Site,
-    ) -> Result<(), WarpMisuse> {
-        match self.gpu.warps[lane.warp].rendezvous.arrive(lane.index, mask, operation)? {
-            LaneMask::EMPTY => _ = self.block(Wait::Collective(site)),
-            group => self.release_group(lane.warp, group),
-        }
-        Ok(())
-    }
-
-    fn release_group(&mut self, warp: usize, group: LaneMask) {
-        let state = &self.gpu.warps[warp];
-        if group.count() > 1 && state.rendezvous.operation(group.leader()) == Collective::Sync {
-            let slots = group.lanes().map(|lane| state.slots[lane as usize]);
-            let mut clock = Clock::default();
-            // Joins come first: they are nearly free while the lanes still share one tree.
-            slots.clone().for_each(|slot| clock.join(self.agents[slot].view.clock()));
-            slots.clone().for_each(|slot| self.agents[slot].view.end_epoch_in(&mut clock));
-            slots.for_each(|slot| self.agents[slot].view.adopt(&clock));
-        }
-        self.wake_lanes(warp, group);
-    }
-
-    fn wake_lanes(&mut self, warp: usize, lanes: LaneMask) {
-        for lane in lanes.lanes() {
-            self.wake_slot(self.gpu.warps[warp].slots[lane as usize]);
-        }
-    }
-
-    /// The lane's converged group. Unless it has been drawn into one, it forms one now.
-    fn converge(&mut self, lane: &SimLane) -> LaneMask {
-        let rendezvous = &mut self.gpu.warps[lane.warp].rendezvous;
-        if let Some(group) = rendezvous.result(lane.index) {
-            return LaneMask(group);
-        }
-        let mut among = rendezvous.gathering();
-        if among.count() > 1 && !self.scheduler.awaits_convergence() {
-            among = among.lanes().filter(|_| self.scheduler.choose(2) == 0).collect();
-        }
-        let group = rendezvous.form_group(lane.index, among);
-        self.trace(group.0);
-        self.wake_lanes(lane.warp, group);
-        group
-    }
 }
 
 /// A kernel that has been launched.
 #[must_use = "a kernel that is not waited for may never run"]
 pub struct Kernel(Option<usize>);
 
-/// Launches `program` on every lane of `grid`. Blocks start in order, as there is room for them.
-/// Everything that the calling thread has done happens before the kernel.
-pub fn launch<F>(grid: Grid, program: impl Fn(SimLane) -> F + 'static) -> Kernel
-where
-    F: Future<Output = ()> + 'static,
-{
-    let program: Program = Rc::new(move |lane| Box::pin(program(lane)));
+pub(crate) fn start(grid: Grid, program: Program) -> Kernel {
     let launch = with_engine(|engine| engine.launch(grid, program.clone()));
     if launch.is_none() {
         with_engine(|engine| engine.fault(&format!("launches the impossible {grid:?}"), None));
@@ -327,76 +245,6 @@ impl Kernel {
     pub fn wait(self) {
         while self.0.is_some_and(|launch| !with_engine(|engine| engine.try_await_kernel(launch))) {
             switch();
-        }
-    }
-}
-
-/// One lane of a simulated kernel.
-#[derive(Clone, Debug)]
-pub struct SimLane {
-    warp: usize,
-    warp_number: u32,
-    index: u32,
-}
-
-/// Gives way to the scheduler once.
-fn switch_lane() -> impl Future<Output = ()> {
-    let mut resumed = false;
-    poll_fn(
-        move |_| {
-            if std::mem::replace(&mut resumed, true) { Poll::Ready(()) } else { Poll::Pending }
-        },
-    )
-}
-
-impl SimLane {
-    /// Stops this lane for good, wherever it is. It has not ended, so its kernel never does.
-    pub async fn halt(&self) {
-        with_engine(|engine| engine.block(Wait::Halted));
-        std::future::pending().await
-    }
-}
-
-impl Lane for SimLane {
-    fn index(&self) -> u32 {
-        self.index
-    }
-
-    fn warp(&self) -> u32 {
-        self.warp_number
-    }
-
-    fn step(&self) -> impl Future<Output = ()> {
-        switch_lane()
-    }
-
-    async fn pause(&self) {
-        with_engine(Engine::pause);
-        switch_lane().await;
-    }
-
-    async fn converged(&self, key: u128) -> LaneMask {
-        with_engine(|engine| {
-            engine.gpu.warps[self.warp].rendezvous.gather(self.index, key);
-            if engine.scheduler.awaits_convergence() {
-                engine.block(Wait::Convergence);
-            }
-        });
-        switch_lane().await;
-        with_engine(|engine| engine.converge(self))
-    }
-
-    fn collective(&self, mask: LaneMask, operation: Collective) -> impl Future<Output = u64> {
-        let site = Location::caller();
-        async move {
-            with_engine(|engine| {
-                if let Err(misuse) = engine.arrive(self, mask, operation, site) {
-                    engine.fault(&misuse.to_string(), Some(site));
-                }
-            });
-            switch_lane().await;
-            with_engine(|engine| engine.gpu.warps[self.warp].rendezvous.result(self.index))
-                .expect("a lane is resumed only once its collective is over")
         }
     }
 }

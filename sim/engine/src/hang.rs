@@ -1,26 +1,31 @@
 //! Saying who waits for what when a run cannot end.
 
-use crate::FindingKind;
+use std::collections::BTreeMap;
+
 use crate::agent::{Agent, AgentId, Wait};
 use crate::engine::Engine;
 use crate::model::Polled;
+use crate::{FindingKind, Placement};
 
 /// A whole GPU can be stuck, and its first few agents tell the story.
 const LISTED_LANES_MAX: usize = 6;
+/// Processors are listed by where they stand.
+const LISTED_PLACES_MAX: usize = 16;
 
 impl Engine {
     pub(crate) fn report_deadlock(&mut self) {
         self.report_hang("nobody can move".to_owned());
     }
 
-    pub(crate) fn report_step_limit(&mut self, steps: u64) {
-        self.report_hang(format!("the run has not ended after {steps} steps"));
+    pub(crate) fn report_step_limit(&mut self, steps: u64, has_a_thread_ended: bool) {
+        let since = if has_a_thread_ended { " since a thread last ended" } else { "" };
+        self.report_hang(format!("the run has not ended after {steps} steps{since}"));
     }
 
     fn report_hang(&mut self, summary: String) {
         // Lanes that poll or run come before those that merely wait for them.
         let rank = |agent: &Agent| match (agent.lane, agent.wait) {
-            (Some(_), None | Some(Wait::Flags)) => 0,
+            (Some(_), None | Some(Wait::Flags | Wait::Doze)) => 0,
             (Some(_), _) => 1,
             (None, _) => 2,
         };
@@ -29,14 +34,26 @@ impl Engine {
             .map(|(slot, agent)| (rank(agent), agent.view.id, slot))
             .collect();
         stuck.sort_unstable();
+        let companions = self.keep_one_for_each_place(&mut stuck);
         let lanes = stuck.partition_point(|(rank, ..)| *rank < 2);
-        let leading = stuck.partition_point(|(rank, ..)| *rank == stuck[0].0);
-        let unlisted = stuck.drain(lanes.min(leading).min(LISTED_LANES_MAX)..lanes).count();
+        let listed = match companions.is_empty() {
+            true => stuck.partition_point(|(rank, ..)| *rank == stuck[0].0).min(LISTED_LANES_MAX),
+            false => LISTED_PLACES_MAX,
+        };
+        let with = |slot| companions.get(&slot).copied().unwrap_or(0);
+        let unlisted: usize =
+            stuck.drain(lanes.min(listed)..lanes).map(|(.., slot)| 1 + with(slot)).sum();
 
         let mut lines = vec![summary];
         for &(_, id, slot) in &stuck {
-            let wait = self.describe_wait(slot);
-            lines.push(format!("{} {wait}", self.roster.party(id)));
+            let mut line = self.roster.party(id).to_string();
+            if let Some(site) = self.agents[slot].site {
+                line += &format!(" ({})", self.roster.sites.describe(site));
+            }
+            if with(slot) > 0 {
+                line += &format!(", with {} more there,", with(slot));
+            }
+            lines.push(format!("{line} {}", self.describe_wait(slot)));
         }
         if unlisted > 0 {
             lines.push(format!("other lanes that have not ended: {unlisted}"));
@@ -51,10 +68,35 @@ impl Engine {
         self.report(FindingKind::Hang, lines.join("\n"), &parties);
     }
 
+    /// Drops each processor that stands where an earlier one does, and returns how many that one's
+    /// slot stands for besides.
+    fn keep_one_for_each_place(
+        &self,
+        stuck: &mut Vec<(u8, AgentId, usize)>,
+    ) -> BTreeMap<usize, usize> {
+        let mut places = BTreeMap::new();
+        stuck.retain(|&(rank, _, slot)| {
+            let Some(site) = self.agents[slot].site else { return true };
+            let (first, _) =
+                places.entry((rank, site)).and_modify(|(_, more)| *more += 1).or_insert((slot, 0));
+            *first == slot
+        });
+        places.into_values().collect()
+    }
+
+    fn describe_barrier(&self, warp: usize, barrier: u32) -> String {
+        if let Some(missing) = self.missing_at_barrier(warp, barrier) {
+            return format!("waits at barrier {barrier} for {missing} of its warp");
+        }
+        let state = &self.gpu.blocks[self.gpu.warps[warp].block].barriers[barrier as usize];
+        let (arrived, expected) = (state.arrived_warps, state.expected_warps);
+        format!("waits at barrier {barrier}, which {arrived} of {expected} warps have reached")
+    }
+
     fn describe_wait(&mut self, slot: usize) -> String {
         let agent = &self.agents[slot];
         match (agent.wait, agent.lane) {
-            (wait @ (None | Some(Wait::Flags)), _) => {
+            (wait @ (None | Some(Wait::Flags | Wait::Doze)), _) => {
                 let (watch, runs, awaits) = (&agent.watch, wait.is_none(), agent.awaits);
                 let latest = watch.latest.into_iter().rev().flatten();
                 let polls: Vec<_> =
@@ -82,9 +124,18 @@ impl Engine {
             (Some(Wait::Kernel), _) => "waits for the kernel to end".to_owned(),
             (Some(Wait::Collective(site)), Some((warp, lane))) => {
                 let missing = self.gpu.warps[warp].rendezvous.missing(lane);
-                format!("waits in a warp operation for {missing} ({}:{})", site.file(), site.line())
+                match agent.site {
+                    Some(_) => format!("waits in a warp operation for {missing}"),
+                    None => format!(
+                        "waits in a warp operation for {missing} ({})",
+                        self.roster.sites.describe(site)
+                    ),
+                }
             }
-            (Some(Wait::Collective(_) | Wait::Convergence), _) => "waits for its warp".to_owned(),
+            (Some(Wait::Barrier(barrier)), Some((warp, _))) => self.describe_barrier(warp, barrier),
+            (Some(Wait::Collective(_) | Wait::Barrier(_) | Wait::Convergence), _) => {
+                "waits for its warp".to_owned()
+            }
         }
     }
 
@@ -99,16 +150,22 @@ impl Engine {
                     first
                 }
             }
-            Polled::Flag { region, at, .. } => {
-                let value = self.regions[region].word(at);
-                let writer = match self.regions[region].flag(at).last_writer() {
+            Polled::Flag { region, word, .. } if !self.regions[region].holds(word) => {
+                "memory that has been freed".to_owned()
+            }
+            Polled::Flag { region, word, .. } => {
+                let value = self.regions[region].value(word);
+                let writer = match self.regions[region].flag(word).last_writer() {
                     Some(by) => {
-                        let (file, line) = (by.site.file(), by.site.line());
-                        format!("last written by {} ({file}:{line})", self.roster.party(by.agent))
+                        let site = self.roster.sites.describe(by.site);
+                        format!("last written by {} ({site})", self.roster.party(by.agent))
+                    }
+                    None if self.regions[region].placement == Placement::Shared => {
+                        "not written since the last barrier".to_owned()
                     }
                     None => "never written".to_owned(),
                 };
-                format!("{}, which holds {value}, {writer}", self.name(region, at))
+                format!("{}, which holds {value}, {writer}", self.name(region, word.at))
             }
         }
     }

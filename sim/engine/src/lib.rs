@@ -23,34 +23,50 @@
 //! assert_eq!(report.finding.unwrap().kind, FindingKind::Race);
 //! ```
 
+mod accesses;
 mod agent;
+mod barrier;
 mod departure;
 mod device;
 mod engine;
 mod finding;
 mod gpu;
+mod grid;
 mod hang;
 mod host;
+mod lane;
 mod log;
 mod memory;
 mod model;
+mod processor;
 mod scheduler;
 mod simulation;
+mod site;
 mod slab;
+mod spin;
 mod stacks;
 mod stream;
 mod threads;
+mod warp;
 
 pub use agent::Party;
+pub use barrier::{Arrival, BARRIERS, Tally};
 pub use departure::Departure;
 pub use device::device;
 pub use engine::{choose, current_party, raise};
 pub use finding::{Finding, FindingKind};
-pub use gpu::{Grid, Kernel, SimLane, launch};
+pub use gpu::Kernel;
+pub use grid::{Grid, coordinates};
 pub use host::{FaultMix, SimHost, sleep};
+pub use lane::{SimLane, launch};
 pub use log::{Deed, LogEntry, Touch, mark, note};
 pub use memory::SimMemory;
 pub use model::Placement;
+pub use processor::{
+    AtomicAccess, Core, INSTRUCTIONS_PER_STEP, Outlook, Processor, Stop, Turn, launch_processors,
+};
 pub use scheduler::Strategy;
 pub use simulation::{Checkpoint, Report, Simulation};
+pub use site::{Listing, Site};
 pub use threads::SimThreads;
+pub use warp::Exchange;

@@ -1,13 +1,11 @@
 //! Who did what, for telling the story of one run.
 
 use std::fmt::Display;
-use std::panic::Location;
 
 use warpcall_world::Order;
 
-use crate::Party;
-use crate::agent::Site;
 use crate::engine::{ENGINE, Engine};
+use crate::{Party, Site};
 
 /// A run that spins for ever has told its story long before this.
 const ENTRIES_MAX: usize = 1 << 18;
@@ -27,14 +25,8 @@ pub struct LogEntry {
 #[allow(missing_docs)]
 pub enum Deed {
     /// A shared access. `place` names its first byte, which is at offset `at` of the run's
-    /// allocation number `allocation`.
-    Access {
-        touch: Touch,
-        allocation: usize,
-        at: usize,
-        place: String,
-        site: &'static Location<'static>,
-    },
+    /// allocation number `allocation`. `site` is the line of code, as findings give it.
+    Access { touch: Touch, allocation: usize, at: usize, place: String, site: String },
     /// What was given to [`note`].
     Note(String),
     /// What was given to [`mark`].
@@ -54,17 +46,17 @@ pub enum Touch {
     },
     /// `newest` is what the word held, which a stale load does not see.
     Load {
-        value: u32,
-        newest: u32,
+        value: u64,
+        newest: u64,
         order: Order,
     },
     Store {
-        value: u32,
+        value: u64,
         order: Order,
     },
     Update {
-        old: u32,
-        new: u32,
+        old: u64,
+        new: u64,
         order: Order,
     },
     /// The second access of a race, which ends the run and is not made.
@@ -72,6 +64,7 @@ pub enum Touch {
 }
 
 impl Engine {
+    #[inline]
     fn logs(&self) -> bool {
         !self.tearing_down && self.log.as_ref().is_some_and(|log| log.len() < ENTRIES_MAX)
     }
@@ -89,6 +82,7 @@ impl Engine {
         log.push(LogEntry { party, deed });
     }
 
+    #[inline]
     pub(crate) fn log_access(&mut self, (region, at): (usize, usize), touch: Touch, site: Site) {
         if self.logs() {
             self.log(Deed::Access {
@@ -96,7 +90,7 @@ impl Engine {
                 allocation: region,
                 at,
                 place: self.name(region, at),
-                site,
+                site: self.roster.sites.describe(site),
             });
         }
     }

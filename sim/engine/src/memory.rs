@@ -1,15 +1,14 @@
 //! The simulated [`Memory`]: each call goes through the model, and is followed by a switch point.
 
-use std::ops::Range;
 use std::panic::Location;
 use std::rc::Rc;
 
 use warpcall_world::{Memory, Order, Scope, Update};
 
-use crate::agent::{Home, Site, Sleeper};
+use crate::accesses::Atomic;
 use crate::engine::{Engine, switch, with_engine};
-use crate::model::{Access, Cause, Kind, Passage, Polled, Race, Region};
-use crate::{FindingKind, Placement, Touch};
+use crate::model::{Namer, Polled, Region, Word};
+use crate::{Placement, Site};
 
 /// An allocation in the current simulation. It is a handle: copies name the same bytes.
 ///
@@ -17,7 +16,7 @@ use crate::{FindingKind, Placement, Touch};
 /// the run.
 #[derive(Clone, Copy, Debug)]
 pub struct SimMemory {
-    region: usize,
+    pub(crate) region: usize,
     size: usize,
 }
 
@@ -28,11 +27,7 @@ impl SimMemory {
         placement: Placement,
         describe: impl Fn(usize) -> String + 'static,
     ) -> Self {
-        with_engine(|engine| {
-            let memory = Self { region: engine.regions.len(), size: bytes.len() };
-            engine.regions.push(Region::new(bytes, placement, Box::new(describe)));
-            memory
-        })
+        with_engine(|engine| engine.allocate(bytes, placement, Rc::new(describe)))
     }
 
     /// `size` zeroed bytes, which reports call `name`.
@@ -51,150 +46,62 @@ impl SimMemory {
         });
     }
 
-    /// Runs `access` unless it is illegal, then switches.
-    fn enter<R: Default>(
-        &self,
-        (at, length, alignment): (usize, usize, usize),
-        site: Site,
-        access: impl FnOnce(&mut Engine, Range<usize>) -> Option<R>,
-    ) -> R {
+    /// Sets bytes that nobody has accessed yet, unseen by the model.
+    ///
+    /// # Panics
+    ///
+    /// If the range is out of bounds.
+    pub fn poke(&self, at: usize, bytes: &[u8]) {
+        with_engine(|engine| {
+            engine.regions[self.region].bytes[at..][..bytes.len()].copy_from_slice(bytes)
+        });
+    }
+
+    /// Runs `access` for the caller's line, then switches.
+    #[track_caller]
+    fn enter<R: Default>(&self, access: impl FnOnce(&mut Engine, Site) -> Option<R>) -> R {
+        let caller = Location::caller();
         let result = with_engine(|engine| {
-            engine.trace((self.region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
-            let is_host = engine.agent().view.home == Home::Host;
-            let problem = if at.checked_add(length).is_none_or(|end| end > self.size) {
-                format!("accesses {length} bytes at offset {at} of an allocation of {}", self.size)
-            } else if !at.is_multiple_of(alignment) {
-                format!("makes a misaligned atomic access to {}", engine.name(self.region, at))
-            } else if is_host && engine.regions[self.region].placement == Placement::Device {
-                format!("accesses {}, which is device memory", engine.name(self.region, at))
-            } else {
-                return access(engine, at..at + length);
-            };
-            engine.fault(&problem, Some(site));
-            None
+            let site = engine.roster.sites.of_caller(caller);
+            access(engine, site)
         });
         switch();
         result.unwrap_or_default()
     }
+
+    fn flag(&self, at: usize, order: Order, scope: Scope, site: Site) -> Atomic {
+        Atomic { region: self.region, word: Word { at, bytes: 4 }, order, scope, site }
+    }
 }
 
 impl Engine {
-    pub(crate) fn name(&self, region: usize, at: usize) -> String {
-        (self.regions[region].namer)(at)
-    }
-
-    /// Passes `access` on if the check found no race.
-    fn judge(&mut self, region: usize, access: Access, check: Result<(), Race>) -> Option<Access> {
-        let (Err(race), false) = (check, self.tolerates_races) else { return Some(access) };
-        let mut message = format!(
-            "race on {}: {}\n{}\n{}",
-            self.name(region, race.at),
-            race.explanation(),
-            race.earlier.describe(&self.roster),
-            access.describe(&self.roster),
-        );
-        let mut parties = vec![race.earlier.agent, access.agent];
-        if let Cause::NoBarrier(Passage { stream, region, at }) = race.cause {
-            let (party, word) = (self.roster.party(stream), self.name(region, at));
-            message += &format!("\nbetween the two, {party} stores to {word} with no barrier");
-            parties.extend((!parties.contains(&stream)).then_some(stream));
-        }
-        self.log_access((region, race.at), Touch::Race, access.site);
-        self.report(FindingKind::Race, message, &parties);
-        None
-    }
-
-    fn check_payload(
+    pub(crate) fn allocate(
         &mut self,
-        region: usize,
-        range: &Range<usize>,
-        kind: Kind,
-        site: Site,
-    ) -> Option<Access> {
-        let view = &self.agents[self.current].view;
-        let access = view.access(kind, Scope::System, site);
-        let check = self.regions[region].note_payload(range, access, view, &self.roster);
-        let access = self.judge(region, access, check)?;
-        self.check_flushed(region, range, access)
+        bytes: Vec<u8>,
+        placement: Placement,
+        namer: Namer,
+    ) -> SimMemory {
+        let size = bytes.len();
+        let new = Region::new(bytes, placement, namer);
+        let region = self.freed_regions.pop().unwrap_or(self.regions.len());
+        match self.regions.get_mut(region) {
+            Some(freed) => *freed = new,
+            None => self.regions.push(new),
+        }
+        SimMemory { region, size }
     }
 
-    fn check_atomic(
-        &mut self,
-        region: usize,
-        at: usize,
-        kind: Kind,
-        scope: Scope,
-        site: Site,
-    ) -> Option<Access> {
-        let view = &self.agents[self.current].view;
-        let access = view.access(kind, scope, site);
-        let check = self.regions[region].check_atomic(at, &access, view, &self.roster);
-        let access = self.judge(region, access, check)?;
-        self.check_flushed(region, &(at..at + 4), access)
+    /// No access may come through `memory` again.
+    pub(crate) fn free(&mut self, memory: SimMemory) {
+        let pollers = self.regions[memory.region].free();
+        self.wake_pollers(pollers);
+        self.freed_regions.push(memory.region);
     }
 
-    fn note_polled(&mut self, polled: Polled) {
-        self.agents[self.current].watch.note(polled, &self.regions);
-    }
-
-    fn wake_all(&mut self, sleepers: Vec<Sleeper>) {
-        for sleeper in sleepers {
-            if self.wake(sleeper) {
-                self.idle_nudges = 0;
-            }
-        }
-    }
-
-    fn load(&mut self, region: usize, at: usize, access: Access, order: Order) -> u32 {
-        let (flag, view) = (self.regions[region].flag(at), &mut self.agents[self.current].view);
-        let mut staleness = 0;
-        if flag.has_old_stores() && self.scheduler.tries_stale_load() {
-            staleness = match flag.staleness_max(view) {
-                0 => 0,
-                options => 1 + self.scheduler.choose(options),
-            };
-        }
-        let (value, message) = flag.load(staleness, access);
-        if let Some(message) = message {
-            view.receive(message, order.acquires().then_some(access.scope));
-        }
-        self.note_polled(Polled::Flag { region, at, value });
-        let newest = self.regions[region].word(at);
-        self.log_access((region, at), Touch::Load { value, newest, order }, access.site);
-        self.trace(value.into());
-        value
-    }
-
-    fn store(&mut self, region: usize, at: usize, value: u32, access: Access, order: Order) {
-        self.note_write(region, at..at + 4, access);
-        let view = &mut self.agents[self.current].view;
-        if view.is_stream {
-            self.roster.passages.add(view, region, at);
-        }
-        let inherited = match access.kind {
-            Kind::Update => self.regions[region].flag(at).newest_message(),
-            _ => None,
-        };
-        if let Some(inherited) = &inherited {
-            view.receive(inherited, order.acquires().then_some(access.scope));
-        }
-        // An update continues the release sequence that it read from.
-        let message = match (
-            view.store_message((region, at), order.releases().then_some(access.scope)),
-            inherited,
-        ) {
-            (Some(mut own), Some(inherited)) => {
-                let merged = Rc::make_mut(&mut own);
-                merged.absorb(&inherited);
-                merged.forget_ended_blocks(&self.gpu.ended_blocks);
-                Some(own)
-            }
-            (own, inherited) => own.or(inherited),
-        };
-        let mut woken = Vec::new();
-        self.regions[region].store(at, value, (access, message, view), &mut woken);
-        self.wake_all(woken);
-        self.trace(value.into());
+    /// Notes that the current agent saw `value`, and returns it.
+    fn poll(&mut self, Atomic { region, word, .. }: Atomic, value: u64) -> u32 {
+        self.note_polled(Polled::Flag { region, word, value });
+        value as u32
     }
 }
 
@@ -204,76 +111,43 @@ impl Memory for SimMemory {
     }
 
     fn load(&self, at: usize, order: Order, scope: Scope) -> u32 {
-        let site = Location::caller();
-        self.enter((at, 4, 4), site, |engine, _| {
-            let access = engine.check_atomic(self.region, at, Kind::Load, scope, site)?;
-            Some(engine.load(self.region, at, access, order))
+        self.enter(|engine, site| {
+            let flag = self.flag(at, order, scope, site);
+            let value = engine.load(flag, true)?;
+            Some(engine.poll(flag, value))
         })
     }
 
     fn store(&self, at: usize, value: u32, order: Order, scope: Scope) {
-        let site = Location::caller();
-        self.enter((at, 4, 4), site, |engine, _| {
-            let access = engine.check_atomic(self.region, at, Kind::Store, scope, site)?;
-            engine.store(self.region, at, value, access, order);
-            engine.log_access((self.region, at), Touch::Store { value, order }, site);
-            Some(())
-        });
+        self.enter(|engine, site| engine.store(self.flag(at, order, scope, site), value.into()));
     }
 
     fn update(&self, at: usize, update: Update, order: Order, scope: Scope) -> u32 {
-        let site = Location::caller();
-        self.enter((at, 4, 4), site, |engine, _| {
-            let access = engine.check_atomic(self.region, at, Kind::Update, scope, site)?;
-            let old = engine.regions[self.region].word(at);
-            let new = update.apply(old);
-            engine.store(self.region, at, new, access, order);
-            engine.log_access((self.region, at), Touch::Update { old, new, order }, site);
-            engine.note_polled(Polled::Flag { region: self.region, at, value: old });
-            Some(old)
+        self.enter(|engine, site| {
+            let flag = self.flag(at, order, scope, site);
+            let (old, _) = engine.update(flag, |old| update.apply(old as u32).into())?;
+            Some(engine.poll(flag, old))
         })
     }
 
     fn fence(&self, order: Order, scope: Scope) {
-        with_engine(|engine| {
-            let view = &mut engine.agent().view;
-            if order.acquires() {
-                view.acquire_fence(scope);
-            }
-            if order.releases() {
-                view.release_fence(scope);
-            }
-        });
+        with_engine(|engine| engine.fence(order, scope));
         switch();
     }
 
     fn read(&self, at: usize, into: &mut [u8]) {
-        let site = Location::caller();
-        self.enter((at, into.len(), 1), site, |engine, range| {
-            engine.check_payload(self.region, &range, Kind::Read, site)?;
-            into.copy_from_slice(&engine.regions[self.region].bytes[range]);
-            engine.log_access((self.region, at), Touch::Read { bytes: into.len() }, site);
-            Some(())
-        });
+        self.enter(|engine, site| engine.read(self.region, at, into, site));
     }
 
     fn write(&self, at: usize, bytes: &[u8]) {
-        let site = Location::caller();
-        self.enter((at, bytes.len(), 1), site, |engine, range| {
-            let access = engine.check_payload(self.region, &range, Kind::Write, site)?;
-            engine.note_write(self.region, range, access);
-            let mut woken = Vec::new();
-            engine.regions[self.region].write(at, bytes, access, &mut woken);
-            engine.wake_all(woken);
-            engine.log_access((self.region, at), Touch::Write { bytes: bytes.len() }, site);
-            Some(())
-        });
+        self.enter(|engine, site| engine.write(self.region, at, bytes, site));
     }
 
     /// One step, however long the range. It sees the newest values and orders nothing, so it is
     /// the load which follows that can be stale, or race.
     fn scan(&self, at: usize, known: &[u32], changed: &mut Vec<usize>) {
-        self.enter((at, 4 * known.len(), 4), Location::caller(), |engine, _| {
+        self.enter(|engine, site| {
+            engine.reach(self.region, (at, 4 * known.len(), 4), site)?;
             let region = &mut engine.regions[self.region];
             let index = region.scan(at, known, changed);
             let version = region.scanned[index].version;

@@ -22,6 +22,16 @@ pub enum Strategy {
     Starve,
 }
 
+/// Why an agent can run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Offer {
+    Woken,
+    /// It has just run.
+    Running,
+    /// The same, but the plain schedule lets the others go first.
+    GivingWay,
+}
+
 /// A probability, in 65,536ths.
 #[derive(Clone, Copy)]
 struct Odds(u32);
@@ -177,7 +187,8 @@ impl Scheduler {
     }
 
     /// Offers an agent. Picking it withdraws the offer.
-    pub(crate) fn ready(&mut self, slot: Slot, is_host: bool, just_ran: bool) {
+    pub(crate) fn ready(&mut self, slot: Slot, is_host: bool, offer: Offer) {
+        let just_ran = offer != Offer::Woken;
         match &mut self.picker {
             Picker::Pools(seeded, pools) => {
                 pools.add(slot, is_host.into(), just_ran, &mut seeded.dice)
@@ -191,7 +202,7 @@ impl Scheduler {
             Picker::Plain => {}
         }
         if let Some(plain) = &mut self.plain {
-            plain.ready(slot, just_ran);
+            plain.ready(slot, offer == Offer::Running);
         }
     }
 

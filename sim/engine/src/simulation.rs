@@ -1,18 +1,25 @@
 //! One run: the loop that resumes one agent after another.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 use std::task::{Context, Waker};
 
 use warpcall_world::panic_message;
 
 use crate::engine::{ENGINE, Engine, with_engine};
-use crate::gpu::{LaneFuture, Program};
+use crate::lane::LaneFuture;
 use crate::scheduler::Scheduler;
 use crate::stacks::Fiber;
-use crate::{Departure, Finding, LogEntry, SimLane, Strategy};
+use crate::{
+    Core, Departure, Finding, INSTRUCTIONS_PER_STEP, LogEntry, Processor, SimLane, Stop, Strategy,
+};
 
-/// How many steps a lane can be left asleep for while others keep running.
+/// How many steps a lane can be left asleep for while others keep running: this many, and some for
+/// each agent.
 const NUDGE_INTERVAL: u64 = 1 << 14;
+const NUDGE_STEPS_PER_AGENT: u64 = 16;
+/// After this many steps in which threads polled and none ended, more blocks are started.
+const WIDENING_INTERVAL: u64 = 1 << 21;
 /// A turn to finish the collective that was under way, and one on fresh values. After that, another
 /// would go the same way.
 const IDLE_NUDGES_MAX: u32 = 2;
@@ -20,23 +27,37 @@ const IDLE_NUDGES_MAX: u32 = 2;
 /// An agent's code. Lanes have no stacks, because a GPU has too many of them.
 pub(crate) enum Body {
     Thread(Fiber),
-    UnstartedLane(Program, SimLane),
+    UnstartedLane(Rc<dyn Fn(SimLane) -> LaneFuture>, SimLane),
     Lane(LaneFuture),
+    UnstartedProcessor(Rc<dyn Fn(u32, u32) -> Box<dyn Processor>>, u32, u32),
+    Processor(Box<dyn Processor>),
 }
 
 impl Body {
-    /// Runs to the next switch point. Returns whether the agent has ended.
-    fn resume(&mut self) -> bool {
-        match self {
+    /// Runs to the next switch point. Returns why it stopped, and how many steps that counts as.
+    fn resume(&mut self) -> (Stop, u64) {
+        let has_ended = match self {
             Self::Thread(fiber) => fiber.resume(),
-            Self::UnstartedLane(program, lane) => {
-                *self = Self::Lane(program(lane.clone()));
-                self.resume()
-            }
             Self::Lane(future) => {
                 future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready()
             }
-        }
+            Self::Processor(processor) => {
+                return with_engine(|engine| {
+                    let turn = processor.run(&mut Core(engine));
+                    engine.agent().site = Some(turn.site);
+                    (turn.stop, turn.instructions.div_ceil(INSTRUCTIONS_PER_STEP).max(1).into())
+                });
+            }
+            Self::UnstartedLane(make, lane) => {
+                *self = Self::Lane(make(lane.clone()));
+                return self.resume();
+            }
+            Self::UnstartedProcessor(make, block, thread) => {
+                *self = Self::Processor(make(*block, *thread));
+                return self.resume();
+            }
+        };
+        (if has_ended { Stop::Ended } else { Stop::Preempted }, 1)
     }
 
     fn discard(self) {
@@ -83,7 +104,7 @@ pub struct Report<T> {
     pub finding: Option<Finding>,
     /// A hash of who ran when, and of every shared access.
     pub trace_hash: u64,
-    /// How many times an agent was resumed.
+    /// How many times an agent was resumed. A processor's long turn counts several times.
     pub steps: u64,
     /// That of the last step, or of the one that [`Simulation::checkpoint_at`] named.
     pub checkpoint: Checkpoint,
@@ -128,7 +149,8 @@ impl Simulation {
         Self { resident_blocks: blocks.max(1), ..self }
     }
 
-    /// Sets the step at which a run that is still going counts as a hang: 10^8 by default.
+    /// Sets after how many steps a run that is still going counts as a hang: 10^8 by default. The
+    /// count starts again whenever a [`Processor`] ends.
     pub fn steps_max(self, steps_max: u64) -> Self {
         Self { steps_max, ..self }
     }
@@ -169,7 +191,7 @@ impl Simulation {
         }
         assert!(ENGINE.with_borrow(Option::is_none), "simulations do not nest");
 
-        let value = std::rc::Rc::new(std::cell::Cell::new(None));
+        let value = Rc::new(std::cell::Cell::new(None));
         let outlet = value.clone();
         let main =
             Fiber::new(move || outlet.set(Some(main()))).expect("the main thread has a stack");
@@ -209,72 +231,109 @@ fn adopt_spawned(engine: &mut Engine, bodies: &mut Vec<Option<Body>>) {
     }
 }
 
+/// How far a run has come, and when its chores are due.
+#[derive(Default)]
+struct Pace {
+    steps: u64,
+    steps_max: u64,
+    /// The step at which a processor last ended.
+    progress: u64,
+    widened: u64,
+    nudged: u64,
+}
+
 /// The main thread has slot 0. Returns the number of steps.
 fn drive(
     bodies: &mut Vec<Option<Body>>,
     steps_max: u64,
     checkpoint_step: u64,
 ) -> (u64, Checkpoint) {
-    let (mut steps, mut checkpoint, mut has_main_ended) = (0, Checkpoint::default(), false);
+    let mut pace = Pace { steps_max, ..Pace::default() };
+    let (mut checkpoint, mut has_main_ended) = (Checkpoint::default(), false);
     while let Some((slot, trace_hash)) = with_engine(|engine| {
-        next_agent(engine, bodies, steps, steps_max).map(|slot| (slot, engine.trace_hash))
+        next_agent(engine, bodies, &mut pace).map(|slot| (slot, engine.trace_hash))
     }) {
-        steps += 1;
-        if steps <= checkpoint_step {
-            checkpoint = Checkpoint { step: steps, trace_hash };
+        if pace.steps < checkpoint_step {
+            checkpoint = Checkpoint { step: pace.steps + 1, trace_hash };
         }
         let body = bodies[slot].as_mut().expect("an agent that is picked has code");
-        let ended = catch_unwind(AssertUnwindSafe(|| body.resume())).unwrap_or_else(|panic| {
-            with_engine(|engine| {
-                engine.fault(&format!("panicked: {}", panic_message(&*panic)), None)
+        let (stop, steps) =
+            catch_unwind(AssertUnwindSafe(|| body.resume())).unwrap_or_else(|panic| {
+                with_engine(|engine| {
+                    engine.fault(&format!("panicked: {}", panic_message(&*panic)), None)
+                });
+                (Stop::Ended, 1)
             });
-            true
-        });
-        if let Some(body) = bodies[slot].take_if(|_| ended) {
+        pace.steps += steps;
+        if let Some(body) = bodies[slot].take_if(|_| stop == Stop::Ended) {
+            if matches!(body, Body::Processor(_)) {
+                (pace.progress, pace.widened) = (pace.steps, pace.steps);
+            }
             body.discard();
+            has_main_ended |= slot == 0;
         }
-        with_engine(|engine| engine.end_step(ended));
-        has_main_ended |= ended && slot == 0;
-        if has_main_ended && with_engine(|engine| engine.streams.batches_with_waits == 0) {
+        if with_engine(|engine| {
+            engine.end_step(stop);
+            has_main_ended && engine.streams.batches_with_waits == 0
+        }) {
             break;
         }
     }
-    (steps, checkpoint)
+    (pace.steps, checkpoint)
+}
+
+/// What keeps those who sleep, or have not started, from being forgotten while others run.
+fn do_chores(engine: &mut Engine, pace: &mut Pace) {
+    if pace.steps - pace.progress >= pace.steps_max {
+        engine.report_step_limit(pace.steps_max, pace.progress > 0);
+    }
+    if pace.steps - pace.nudged
+        >= NUDGE_INTERVAL + NUDGE_STEPS_PER_AGENT * engine.agents.len() as u64
+    {
+        pace.nudged = pace.steps;
+        engine.nudge_lanes();
+        engine.wake_dozers(1);
+    }
+    if pace.steps - pace.widened >= WIDENING_INTERVAL {
+        pace.widened = pace.steps;
+        if std::mem::take(&mut engine.dozing.has_looked) {
+            engine.widen_launches();
+        }
+    }
 }
 
 fn next_agent(
     engine: &mut Engine,
     bodies: &mut Vec<Option<Body>>,
-    steps: u64,
-    steps_max: u64,
+    pace: &mut Pace,
 ) -> Option<usize> {
-    adopt_spawned(engine, bodies);
     engine.pass_a_step();
-    if steps == steps_max {
-        engine.report_step_limit(steps);
+    do_chores(engine, pace);
+    if engine.finding.is_some() {
+        return None;
     }
-    if steps % NUDGE_INTERVAL == NUDGE_INTERVAL - 1 {
-        engine.nudge_lanes();
+    let mut slot = engine.scheduler.pick();
+    if slot.is_none() && engine.wake_overdue() {
+        slot = engine.scheduler.pick();
     }
-    let mut slot = if engine.finding.is_none() { engine.scheduler.pick() } else { None };
-    if slot.is_none() && engine.finding.is_none() && engine.idle_nudges < IDLE_NUDGES_MAX {
+    if slot.is_none() && engine.idle_nudges < IDLE_NUDGES_MAX {
         engine.idle_nudges += 1;
         engine.nudge_lanes();
         slot = engine.scheduler.pick();
     }
-    if slot.is_none() && engine.finding.is_none() {
-        engine.leap_to_next_timer();
+    if slot.is_none() {
+        engine.rouse(bodies);
         slot = engine.scheduler.pick();
     }
     match slot {
-        _ if engine.finding.is_some() => return None,
         None => engine.report_deadlock(),
         Some(slot) => {
-            engine.current = slot;
+            (engine.current, engine.stepping) = (slot, Some(slot));
             let id = engine.agent().view.id;
             engine.trace(id.into());
         }
     }
+    adopt_spawned(engine, bodies);
     slot
 }
 

@@ -28,6 +28,10 @@ impl<T> Slab<T> {
         self.entries[index].take().expect("a slab entry is removed once")
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len() - self.free.len()
+    }
+
     pub(crate) fn get(&self, index: usize) -> Option<&T> {
         self.entries.get(index)?.as_ref()
     }

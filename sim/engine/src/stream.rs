@@ -66,6 +66,7 @@ impl Engine {
     }
 
     /// Forgets the remote writes that this one replaces, and remembers it if it is one.
+    #[inline]
     pub(crate) fn note_write(&mut self, region: usize, range: Range<usize>, by: Access) {
         let Streams { remote_writes, remote_writer, .. } = &mut self.streams;
         remote_writes.retain(|old| {
@@ -77,7 +78,20 @@ impl Engine {
     }
 
     /// Passes on an access, unless the device makes it to bytes that await a flush.
+    #[inline]
     pub(crate) fn check_flushed(
+        &mut self,
+        region: usize,
+        range: &Range<usize>,
+        access: Access,
+    ) -> Option<Access> {
+        if self.streams.remote_writes.is_empty() {
+            return Some(access);
+        }
+        self.check_remote_writes(region, range, access)
+    }
+
+    fn check_remote_writes(
         &mut self,
         region: usize,
         range: &Range<usize>,

@@ -23,6 +23,9 @@ type Key = (Duration, u64);
 #[derive(Default)]
 pub(crate) struct Timeline {
     now: Duration,
+    /// The GPU's clock. A step of one thread among thousands is far less than 100 ns of a kernel's
+    /// time, so it lags, and catches up when a timer is due.
+    pub(crate) device_nanoseconds: u64,
     timers: BTreeMap<Key, Waker>,
     timers_made: u64,
     has_poller: bool,
@@ -34,10 +37,30 @@ impl Engine {
     pub(crate) fn pass_a_step(&mut self) {
         let time = &mut self.timeline;
         time.now = time.now.saturating_add(STEP);
+        time.device_nanoseconds = time.device_nanoseconds.saturating_add(1);
         if time.timers.first_key_value().is_some_and(|((deadline, _), _)| *deadline <= time.now)
             && let Some(poller) = time.idle_poller.take()
         {
+            let now = u64::try_from(time.now.as_nanos()).unwrap_or(u64::MAX);
+            time.device_nanoseconds = time.device_nanoseconds.max(now);
             self.wake(poller);
+        }
+    }
+
+    pub(crate) fn has_timers(&self) -> bool {
+        !self.timeline.timers.is_empty()
+    }
+
+    /// Lets this much time pass, or up to the next timer if that comes first.
+    pub(crate) fn leap(&mut self, nanoseconds: u64) {
+        let time = &mut self.timeline;
+        let goal = time.now.saturating_add(Duration::from_nanos(nanoseconds));
+        match time.timers.first_key_value() {
+            Some(((deadline, _), _)) if *deadline <= goal => self.leap_to_next_timer(),
+            _ => {
+                time.now = goal;
+                time.device_nanoseconds = time.device_nanoseconds.saturating_add(nanoseconds);
+            }
         }
     }
 

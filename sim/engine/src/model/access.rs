@@ -3,7 +3,8 @@
 use warpcall_world::Scope;
 
 use super::{Passage, View};
-use crate::agent::{AgentId, Home, Roster, Site};
+use crate::Site;
+use crate::agent::{AgentId, Home, Roster};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -59,6 +60,7 @@ fn covers(scope: Scope, own: Home, other: Home) -> bool {
 
 impl Access {
     /// Checks this access, made with `view`, against an `earlier` one to the same byte `at`.
+    #[inline]
     pub(crate) fn check(
         &self,
         view: &View,
@@ -70,6 +72,16 @@ impl Access {
         if !conflicts || view.knows(earlier.agent, earlier.epoch) {
             return Ok(());
         }
+        self.check_unordered(view, earlier, at, roster)
+    }
+
+    fn check_unordered(
+        &self,
+        view: &View,
+        earlier: &Self,
+        at: usize,
+        roster: &Roster,
+    ) -> Result<(), Race> {
         let (own, other) = (view.home, roster.home(earlier.agent));
         let cause = if !self.kind.is_atomic() || !earlier.kind.is_atomic() {
             Cause::Unordered
@@ -105,8 +117,7 @@ impl Access {
             Scope::Device => " atomically at device scope",
             Scope::System => " atomically at system scope",
         };
-        let (file, line) = (self.site.file(), self.site.line());
-        format!("{} {verb}{scope} ({file}:{line})", roster.party(self.agent))
+        format!("{} {verb}{scope} ({})", roster.party(self.agent), roster.sites.describe(self.site))
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use super::view::Message;
-use super::{Access, Kind, Race, View};
+use super::{Access, Kind, Race, View, Word};
 use crate::agent::{Home, Roster, Sleeper};
 
 /// How many stores a load can choose from. Dropping older ones is what makes every store visible
@@ -12,6 +12,8 @@ use crate::agent::{Home, Roster, Sleeper};
 const HISTORY_MAX: usize = 4;
 /// How far back a repeated reader is looked for. A duplicate entry costs only memory.
 const READER_SEARCH_MAX: usize = 64;
+/// A store that more agents than this have read is taken to have reached everyone.
+const READERS_MAX: usize = 1024;
 
 struct Reader {
     /// Coherence counts from the first load, and races from the last.
@@ -20,7 +22,7 @@ struct Reader {
 }
 
 struct Store {
-    value: u32,
+    value: u64,
     /// `None` for the value that the word had when it was allocated.
     by: Option<Access>,
     message: Option<Rc<Message>>,
@@ -36,12 +38,13 @@ impl Store {
     /// Once this store, or a load of it, happens before an agent, no older one is visible to it.
     fn hides_older_from(&self, view: &View) -> bool {
         self.by.is_none_or(|by| view.knows(by.agent, by.epoch))
+            || self.readers.len() > READERS_MAX
             || self.readers.iter().any(|reader| view.knows(reader.last.agent, reader.first_epoch))
     }
 }
 
 pub(crate) struct Flag {
-    pub(super) at: usize,
+    pub(super) word: Word,
     /// Oldest first, and never empty.
     history: Vec<Store>,
     /// Accesses that have left the history, and that no later store stands in for.
@@ -54,10 +57,10 @@ pub(crate) struct Flag {
 }
 
 impl Flag {
-    pub(super) fn new(at: usize, value: u32, by: Option<Access>) -> Self {
+    pub(super) fn new(word: Word, value: u64, by: Option<Access>) -> Self {
         let history = vec![Store { value, by, message: None, readers: Vec::new() }];
         Self {
-            at,
+            word,
             history,
             retired: Vec::new(),
             has_narrow_access: false,
@@ -66,12 +69,11 @@ impl Flag {
         }
     }
 
-    /// A plain write that does not race comes after every earlier access, so they are all gone.
-    pub(super) fn overwrite(&mut self, value: u32, by: Access) {
-        *self = Self {
-            sleepers: std::mem::take(&mut self.sleepers),
-            ..Self::new(self.at, value, Some(by))
-        };
+    /// Forgets the accesses, now that all of them happen before whoever can still reach the word.
+    pub(super) fn settle(&mut self) {
+        self.history.drain(..self.history.len() - 1);
+        self.history[0].readers.clear();
+        self.retired.clear();
     }
 
     fn newest(&self) -> &Store {
@@ -101,7 +103,7 @@ impl Flag {
         recent
             .chain(self.retired.iter().map(|earlier| (earlier, 0)))
             .filter(|&(earlier, index)| !has_landed(earlier, index))
-            .try_for_each(|(earlier, _)| access.check(view, earlier, self.at, roster))
+            .try_for_each(|(earlier, _)| access.check(view, earlier, self.word.at, roster))
     }
 
     /// Checks an atomic access against the earlier ones. They nearly always have full scope, and
@@ -121,7 +123,7 @@ impl Flag {
             let side = usize::from(view.home == Home::Host);
             self.updates[side] = Some(*access);
             if let Some(other) = &self.updates[1 - side] {
-                access.check(view, other, self.at, roster)?;
+                access.check(view, other, self.word.at, roster)?;
             }
         }
         Ok(())
@@ -137,7 +139,7 @@ impl Flag {
     }
 
     /// Reads the store that lies `staleness` before the newest.
-    pub(crate) fn load(&mut self, staleness: usize, access: Access) -> (u32, Option<&Rc<Message>>) {
+    pub(crate) fn load(&mut self, staleness: usize, access: Access) -> (u64, Option<&Rc<Message>>) {
         let index = self.history.len() - 1 - staleness;
         let store = &mut self.history[index];
         let mut recent = store.readers.iter_mut().rev().take(READER_SEARCH_MAX);
@@ -157,7 +159,7 @@ impl Flag {
 
     pub(super) fn push(
         &mut self,
-        value: u32,
+        value: u64,
         by: Access,
         message: Option<Rc<Message>>,
         view: &View,

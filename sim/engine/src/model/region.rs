@@ -6,34 +6,42 @@ use std::rc::Rc;
 use warpcall_world::Scope;
 
 use super::flag::Flag;
+use super::line::{LINE_BYTES, Line, Span};
 use super::view::Message;
-use super::{Access, Kind, Race, View};
+use super::{Access, Race, View};
 use crate::agent::{Roster, Sleeper};
 
-const LINE_BYTES: usize = 64;
+/// Lines are made this many at a time, when first touched.
+const PAGE_LINES: usize = 64;
+/// How many reads an allocation remembers beyond each line's own share.
+const READ_ALLOWANCE: usize = 1 << 21;
 
 /// Where an allocation lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Placement {
     /// Host memory that the device has mapped.
     Pinned,
     /// Device memory. A host thread that touches it faults.
     Device,
+    /// One block's shared memory.
+    Shared,
 }
 
 /// Names what lies at an offset.
-pub(crate) type Namer = Box<dyn Fn(usize) -> String>;
+pub(crate) type Namer = Rc<dyn Fn(usize) -> String>;
 
-/// A payload access, and the bytes of its line for which it still matters.
-struct Plain {
-    bytes: u64,
-    access: Access,
+/// What one atomic access covers: 1, 2, 4 or 8 bytes, aligned.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Word {
+    pub(crate) at: usize,
+    pub(crate) bytes: usize,
 }
 
-#[derive(Default)]
-struct Line {
-    plain: Vec<Plain>,
-    flags: Vec<Flag>,
+impl Word {
+    pub(crate) fn range(self) -> Range<usize> {
+        self.at..self.at + self.bytes
+    }
 }
 
 /// A range of flags that somebody scans.
@@ -44,61 +52,83 @@ pub(crate) struct Scanned {
     pub(crate) sleepers: Vec<Sleeper>,
 }
 
+struct Lines {
+    count: usize,
+    /// A page is empty until it is touched.
+    pages: Vec<Box<[Line]>>,
+}
+
+impl Lines {
+    #[inline]
+    fn get(&mut self, line: usize) -> &mut Line {
+        let page = &mut self.pages[line / PAGE_LINES];
+        if page.is_empty() {
+            let count = PAGE_LINES.min(self.count - line / PAGE_LINES * PAGE_LINES);
+            *page = (0..count).map(|_| Line::default()).collect();
+        }
+        &mut page[line % PAGE_LINES]
+    }
+
+    fn touched(&mut self) -> impl Iterator<Item = &mut Line> {
+        self.pages.iter_mut().flatten()
+    }
+}
+
 pub(crate) struct Region {
     pub(crate) placement: Placement,
     pub(crate) namer: Namer,
     /// The newest value of every byte.
     pub(crate) bytes: Vec<u8>,
     pub(crate) scanned: Vec<Scanned>,
-    lines: Vec<Line>,
+    lines: Lines,
+    read_allowance: usize,
 }
 
-/// The bytes of line `line` that `range` covers.
-fn line_mask(line: usize, range: &Range<usize>) -> u64 {
-    let start = line * LINE_BYTES;
-    let (low, high) = (range.start.saturating_sub(start), (range.end - start).min(LINE_BYTES));
-    u64::MAX >> (LINE_BYTES - (high - low)) << low
-}
-
-fn lines_of(range: &Range<usize>) -> Range<usize> {
-    if range.is_empty() { 0..0 } else { range.start / LINE_BYTES..range.end.div_ceil(LINE_BYTES) }
+#[inline]
+fn spans_of(range: &Range<usize>) -> impl Iterator<Item = Span> {
+    let end = if range.is_empty() { 0 } else { range.end.div_ceil(LINE_BYTES) };
+    (range.start / LINE_BYTES..end).map(|line| Span::new(line, range))
 }
 
 fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-fn word_at(bytes: &[u8], at: usize) -> u32 {
-    u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
-}
-
-impl Line {
-    fn check_plain(
-        &self,
-        (line, mask): (usize, u64),
-        access: &Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        for earlier in self.plain.iter().filter(|earlier| earlier.bytes & mask != 0) {
-            let at = line * LINE_BYTES + (earlier.bytes & mask).trailing_zeros() as usize;
-            access.check(view, &earlier.access, at, roster)?;
-        }
-        Ok(())
-    }
+fn value_at(bytes: &[u8], word: Word) -> u64 {
+    bytes[word.range()].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
 impl Region {
     pub(crate) fn new(bytes: Vec<u8>, placement: Placement, namer: Namer) -> Self {
-        let lines = (0..bytes.len().div_ceil(LINE_BYTES)).map(|_| Line::default()).collect();
-        Self { placement, namer, bytes, scanned: Vec::new(), lines }
+        let count = bytes.len().div_ceil(LINE_BYTES);
+        let pages = (0..count.div_ceil(PAGE_LINES)).map(|_| Box::default()).collect();
+        let lines = Lines { count, pages };
+        Self { placement, namer, bytes, scanned: Vec::new(), lines, read_allowance: READ_ALLOWANCE }
     }
 
-    pub(crate) fn word(&self, at: usize) -> u32 {
-        word_at(&self.bytes, at)
+    /// Gives up the bytes, and returns those who polled them.
+    pub(crate) fn free(&mut self) -> Vec<Sleeper> {
+        let flags = self.lines.touched().flat_map(|line| &mut line.flags);
+        let sleepers = flags.flat_map(|flag| flag.sleepers.drain(..)).collect();
+        *self = Self::new(Vec::new(), self.placement, self.namer.clone());
+        sleepers
+    }
+
+    /// Forgets the accesses, now that all of them happen before whoever can still reach it.
+    pub(crate) fn settle(&mut self) {
+        self.lines.touched().for_each(Line::settle);
+    }
+
+    pub(crate) fn holds(&self, word: Word) -> bool {
+        word.range().end <= self.bytes.len()
+    }
+
+    pub(crate) fn value(&self, word: Word) -> u64 {
+        value_at(&self.bytes, word)
     }
 
     /// Checks a payload access to `range` and remembers it.
+    #[inline]
     pub(crate) fn note_payload(
         &mut self,
         range: &Range<usize>,
@@ -106,43 +136,34 @@ impl Region {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
-        for index in lines_of(range) {
-            let (line, mask) = (&mut self.lines[index], line_mask(index, range));
-            line.check_plain((index, mask), &access, view, roster)?;
-            for flag in line.flags.iter().filter(|flag| overlaps(&(flag.at..flag.at + 4), range)) {
+        for span in spans_of(range) {
+            let line = self.lines.get(span.line);
+            line.check_plain(span, &access, view, roster)?;
+            for flag in line.flags.iter().filter(|flag| span.touches(flag)) {
                 flag.check_all(&access, view, roster)?;
             }
-            // Whatever races with an access that this one supersedes also races with this one.
-            line.plain.retain_mut(|earlier| {
-                let own_read =
-                    earlier.access.kind == Kind::Read && earlier.access.agent == access.agent;
-                if access.kind == Kind::Write || own_read {
-                    earlier.bytes &= !mask;
-                }
-                earlier.bytes != 0
-            });
-            if line.plain.capacity() == 0 {
-                // Most lines only ever see a write and a read.
-                line.plain.reserve_exact(2);
-            }
-            line.plain.push(Plain { bytes: mask, access });
+            line.add(span, access, &mut self.read_allowance);
         }
         Ok(())
     }
 
-    /// Writes payload that has passed [`note_payload`](Self::note_payload).
-    pub(crate) fn write(&mut self, at: usize, bytes: &[u8], by: Access, woken: &mut Vec<Sleeper>) {
+    /// Writes payload that has passed [`note_payload`](Self::note_payload). It comes after every
+    /// earlier access, so the flags that it touches start afresh.
+    #[inline]
+    pub(crate) fn write(&mut self, at: usize, bytes: &[u8], woken: &mut Vec<Sleeper>) {
         let range = at..at + bytes.len();
         self.bytes[range.clone()].copy_from_slice(bytes);
-        for flag in self.lines[lines_of(&range)].iter_mut().flat_map(|line| &mut line.flags) {
-            if overlaps(&(flag.at..flag.at + 4), &range) {
-                flag.overwrite(word_at(&self.bytes, flag.at), by);
-                woken.append(&mut flag.sleepers);
+        for span in spans_of(&range) {
+            let flags = &mut self.lines.get(span.line).flags;
+            if !flags.is_empty() {
+                let touched = flags.extract_if(.., |flag| span.touches(flag));
+                woken.extend(touched.flat_map(|flag| flag.sleepers));
             }
         }
         self.note_change(&range, woken);
     }
 
+    #[inline]
     fn note_change(&mut self, range: &Range<usize>, woken: &mut Vec<Sleeper>) {
         for scanned in self.scanned.iter_mut().filter(|scanned| overlaps(&scanned.range, range)) {
             scanned.version += 1;
@@ -150,50 +171,62 @@ impl Region {
         }
     }
 
-    pub(crate) fn flag(&mut self, at: usize) -> &mut Flag {
-        let line = &mut self.lines[at / LINE_BYTES];
-        let index = line.flags.iter().position(|flag| flag.at == at).unwrap_or_else(|| {
-            let mask = 0xF << (at % LINE_BYTES);
-            let wrote =
-                |plain: &&Plain| plain.bytes & mask != 0 && plain.access.kind == Kind::Write;
-            let writer = line.plain.iter().rfind(wrote).map(|plain| plain.access);
+    pub(crate) fn flag(&mut self, word: Word) -> &mut Flag {
+        let line = self.lines.get(word.at / LINE_BYTES);
+        let index = line.flags.iter().position(|flag| flag.word == word).unwrap_or_else(|| {
+            let writer = line.last_write(Span::of(word));
             line.flags.reserve_exact(1);
-            line.flags.push(Flag::new(at, word_at(&self.bytes, at), writer));
+            line.flags.push(Flag::new(word, value_at(&self.bytes, word), writer));
             line.flags.len() - 1
         });
         &mut line.flags[index]
     }
 
-    /// Checks an atomic access to the flag at `at`.
+    /// The flags of other widths that share bytes with `word`.
+    pub(crate) fn overlapping(&mut self, word: Word) -> impl Iterator<Item = &mut Flag> {
+        let flags = self.lines.get(word.at / LINE_BYTES).flags.iter_mut();
+        flags.filter(move |it| {
+            it.word.bytes != word.bytes && overlaps(&it.word.range(), &word.range())
+        })
+    }
+
+    /// Checks an atomic access to `word`.
     pub(crate) fn check_atomic(
         &mut self,
-        at: usize,
+        word: Word,
         access: &Access,
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
-        let line = at / LINE_BYTES;
-        self.lines[line].check_plain((line, 0xF << (at % LINE_BYTES)), access, view, roster)?;
+        let span = Span::of(word);
+        self.lines.get(span.line).check_plain(span, access, view, roster)?;
         let full_scope = match self.placement {
             Placement::Pinned => Scope::System,
             Placement::Device => Scope::Device,
+            Placement::Shared => Scope::Block,
         };
-        self.flag(at).check_atomic(access, access.scope < full_scope, view, roster)
+        let check =
+            |flag: &mut Flag| flag.check_atomic(access, access.scope < full_scope, view, roster);
+        self.overlapping(word).try_for_each(check)?;
+        check(self.flag(word))
     }
 
     /// Makes a store that has passed [`check_atomic`](Self::check_atomic).
     pub(crate) fn store(
         &mut self,
-        at: usize,
-        value: u32,
+        word: Word,
+        value: u64,
         (by, message, view): (Access, Option<Rc<Message>>, &View),
         woken: &mut Vec<Sleeper>,
     ) {
-        self.flag(at).push(value, by, message, view);
-        if value != self.word(at) {
-            self.bytes[at..at + 4].copy_from_slice(&value.to_le_bytes());
-            woken.append(&mut self.flag(at).sleepers);
-            self.note_change(&(at..at + 4), woken);
+        let changes = value != self.value(word);
+        let flag = self.flag(word);
+        flag.push(value, by, message, view);
+        if changes {
+            woken.append(&mut flag.sleepers);
+            self.bytes[word.range()].copy_from_slice(&value.to_le_bytes()[..word.bytes]);
+            self.overlapping(word).for_each(|flag| woken.append(&mut flag.sleepers));
+            self.note_change(&word.range(), woken);
         }
     }
 

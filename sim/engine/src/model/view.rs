@@ -10,7 +10,8 @@ use std::rc::Rc;
 use warpcall_world::Scope;
 
 use super::{Access, Clock, Kind};
-use crate::agent::{AgentId, Home, Site};
+use crate::Site;
+use crate::agent::{AgentId, Home};
 
 /// Beyond this many, the messages that wait for an acquire fence are merged.
 const UNACQUIRED_MAX: usize = 16;
@@ -174,6 +175,22 @@ impl View {
     pub(crate) fn release_fence(&mut self, scope: Scope) {
         let earlier = self.fenced.take().map(Rc::unwrap_or_clone).unwrap_or_default();
         self.fenced = Some(self.release(earlier, scope));
+    }
+
+    /// A sequentially consistent fence. It comes after each earlier one that it is morally strong
+    /// with, and `earlier` is what those have released.
+    pub(crate) fn total_fence(&mut self, scope: Scope, earlier: &mut Message) {
+        self.acquire_fence(scope);
+        self.acquire(earlier, scope);
+        self.release_fence(scope);
+        self.fenced.iter().for_each(|fenced| earlier.absorb(fenced));
+    }
+
+    /// Adds everything up to now to `clock`, which may hold more than this agent will ever know.
+    pub(crate) fn contribute_to(&mut self, clock: &mut Clock) {
+        self.clock.publish(self.id, self.epoch);
+        self.epoch += 1;
+        clock.join(&self.clock);
     }
 
     /// Takes the message of a store that was read, with or without an acquire.

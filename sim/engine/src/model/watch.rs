@@ -1,28 +1,31 @@
 //! What an agent has polled since it last paused. While none of that changes, another turn of its
 //! loop would do the same again, so it need not be run.
 
-use super::Region;
+use super::{Region, Word};
 
 /// From this length up, the list is rid of repeats before it grows.
 const TIDY_FROM: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Polled {
-    Flag { region: usize, at: usize, value: u32 },
+    Flag { region: usize, word: Word, value: u64 },
     Scan { region: usize, index: usize, version: u64 },
 }
 
 impl Polled {
     pub(crate) fn place(self) -> (usize, usize, bool) {
         match self {
-            Self::Flag { region, at, .. } => (region, at, false),
+            Self::Flag { region, word, .. } => (region, word.at, false),
             Self::Scan { region, index, .. } => (region, index, true),
         }
     }
 
     fn is_outdated(&self, regions: &[Region]) -> bool {
         match *self {
-            Self::Flag { region, at, value } => regions[region].word(at) != value,
+            // The allocation may have been freed since.
+            Self::Flag { region, word, value } => {
+                !regions[region].holds(word) || regions[region].value(word) != value
+            }
             Self::Scan { region, index, version } => {
                 regions[region].scanned[index].version != version
             }

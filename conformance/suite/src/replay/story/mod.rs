@@ -9,7 +9,6 @@ mod narrator;
 mod shorten;
 
 use std::fmt::Write;
-use std::panic::Location;
 
 use warpcall_sim::LogEntry;
 use warpcall_world::LaneMask;
@@ -23,8 +22,6 @@ const COMFORTABLE_STEPS: usize = 30;
 /// Of a story that cannot be made shorter than this, only the end is told.
 const STEPS_MAX: usize = 200;
 
-type Site = &'static Location<'static>;
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Actor<'a> {
     Warp(u32),
@@ -32,10 +29,11 @@ enum Actor<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum Kind<'a> {
     /// A warp begins a step of its case.
     Beginning,
-    Access(Site),
+    /// With its line of code.
+    Access(&'a str),
     Note,
     /// A remark on the steps around it.
     Aside,
@@ -44,7 +42,7 @@ enum Kind {
 struct Step<'a> {
     actor: Actor<'a>,
     lanes: LaneMask,
-    kind: Kind,
+    kind: Kind<'a>,
     text: String,
     /// How many further accesses from the same line it stands for.
     more: usize,
@@ -89,7 +87,7 @@ impl Step<'_> {
     /// Whether a long story can do without it.
     fn is_detail(&self, finding: &str) -> bool {
         match self.kind {
-            Kind::Access(site) => !finding.contains(&format!("({}:{})", site.file(), site.line())),
+            Kind::Access(site) => !finding.contains(&format!("({site})")),
             kind => kind == Kind::Aside,
         }
     }
@@ -109,7 +107,7 @@ impl Step<'_> {
             _ = write!(line, ", and {} more like it", self.more);
         }
         if let Kind::Access(site) = self.kind {
-            _ = write!(line, " ({}:{})", site.file(), site.line());
+            _ = write!(line, " ({site})");
         }
         line
     }

@@ -27,7 +27,7 @@ struct Narrator<'a> {
     plan: Option<&'a Plan>,
     steps: Vec<Step<'a>>,
     /// The value that each agent last saw or left in each word, and the word's newest at that time.
-    known: BTreeMap<(Actor<'a>, LaneMask, &'a str), (u32, u32)>,
+    known: BTreeMap<(Actor<'a>, LaneMask, &'a str), (u64, u64)>,
     stored: BTreeSet<&'a str>,
     /// How many steps of its case each lane has finished.
     done: BTreeMap<(u32, u32), usize>,

@@ -1,0 +1,251 @@
+//! The current agent's accesses, each put through the model. One that is illegal or races ends the
+//! run, is not made, and yields `None`.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use warpcall_world::{Order, Scope};
+
+use crate::agent::Home;
+use crate::engine::Engine;
+use crate::model::{Access, Cause, Kind, Message, Passage, Polled, Race, Word};
+use crate::{FindingKind, Placement, Site, Touch};
+
+/// An atomic access.
+#[derive(Clone, Copy)]
+pub(crate) struct Atomic {
+    pub(crate) region: usize,
+    pub(crate) word: Word,
+    pub(crate) order: Order,
+    pub(crate) scope: Scope,
+    pub(crate) site: Site,
+}
+
+impl Engine {
+    pub(crate) fn name(&self, region: usize, at: usize) -> String {
+        (self.regions[region].namer)(at)
+    }
+
+    /// The range of an access, if that is legal.
+    #[inline]
+    pub(crate) fn reach(
+        &mut self,
+        region: usize,
+        (at, length, alignment): (usize, usize, usize),
+        site: Site,
+    ) -> Option<Range<usize>> {
+        self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
+        let (size, placement) = (self.regions[region].bytes.len(), self.regions[region].placement);
+        let problem = if at.checked_add(length).is_none_or(|end| end > size) {
+            format!("accesses {length} bytes at offset {at} of an allocation of {size}")
+        } else if at & (alignment - 1) != 0 {
+            format!("makes a misaligned atomic access to {}", self.name(region, at))
+        } else if placement != Placement::Pinned && self.agent().view.home == Home::Host {
+            format!("accesses {}, which is device memory", self.name(region, at))
+        } else {
+            return Some(at..at + length);
+        };
+        self.fault(&problem, Some(site));
+        None
+    }
+
+    /// Passes `access` on if the check found no race.
+    #[inline]
+    fn judge(&mut self, region: usize, access: Access, check: Result<(), Race>) -> Option<Access> {
+        let (Err(race), false) = (check, self.tolerates_races) else { return Some(access) };
+        self.report_race(region, access, &race);
+        None
+    }
+
+    #[cold]
+    fn report_race(&mut self, region: usize, access: Access, race: &Race) {
+        let mut message = format!(
+            "race on {}: {}\n{}\n{}",
+            self.name(region, race.at),
+            race.explanation(),
+            race.earlier.describe(&self.roster),
+            access.describe(&self.roster),
+        );
+        let mut parties = vec![race.earlier.agent, access.agent];
+        if let Cause::NoBarrier(Passage { stream, region, at }) = race.cause {
+            let (party, word) = (self.roster.party(stream), self.name(region, at));
+            message += &format!("\nbetween the two, {party} stores to {word} with no barrier");
+            parties.extend((!parties.contains(&stream)).then_some(stream));
+        }
+        self.log_access((region, race.at), Touch::Race, access.site);
+        self.report(FindingKind::Race, message, &parties);
+    }
+
+    #[inline]
+    pub(crate) fn check_payload(
+        &mut self,
+        region: usize,
+        range: &Range<usize>,
+        kind: Kind,
+        site: Site,
+    ) -> Option<Access> {
+        let view = &self.agents[self.current].view;
+        let access = view.access(kind, Scope::System, site);
+        let check = self.regions[region].note_payload(range, access, view, &self.roster);
+        let access = self.judge(region, access, check)?;
+        self.check_flushed(region, range, access)
+    }
+
+    #[inline]
+    pub(crate) fn read(
+        &mut self,
+        region: usize,
+        at: usize,
+        into: &mut [u8],
+        site: Site,
+    ) -> Option<()> {
+        let range = self.reach(region, (at, into.len(), 1), site)?;
+        self.check_payload(region, &range, Kind::Read, site)?;
+        into.copy_from_slice(&self.regions[region].bytes[range]);
+        self.log_access((region, at), Touch::Read { bytes: into.len() }, site);
+        Some(())
+    }
+
+    /// Returns whether it changed anything.
+    #[inline]
+    pub(crate) fn write(
+        &mut self,
+        region: usize,
+        at: usize,
+        bytes: &[u8],
+        site: Site,
+    ) -> Option<bool> {
+        let range = self.reach(region, (at, bytes.len(), 1), site)?;
+        let access = self.check_payload(region, &range, Kind::Write, site)?;
+        let changes = self.regions[region].bytes[range.clone()] != *bytes;
+        self.note_write(region, range, access);
+        let mut woken = Vec::new();
+        self.regions[region].write(at, bytes, &mut woken);
+        self.wake_pollers(woken);
+        self.log_access((region, at), Touch::Write { bytes: bytes.len() }, site);
+        Some(changes)
+    }
+
+    fn check_atomic(&mut self, atomic: Atomic, kind: Kind) -> Option<Access> {
+        let Atomic { region, word, scope, site, .. } = atomic;
+        let range = self.reach(region, (word.at, word.bytes, word.bytes), site)?;
+        let view = &self.agents[self.current].view;
+        let access = view.access(kind, scope, site);
+        let check = self.regions[region].check_atomic(word, &access, view, &self.roster);
+        let access = self.judge(region, access, check)?;
+        self.check_flushed(region, &range, access)
+    }
+
+    pub(crate) fn note_polled(&mut self, polled: Polled) {
+        self.agents[self.current].watch.note(polled, &self.regions);
+    }
+
+    /// What the newest stores of other widths to these bytes carry, if there are such flags. PTX
+    /// leaves mixed widths undefined. Here they act on the newest bytes, and synchronise.
+    fn messages_of_other_widths(&mut self, atomic: Atomic) -> Vec<Option<Rc<Message>>> {
+        let others = self.regions[atomic.region].overlapping(atomic.word);
+        others.map(|flag| flag.newest_message()).collect()
+    }
+
+    pub(crate) fn load(&mut self, atomic: Atomic, may_be_stale: bool) -> Option<u64> {
+        let Atomic { region, word, order, site, .. } = atomic;
+        let access = self.check_atomic(atomic, Kind::Load)?;
+        let (newest, others) =
+            (self.regions[region].value(word), self.messages_of_other_widths(atomic));
+        let (flag, view) = (self.regions[region].flag(word), &mut self.agents[self.current].view);
+        let mut staleness = 0;
+        if may_be_stale
+            && others.is_empty()
+            && flag.has_old_stores()
+            && self.scheduler.tries_stale_load()
+        {
+            staleness = match flag.staleness_max(view) {
+                0 => 0,
+                options => 1 + self.scheduler.choose(options),
+            };
+        }
+        let (stored, message) = flag.load(staleness, access);
+        for message in others.iter().flatten().chain(message) {
+            view.receive(message, order.acquires().then_some(access.scope));
+        }
+        let value = if staleness == 0 { newest } else { stored };
+        self.log_access((region, word.at), Touch::Load { value, newest, order }, site);
+        self.trace(value);
+        Some(value)
+    }
+
+    /// Returns the value that it replaces.
+    pub(crate) fn store(&mut self, atomic: Atomic, value: u64) -> Option<u64> {
+        let Atomic { region, word, order, site, .. } = atomic;
+        let access = self.check_atomic(atomic, Kind::Store)?;
+        let old = self.regions[region].value(word);
+        self.commit(atomic, access, value, None);
+        self.log_access((region, word.at), Touch::Store { value, order }, site);
+        Some(old)
+    }
+
+    /// Returns the old value and the new.
+    pub(crate) fn update(
+        &mut self,
+        atomic: Atomic,
+        change: impl FnOnce(u64) -> u64,
+    ) -> Option<(u64, u64)> {
+        let Atomic { region, word, order, site, .. } = atomic;
+        let access = self.check_atomic(atomic, Kind::Update)?;
+        let old = self.regions[region].value(word);
+        let new = change(old);
+        let own = self.regions[region].flag(word).newest_message();
+        let inherited = self.messages_of_other_widths(atomic).into_iter().fold(own, merge);
+        if let Some(inherited) = &inherited {
+            self.agent().view.receive(inherited, order.acquires().then_some(access.scope));
+        }
+        self.commit(atomic, access, new, inherited);
+        self.log_access((region, word.at), Touch::Update { old, new, order }, site);
+        Some((old, new))
+    }
+
+    /// An update continues the release sequence that it read from, which is `inherited`.
+    fn commit(
+        &mut self,
+        atomic: Atomic,
+        access: Access,
+        value: u64,
+        inherited: Option<Rc<Message>>,
+    ) {
+        let Atomic { region, word, order, .. } = atomic;
+        self.note_write(region, word.range(), access);
+        let view = &mut self.agents[self.current].view;
+        if view.is_stream {
+            self.roster.passages.add(view, region, word.at);
+        }
+        let own = view.store_message((region, word.at), order.releases().then_some(access.scope));
+        let mut message = merge(own, inherited);
+        if let Some(merged) = message.as_mut().and_then(Rc::get_mut) {
+            merged.forget_ended_blocks(&self.gpu.ended_blocks);
+        }
+        let mut woken = Vec::new();
+        self.regions[region].store(word, value, (access, message, view), &mut woken);
+        self.wake_pollers(woken);
+        self.trace(value);
+    }
+
+    pub(crate) fn fence(&mut self, order: Order, scope: Scope) {
+        let view = &mut self.agent().view;
+        if order.acquires() {
+            view.acquire_fence(scope);
+        }
+        if order.releases() {
+            view.release_fence(scope);
+        }
+    }
+}
+
+fn merge(first: Option<Rc<Message>>, second: Option<Rc<Message>>) -> Option<Rc<Message>> {
+    match (first, second) {
+        (Some(mut first), Some(second)) => {
+            Rc::make_mut(&mut first).absorb(&second);
+            Some(first)
+        }
+        (first, second) => first.or(second),
+    }
+}

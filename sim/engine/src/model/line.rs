@@ -1,0 +1,202 @@
+//! 64 bytes of an allocation: the accesses to them that a later one could race with.
+
+use std::ops::Range;
+
+use super::flag::Flag;
+use super::{Access, Kind, Race, View, Word};
+use crate::agent::Roster;
+
+pub(super) const LINE_BYTES: usize = 64;
+/// A line may always remember this many reads: one for each byte, and as many recent ones.
+const READS_MIN: usize = 128;
+
+/// A payload access, and the bytes of its line for which it still matters.
+#[derive(Clone, Copy)]
+struct Plain {
+    bytes: u64,
+    access: Access,
+}
+
+/// The reads or the writes, oldest first.
+#[derive(Default)]
+struct Plains {
+    /// The bytes that any of them covers.
+    bytes: u64,
+    list: Vec<Plain>,
+}
+
+impl Plains {
+    #[inline]
+    fn check(&self, span: Span, access: &Access, view: &View, roster: &Roster) -> Result<(), Race> {
+        if self.bytes & span.bytes != 0 {
+            for earlier in self.list.iter().filter(|earlier| earlier.bytes & span.bytes != 0) {
+                let first = (earlier.bytes & span.bytes).trailing_zeros() as usize;
+                access.check(view, &earlier.access, span.line * LINE_BYTES + first, roster)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn forget(&mut self, bytes: u64) {
+        if self.bytes & bytes != 0 {
+            self.bytes &= !bytes;
+            self.list.retain_mut(|earlier| {
+                earlier.bytes &= !bytes;
+                earlier.bytes != 0
+            });
+        }
+    }
+
+    /// Whether the last entry could stand for this access too, as it now does.
+    #[inline]
+    fn extend_last(&mut self, new: Plain) -> bool {
+        let Some(last) = self.list.last_mut().filter(|it| it.access.agent == new.access.agent)
+        else {
+            return false;
+        };
+        if (last.access.epoch, last.access.site) == (new.access.epoch, new.access.site) {
+            last.bytes |= new.bytes;
+        } else if last.bytes & !new.bytes == 0 {
+            *last = new;
+        } else {
+            return false;
+        }
+        true
+    }
+
+    #[inline]
+    fn push(&mut self, new: Plain) {
+        if self.list.len() == self.list.capacity() {
+            // Most lines see one long copy, or else a word from each of 16 threads.
+            let more = match self.list.len() {
+                0 => 1,
+                length @ ..16 => 16 - length,
+                length => length,
+            };
+            self.list.reserve_exact(more);
+        }
+        self.list.push(new);
+    }
+
+    /// Makes room among the reads. `allowance` is how many more the allocation may remember.
+    #[cold]
+    fn thin_out(&mut self, allowance: &mut usize) {
+        let length = self.list.len();
+        if length > *allowance {
+            // The newest stay, and for each byte its last reader.
+            let mut covered = 0;
+            self.retain_from_newest(|age, read| {
+                let is_last = read.bytes & !covered != 0;
+                covered |= read.bytes;
+                is_last || age < length / 4
+            });
+            return;
+        }
+        // Whatever races with a read also races with its agent's later read of the same bytes.
+        self.list.sort_by_key(|read| read.access.agent);
+        let (mut agent, mut covered) = (None, 0);
+        self.retain_from_newest(|_, read| {
+            if agent.replace(read.access.agent) != Some(read.access.agent) {
+                covered = 0;
+            }
+            let matters = read.bytes & !covered != 0;
+            covered |= read.bytes;
+            matters
+        });
+        if self.list.len() > length / 2 {
+            *allowance -= length;
+            self.list.reserve_exact(2 * length - self.list.len());
+        }
+    }
+
+    fn retain_from_newest(&mut self, mut keeps: impl FnMut(usize, &Plain) -> bool) {
+        for (age, entry) in self.list.iter_mut().rev().enumerate() {
+            if !keeps(age, entry) {
+                entry.bytes = 0;
+            }
+        }
+        self.list.retain(|entry| entry.bytes != 0);
+    }
+}
+
+/// Some bytes of one line.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub(super) line: usize,
+    bytes: u64,
+}
+
+impl Span {
+    /// The part of `range` in a line that it touches.
+    #[inline]
+    pub(super) fn new(line: usize, range: &Range<usize>) -> Self {
+        let start = line * LINE_BYTES;
+        let (low, high) = (range.start.saturating_sub(start), (range.end - start).min(LINE_BYTES));
+        Self { line, bytes: u64::MAX >> (LINE_BYTES - (high - low)) << low }
+    }
+
+    /// A word is aligned, and so lies within one line.
+    pub(super) fn of(word: Word) -> Self {
+        Self::new(word.at / LINE_BYTES, &word.range())
+    }
+
+    pub(super) fn touches(self, flag: &Flag) -> bool {
+        Self::of(flag.word).bytes & self.bytes != 0
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Line {
+    writes: Plains,
+    reads: Plains,
+    pub(super) flags: Vec<Flag>,
+}
+
+impl Line {
+    /// Checks an access against the earlier payload accesses.
+    #[inline]
+    pub(super) fn check_plain(
+        &self,
+        span: Span,
+        access: &Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        self.writes.check(span, access, view, roster)?;
+        if access.kind.modifies() { self.reads.check(span, access, view, roster) } else { Ok(()) }
+    }
+
+    /// Remembers a payload access that has been checked.
+    #[inline]
+    pub(super) fn add(&mut self, Span { bytes, .. }: Span, access: Access, allowance: &mut usize) {
+        let plains = if access.kind == Kind::Write {
+            // Whatever races with an access that this one supersedes also races with this one.
+            self.writes.forget(bytes);
+            self.reads.forget(bytes);
+            &mut self.writes
+        } else {
+            &mut self.reads
+        };
+        plains.bytes |= bytes;
+        if !plains.extend_last(Plain { bytes, access }) {
+            if plains.list.len() >= READS_MIN && plains.list.len() == plains.list.capacity() {
+                plains.thin_out(allowance);
+            }
+            plains.push(Plain { bytes, access });
+        }
+    }
+
+    pub(super) fn last_write(&self, span: Span) -> Option<Access> {
+        self.writes.list.iter().rfind(|write| write.bytes & span.bytes != 0).map(|it| it.access)
+    }
+
+    /// Forgets the accesses, now that all of them happen before whoever can still reach the line.
+    pub(super) fn settle(&mut self) {
+        for plains in [&mut self.writes, &mut self.reads] {
+            plains.bytes = 0;
+            plains.list.clear();
+        }
+        self.flags.iter_mut().for_each(Flag::settle);
+    }
+}

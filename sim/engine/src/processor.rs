@@ -1,0 +1,269 @@
+//! Lanes that interpret some other instruction set, and what they can ask of the engine.
+//!
+//! A payload access is no switch point here. One whose outcome depended on the schedule would be a
+//! race, which is found in any order.
+
+use std::rc::Rc;
+
+use warpcall_world::{Collective, LaneMask, Memory, Order, Scope};
+
+use crate::accesses::Atomic;
+use crate::agent::Wait;
+use crate::engine::Engine;
+use crate::gpu::{Program, start};
+use crate::model::{Kind, Polled, Word};
+use crate::{Arrival, Exchange, FindingKind, Grid, Kernel, Placement, SimMemory, Site, Tally};
+
+/// This many instructions that synchronise with nobody count as one step.
+pub const INSTRUCTIONS_PER_STEP: u32 = 32;
+
+/// One thread of a kernel. It need not say where it spins, as the engine notices that.
+pub trait Processor {
+    /// Runs up to and including its next synchronising operation, or for a bounded while.
+    fn run(&mut self, core: &mut Core) -> Turn;
+
+    /// What it would do if no memory changed any more.
+    fn outlook(&self, core: &Core) -> Outlook;
+}
+
+/// How one [`Processor::run`] went.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Turn {
+    pub stop: Stop,
+    pub instructions: u32,
+    /// Where the thread stands now.
+    pub site: Site,
+}
+
+/// Why a turn ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// It synchronised, and may be blocked. In the plain schedule others now go first, so a warp
+    /// keeps in step as it tends to on hardware.
+    Switch,
+    /// It has run for long enough.
+    Preempted,
+    /// The thread has ended, or caused a finding.
+    Ended,
+}
+
+/// What a thread would do if no memory changed any more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    /// It might end, or change memory.
+    Open,
+    /// It certainly would not, provided that the same holds for those whom it keeps meeting.
+    #[allow(missing_docs)]
+    Stuck { meets_lanes: LaneMask, meets_block: bool },
+}
+
+/// Where an atomic access goes, and how it is ordered.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct AtomicAccess {
+    pub memory: SimMemory,
+    pub at: usize,
+    /// 1, 2, 4 or 8. Values have no more bits than that.
+    pub bytes: usize,
+    pub order: Order,
+    pub scope: Scope,
+    pub site: Site,
+}
+
+impl From<AtomicAccess> for Atomic {
+    fn from(AtomicAccess { memory, at, bytes, order, scope, site }: AtomicAccess) -> Self {
+        Self { region: memory.region, word: Word { at, bytes }, order, scope, site }
+    }
+}
+
+/// Launches a processor for each thread of `grid`, whose warps have 32 lanes at most. `make` is given
+/// the block's number and the thread's within it, and must not use anything simulated.
+pub fn launch_processors(
+    grid: Grid,
+    make: impl Fn(u32, u32) -> Box<dyn Processor> + 'static,
+) -> Kernel {
+    start(grid, Program::Processors(Rc::new(make)))
+}
+
+/// The engine, for the length of one thread's turn. Nothing else that is simulated may be used
+/// meanwhile. A call that yields `None` has ended the run with a finding.
+pub struct Core<'a>(pub(crate) &'a mut Engine);
+
+impl Core<'_> {
+    /// Copies payload out.
+    #[inline]
+    pub fn read(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        into: &mut [u8],
+        site: Site,
+    ) -> Option<()> {
+        self.0.read(memory.region, at, into, site)
+    }
+
+    /// Copies payload in.
+    #[inline]
+    pub fn write(&mut self, memory: SimMemory, at: usize, bytes: &[u8], site: Site) -> Option<()> {
+        if self.0.write(memory.region, at, bytes, site)? {
+            self.0.note_effect();
+        }
+        Some(())
+    }
+
+    /// The newest bytes, unseen by the model.
+    #[inline]
+    pub fn peek(&self, memory: SimMemory) -> &[u8] {
+        &self.0.regions[memory.region].bytes
+    }
+
+    /// What reports call the byte at `at`.
+    pub fn name(&self, memory: SimMemory, at: usize) -> String {
+        self.0.name(memory.region, at)
+    }
+
+    /// An atomic load. The turn must end after it, as after a store or an update. Several in one turn
+    /// that may not be stale act as one wide load.
+    pub fn load(&mut self, access: AtomicAccess, may_be_stale: bool) -> Option<u64> {
+        let value = self.0.load(access.into(), may_be_stale)?;
+        self.poll(access.into(), value);
+        Some(value)
+    }
+
+    /// An atomic store.
+    pub fn store(&mut self, access: AtomicAccess, value: u64) -> Option<()> {
+        if self.0.store(access.into(), value)? != value {
+            self.0.note_effect();
+        }
+        Some(())
+    }
+
+    /// An atomic read-modify-write, which returns the old value.
+    pub fn update(&mut self, access: AtomicAccess, change: impl FnOnce(u64) -> u64) -> Option<u64> {
+        let (old, new) = self.0.update(access.into(), change)?;
+        if old == new {
+            self.poll(access.into(), old)
+        } else {
+            self.0.note_effect()
+        }
+        Some(old)
+    }
+
+    fn poll(&mut self, Atomic { region, word, site, .. }: Atomic, value: u64) {
+        self.0.note_look(site, Some(Polled::Flag { region, word, value }));
+    }
+
+    /// A fence that acquires, releases or both.
+    pub fn fence(&mut self, order: Order, scope: Scope) {
+        self.0.fence(order, scope);
+    }
+
+    /// A sequentially consistent fence. The turn must end after it.
+    pub fn total_fence(&mut self, scope: Scope) {
+        let Engine { agents, current, gpu, .. } = &mut *self.0;
+        gpu.total_fences.forget_ended_blocks(&gpu.ended_blocks);
+        agents[*current].view.total_fence(scope, &mut gpu.total_fences);
+    }
+
+    /// The block's shared variable number `index`, if it has been [made](Self::make_shared).
+    #[inline]
+    pub fn shared(&self, index: usize) -> Option<SimMemory> {
+        *self.0.gpu.blocks[self.block()].shared.get(index)?
+    }
+
+    /// Makes it, zeroed. It lasts as long as the block.
+    pub fn make_shared(
+        &mut self,
+        index: usize,
+        size: usize,
+        describe: Rc<dyn Fn(usize) -> String>,
+    ) -> SimMemory {
+        let (block, memory) =
+            (self.block(), self.0.allocate(vec![0; size], Placement::Shared, describe));
+        let shared = &mut self.0.gpu.blocks[block].shared;
+        shared.resize(shared.len().max(index + 1), None);
+        *shared[index].insert(memory)
+    }
+
+    #[inline]
+    fn block(&self) -> usize {
+        self.0.gpu.warps[self.0.seat().0].block
+    }
+
+    /// Allocates zeroed device memory.
+    pub fn allocate(&mut self, size: usize, describe: Rc<dyn Fn(usize) -> String>) -> SimMemory {
+        self.0.note_effect();
+        self.0.allocate(vec![0; size], Placement::Device, describe)
+    }
+
+    /// Frees that, which races like a write to all of it. The handle must not be used again.
+    pub fn free(&mut self, memory: SimMemory, site: Site) -> Option<()> {
+        self.0.check_payload(memory.region, &(0..memory.size()), Kind::Write, site)?;
+        self.0.free(memory);
+        self.0.note_effect();
+        Some(())
+    }
+
+    /// Enters a barrier of the lanes of `mask`. The turn must end, and the next begins after it.
+    pub fn sync_warp(&mut self, mask: LaneMask, site: Site) {
+        self.0.arrive(mask, Collective::Sync, site);
+    }
+
+    /// Offers `value` to the lanes of `mask` that make the same `kind` of exchange. The turn must
+    /// end, and the next can take the result.
+    pub fn offer(&mut self, mask: LaneMask, kind: u32, value: u64, site: Site) {
+        self.0.arrive(mask, Collective::Exchange { kind, value }, site);
+    }
+
+    /// What the exchange that ended the last turn came to.
+    pub fn take_exchange(&mut self) -> Option<Rc<Exchange>> {
+        self.0.agent().exchange.take()
+    }
+
+    /// Enters a barrier of the block. The turn must end, and the next begins after it.
+    pub fn reach_barrier(&mut self, arrival: Arrival) {
+        self.0.reach_barrier(arrival);
+    }
+
+    /// How the barrier that ended the last turn voted.
+    pub fn tally(&self) -> Tally {
+        self.0.gpu.warps[self.0.seat().0].arrivals.tally
+    }
+
+    /// Offers this lane for a converged group of those with the same `key`. When a warp stands at
+    /// several keys, the lowest goes first. The turn must end, and the next must ask who it is with.
+    pub fn gather(&mut self, key: u128) {
+        self.0.gather(key);
+    }
+
+    /// The group that [`gather`](Self::gather) led to.
+    pub fn converged(&mut self) -> LaneMask {
+        self.0.converge()
+    }
+
+    /// The GPU's clock. The turn must end after it, as this may be a spin.
+    pub fn nanoseconds(&mut self, site: Site) -> u64 {
+        self.0.read_device_clock(site)
+    }
+
+    /// Lets this much pass on the thread's clock.
+    pub fn sleep(&mut self, nanoseconds: u64) {
+        self.0.sleep_on_device(nanoseconds);
+    }
+
+    /// Stops this thread for good once its turn ends. It has not ended, so its kernel never does.
+    pub fn halt(&mut self) {
+        self.0.block(Wait::Halted);
+    }
+
+    /// Ends the run with a fault. `did` follows the thread's name.
+    pub fn fault(&mut self, did: &str, site: Site) {
+        self.0.fault(did, Some(site));
+    }
+
+    /// Ends the run because the thread has come to something that cannot be simulated.
+    pub fn refuse(&mut self, did: &str, site: Site) {
+        self.0.blame(FindingKind::Refusal, did, Some(site));
+    }
+}

@@ -1,0 +1,80 @@
+//! Lines of the code under test. Each remembered access holds one, so it is only a number.
+
+use std::panic::Location;
+use std::ptr;
+
+use crate::engine::with_engine;
+
+/// Set in the numbers of a [`Listing`].
+const LISTED: u32 = 1 << 31;
+
+/// A line of the code under test, within one run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Site(u32);
+
+/// The lines of some code that is not Rust.
+#[derive(Clone, Copy, Debug)]
+pub struct Listing {
+    first: u32,
+}
+
+impl Listing {
+    /// Adds `count` lines to the current run, unless that makes 2^31. Reports `describe` them.
+    pub fn new(count: u32, describe: impl Fn(u32) -> String + 'static) -> Option<Self> {
+        with_engine(|engine| {
+            let sites = &mut engine.roster.sites;
+            let first = sites.listed | LISTED;
+            sites.listed = sites.listed.checked_add(count).filter(|&end| end < LISTED)?;
+            sites.listings.push((first, Box::new(describe)));
+            Some(Self { first })
+        })
+    }
+
+    /// Its line number `index`.
+    #[inline]
+    pub fn site(self, index: u32) -> Site {
+        Site(self.first + index)
+    }
+}
+
+type Describe = Box<dyn Fn(u32) -> String>;
+
+pub(crate) struct Sites {
+    callers: Vec<&'static Location<'static>>,
+    /// Guesses at a caller's number, by its address.
+    guesses: [u16; 256],
+    listings: Vec<(u32, Describe)>,
+    listed: u32,
+}
+
+impl Default for Sites {
+    fn default() -> Self {
+        Self { callers: Vec::new(), guesses: [0; _], listings: Vec::new(), listed: 0 }
+    }
+}
+
+impl Sites {
+    pub(crate) fn of_caller(&mut self, caller: &'static Location<'static>) -> Site {
+        let guess = &mut self.guesses[ptr::from_ref(caller).addr() / 8 % 256];
+        if self.callers.get(usize::from(*guess)).is_some_and(|known| ptr::eq(*known, caller)) {
+            return Site((*guess).into());
+        }
+        let index = self.callers.iter().position(|known| ptr::eq(*known, caller));
+        let index = index.unwrap_or_else(|| {
+            self.callers.push(caller);
+            self.callers.len() - 1
+        });
+        *guess = index as u16;
+        Site(index as u32)
+    }
+
+    pub(crate) fn describe(&self, Site(number): Site) -> String {
+        match self.listings.iter().rfind(|(first, _)| *first <= number) {
+            Some((first, describe)) => describe(number - first),
+            None => self
+                .callers
+                .get(number as usize)
+                .map_or_else(String::new, |caller| format!("{}:{}", caller.file(), caller.line())),
+        }
+    }
+}

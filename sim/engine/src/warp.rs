@@ -1,0 +1,171 @@
+//! The lanes of a warp: their collectives, and which of them are converged.
+
+use std::rc::Rc;
+
+use warpcall_world::{Collective, LaneMask, Rendezvous};
+
+use crate::Site;
+use crate::agent::{Slot, Wait};
+use crate::barrier::Arrivals;
+use crate::engine::Engine;
+use crate::model::Clock;
+
+/// What the lanes of one exchange offered. A lane that took no part has 0.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Exchange {
+    pub group: LaneMask,
+    pub values: [u64; 32],
+}
+
+pub(crate) struct Warp {
+    pub(crate) rendezvous: Rendezvous,
+    /// How many lanes are neither blocked nor ended.
+    pub(crate) runnable: u32,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) live: LaneMask,
+    pub(crate) block: usize,
+    /// What the ended lanes did.
+    pub(crate) after: Clock,
+    pub(crate) arrivals: Arrivals,
+}
+
+impl Warp {
+    pub(crate) fn new(lanes: u32, block: usize) -> Self {
+        Self {
+            rendezvous: Rendezvous::new(LaneMask::first(lanes)),
+            runnable: lanes,
+            slots: Vec::with_capacity(lanes as usize),
+            live: LaneMask::first(lanes),
+            block,
+            after: Clock::default(),
+            arrivals: Arrivals::default(),
+        }
+    }
+
+    pub(crate) fn slots_of(&self, lanes: LaneMask) -> impl Iterator<Item = Slot> + Clone {
+        lanes.lanes().map(|lane| self.slots[lane as usize])
+    }
+}
+
+impl Engine {
+    /// The current agent's warp and lane.
+    pub(crate) fn seat(&self) -> (usize, u32) {
+        self.agents[self.current].lane.expect("only a lane takes part in a warp")
+    }
+
+    /// Notes that a lane has blocked or ended. Lanes wait for convergence only while one can run.
+    pub(crate) fn rest_lane(&mut self, warp: usize) {
+        let warp = &mut self.gpu.warps[warp];
+        warp.runnable -= 1;
+        if warp.runnable == 0
+            && let Some(lane) = warp.rendezvous.first_gathering()
+        {
+            let slot = warp.slots[lane as usize];
+            self.wake_slot(slot);
+        }
+    }
+
+    /// Wakes the lanes that are asleep only to save steps, and that a sibling may be held up by:
+    /// those that wait to converge, and those that a collective waits for. A lane whose own flag
+    /// never changes can still leave its loop on a vote.
+    pub(crate) fn nudge_lanes(&mut self) {
+        let mut nudged = Vec::new();
+        for (_, agent) in self.agents.iter() {
+            let Some((warp, lane)) = agent.lane else { continue };
+            let Warp { rendezvous, slots, .. } = &self.gpu.warps[warp];
+            match agent.wait {
+                Some(Wait::Convergence) => nudged.push(slots[lane as usize]),
+                Some(Wait::Collective(_)) => {
+                    let missing = rendezvous.missing(lane).lanes().map(|lane| slots[lane as usize]);
+                    nudged.extend(
+                        missing.filter(|&slot| self.agents[slot].wait == Some(Wait::Flags)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        nudged.into_iter().for_each(|slot| self.wake_slot(slot));
+    }
+
+    pub(crate) fn end_lane(&mut self, warp: usize, lane: u32) {
+        let state = &mut self.gpu.warps[warp];
+        self.agents[self.current].view.publish_into(&mut state.after);
+        state.live.0 &= !LaneMask::only(lane).0;
+        match state.rendezvous.exit(lane) {
+            Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),
+            Err(misuse) => self.fault(&format!("ends while another lane {misuse}"), None),
+        }
+        self.keep_fences_for_launch(warp);
+        self.stop_awaiting_lane(warp);
+        self.rest_lane(warp);
+        if self.gpu.warps[warp].live.is_empty() {
+            self.end_warp(warp);
+        }
+    }
+
+    /// Enters the current lane into a collective, and blocks it until that is over.
+    pub(crate) fn arrive(&mut self, mask: LaneMask, operation: Collective, site: Site) {
+        let (warp, lane) = self.seat();
+        match self.gpu.warps[warp].rendezvous.arrive(lane, mask, operation) {
+            Ok(LaneMask::EMPTY) => _ = self.block(Wait::Collective(site)),
+            Ok(group) => self.release_group(warp, group),
+            Err(misuse) => self.fault(&misuse.to_string(), Some(site)),
+        }
+    }
+
+    fn release_group(&mut self, warp: usize, group: LaneMask) {
+        let state = &self.gpu.warps[warp];
+        match state.rendezvous.operation(group.leader()) {
+            Collective::Sync if group.count() > 1 => {
+                self.agents.meet(state.slots_of(group), Clock::default());
+            }
+            Collective::Exchange { .. } => {
+                let mut exchange = Exchange { group, values: [0; _] };
+                for lane in group.lanes() {
+                    if let Collective::Exchange { value, .. } = state.rendezvous.operation(lane) {
+                        exchange.values[lane as usize] = value;
+                    }
+                }
+                let exchange = Rc::new(exchange);
+                for slot in state.slots_of(group) {
+                    self.agents[slot].exchange = Some(exchange.clone());
+                }
+            }
+            _ => {}
+        }
+        self.wake_lanes(warp, group);
+    }
+
+    pub(crate) fn wake_lanes(&mut self, warp: usize, lanes: LaneMask) {
+        for lane in lanes.lanes() {
+            self.wake_slot(self.gpu.warps[warp].slots[lane as usize]);
+        }
+    }
+
+    /// Offers the current lane for a converged group. It may block until the others have come.
+    pub(crate) fn gather(&mut self, key: u128) {
+        let (warp, lane) = self.seat();
+        self.gpu.warps[warp].rendezvous.gather(lane, key);
+        if self.scheduler.awaits_convergence() {
+            self.block(Wait::Convergence);
+        }
+    }
+
+    /// The current lane's converged group. Unless it has been drawn into one, it forms one now.
+    pub(crate) fn converge(&mut self) -> LaneMask {
+        let (warp, lane) = self.seat();
+        let rendezvous = &mut self.gpu.warps[warp].rendezvous;
+        if let Some(group) = rendezvous.result(lane) {
+            return LaneMask(group);
+        }
+        let mut among = rendezvous.gathering();
+        if among.count() > 1 && !self.scheduler.awaits_convergence() {
+            among = among.lanes().filter(|_| self.scheduler.choose(2) == 0).collect();
+        }
+        let group = rendezvous.form_group(lane, among);
+        self.trace(group.0);
+        self.wake_lanes(warp, group);
+        group
+    }
+}
