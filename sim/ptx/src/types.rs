@@ -52,3 +52,16 @@ pub(crate) enum Space {
     Constant,
     Parameter,
 }
+
+impl Space {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Register => "register",
+            Self::Global => "global",
+            Self::Shared => "shared",
+            Self::Local => "local",
+            Self::Constant => "constant",
+            Self::Parameter => "parameter",
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! A thread's part in barriers and in its warp's collectives.
+
+use warpcall_sim::{Arrival, BARRIERS, Core, Exchange, Site, Tally};
+use warpcall_world::LaneMask;
+
+use super::{Flow, State};
+use crate::code::{Collective, Meeting, Shuffle, Vote};
+use crate::types::Type;
+
+/// A thread that has had no more turns than this is not suspected of spinning yet.
+const UNSUSPECTED_TURNS: u32 = 4;
+const REMEMBERED_MAX: usize = 16;
+
+/// What the collective at one step came to, the last time.
+#[derive(Clone, Copy)]
+pub(super) struct Met {
+    pub(super) step: usize,
+    pub(super) sources: [u64; 4],
+    pub(super) results: [u64; 2],
+}
+
+pub(super) fn mask_of(source: u64) -> LaneMask {
+    LaneMask(source & 0xFFFF_FFFF)
+}
+
+impl State {
+    pub(super) fn begin_meeting(
+        &mut self,
+        collective: &Collective,
+        core: &mut Core,
+        site: Site,
+    ) -> Option<Flow> {
+        let [value, mask, threads, _] = collective.sources.map(|source| self.stack.get(source));
+        let (kind, element) = match collective.meeting {
+            Meeting::Sync => {
+                core.sync_warp(mask_of(mask), site);
+                return Some(Flow::Meet);
+            }
+            Meeting::Converge => {
+                // Lanes that are behind go first, which is how they catch up with the rest.
+                core.gather(self.stack.order_of_progress());
+                return Some(Flow::Meet);
+            }
+            Meeting::Barrier { waits, is_counted, .. } => {
+                let (barrier, threads) = (mask as u32, threads as u32);
+                let problem = if barrier >= BARRIERS {
+                    format!("uses barrier {barrier}, and a block has {BARRIERS}")
+                } else if !threads.is_multiple_of(32) || is_counted && threads == 0 && !waits {
+                    format!("counts {threads} threads at a barrier, which takes whole warps")
+                } else {
+                    let warps = (threads > 0).then_some(threads / 32);
+                    core.reach_barrier(Arrival { barrier, warps, waits, vote: value != 0 });
+                    return Some(Flow::Meet);
+                };
+                core.fault(&problem, site);
+                return None;
+            }
+            Meeting::Shuffle(mode) => (mode as u32, Type::B32),
+            Meeting::Vote(vote) => (8 + vote as u32, Type::B32),
+            Meeting::MatchAny(element) => (16 + element.bytes(), element),
+            Meeting::MatchAll(element) => (32 + element.bytes(), element),
+            Meeting::Reduce(_, number) => (48 + number, Type::B32),
+            Meeting::Elect => (64, Type::B32),
+        };
+        core.offer(mask_of(mask), kind, value & u64::MAX >> (64 - element.bits()), site);
+        Some(Flow::Meet)
+    }
+
+    pub(super) fn finish_meeting(
+        &mut self,
+        collective: &Collective,
+        core: &mut Core,
+    ) -> Option<()> {
+        let sources = collective.sources.map(|source| self.stack.get(source));
+        let results = match collective.meeting {
+            Meeting::Sync | Meeting::Barrier { vote: None, .. } => return Some(()),
+            Meeting::Converge => [core.converged().0, 0],
+            Meeting::Barrier { vote: Some(vote), .. } => [decide(vote, core.tally()), 0],
+            meeting => exchanged(meeting, self.lane(), sources, &*core.take_exchange()?),
+        };
+        collective.results.iter().zip(results).for_each(|(&to, value)| self.stack.set(to, value));
+        if self.turns > UNSUSPECTED_TURNS {
+            let met = Met { step: self.stack.next, sources, results };
+            match self.met.iter().position(|known| known.step == met.step) {
+                Some(index) => self.met[index] = met,
+                None if self.met.len() < REMEMBERED_MAX => self.met.push(met),
+                None => self.met[self.turns as usize % REMEMBERED_MAX] = met,
+            }
+        }
+        Some(())
+    }
+}
+
+fn decide(vote: Vote, Tally { votes, voters }: Tally) -> u64 {
+    match vote {
+        Vote::All => (votes == voters).into(),
+        Vote::Any => (votes > 0).into(),
+        Vote::Uniform => (votes == 0 || votes == voters).into(),
+        Vote::Count | Vote::Ballot => votes.into(),
+    }
+}
+
+/// What `lane` gets from an exchange: a value and a predicate.
+fn exchanged(meeting: Meeting, lane: u32, sources: [u64; 4], exchange: &Exchange) -> [u64; 2] {
+    let Exchange { group, values } = exchange;
+    let own = values[lane as usize];
+    let holding = |wanted| {
+        values.iter().rfold(0, |lanes, &value| lanes << 1 | u64::from(value == wanted)) & group.0
+    };
+    match meeting {
+        Meeting::Shuffle(mode) => {
+            let from = source_lane(mode, lane, sources[2] as u32, sources[3] as u32);
+            [values[from.unwrap_or(lane) as usize], from.is_some().into()]
+        }
+        Meeting::Vote(Vote::Ballot) => [holding(1), 0],
+        Meeting::Vote(vote) => {
+            [decide(vote, Tally { votes: holding(1).count_ones(), voters: group.count() }), 0]
+        }
+        Meeting::MatchAny(_) => [holding(own), 0],
+        Meeting::MatchAll(_) if holding(own) == group.0 => [group.0, 1],
+        Meeting::Reduce(formula, _) => {
+            let values = group.lanes().map(|lane| values[lane as usize]);
+            [values.reduce(|a, b| formula.apply([a, b, 0, 0])).unwrap_or(own), 0]
+        }
+        Meeting::Elect => [group.leader().into(), (group.leader() == lane).into()],
+        Meeting::MatchAll(_) | Meeting::Sync | Meeting::Converge | Meeting::Barrier { .. } => {
+            [0, 0]
+        }
+    }
+}
+
+/// The lane that a shuffle takes from, unless that is outside the caller's segment. `bounds` has
+/// the lane at the segment's far end in its low bits, and from bit 8 the bits that number the segment.
+fn source_lane(mode: Shuffle, lane: u32, operand: u32, bounds: u32) -> Option<u32> {
+    let (operand, segment_bits) = (operand % 32, (bounds >> 8) % 32);
+    let segment = lane & segment_bits;
+    let limit = segment | (bounds % 32) & !segment_bits;
+    match mode {
+        Shuffle::Up => lane.checked_sub(operand).filter(|&from| from >= limit),
+        Shuffle::Down => Some(lane + operand).filter(|&from| from <= limit),
+        Shuffle::Butterfly => Some(lane ^ operand).filter(|&from| from <= limit),
+        Shuffle::Index => Some(segment | operand & !segment_bits).filter(|&from| from <= limit),
+    }
+}

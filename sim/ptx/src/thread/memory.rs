@@ -1,0 +1,287 @@
+//! A thread's loads, stores and updates.
+
+use std::rc::Rc;
+
+use warpcall_sim::{AtomicAccess, Core, Site};
+
+use super::Flow;
+use super::place::{Miss, Object, Place, generic_of, locate};
+use super::stack::{Stack, number};
+use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
+use crate::code::{Address, Change, Ordering, Register, Source, Transfer};
+use crate::lower::ACCESS_BYTES_MAX;
+use crate::machine::Context;
+use crate::module::DYNAMIC_SHARED;
+use crate::origin::demangled;
+use crate::types::Type;
+
+type Buffer = [u8; ACCESS_BYTES_MAX as usize];
+
+/// A value that has only the bits of `element`, as a register holds it.
+#[inline]
+pub(super) fn extend(value: u64, element: Type) -> u64 {
+    let spare = 64 - element.bits();
+    if element.is_signed() { ((value << spare) as i64 >> spare) as u64 } else { value }
+}
+
+impl Transfer {
+    pub(super) fn bytes(&self) -> usize {
+        let count = if self.results.is_empty() { self.sources.len() } else { self.results.len() };
+        count * self.element.bytes() as usize
+    }
+
+    /// What a store stores.
+    pub(super) fn gather(&self, stack: &Stack) -> Buffer {
+        let mut buffer = Buffer::default();
+        for (part, &source) in buffer.chunks_mut(self.element.bytes() as usize).zip(&self.sources) {
+            part.copy_from_slice(&stack.get(source).to_le_bytes()[..part.len()]);
+        }
+        buffer
+    }
+
+    /// Puts what was loaded in the registers.
+    pub(super) fn scatter(&self, bytes: &[u8], stack: &mut Stack) {
+        for (part, &to) in bytes.chunks(self.element.bytes() as usize).zip(&self.results) {
+            stack.set(to, extend(number(part), self.element));
+        }
+    }
+
+    /// What an update makes of the `old` bytes.
+    pub(super) fn updated(
+        &self,
+        change: Change,
+        place: Place,
+        old: &[u8],
+        stack: &Stack,
+    ) -> Buffer {
+        let (mut new, count) = (Buffer::default(), self.results.len());
+        let width = self.element.bytes() as usize;
+        let operand = |index: usize| self.sources.get(index).map_or(0, |&source| stack.get(source));
+        for (index, (new, own)) in new.chunks_mut(width).zip(old.chunks(width)).enumerate() {
+            let value = match change {
+                Change::WideSwap
+                    if [number(&old[..8]), number(&old[8..])] == [operand(0), operand(1)] =>
+                {
+                    operand(count + index)
+                }
+                Change::WideSwap => number(own),
+                Change::Elementwise(combination) => {
+                    let formula = if matches!(place, Place::Shared(..)) {
+                        combination.in_shared
+                    } else {
+                        combination.in_global
+                    };
+                    formula.apply([
+                        extend(number(own), self.element),
+                        operand(index),
+                        operand(count + index),
+                        0,
+                    ])
+                }
+            };
+            new.copy_from_slice(&value.to_le_bytes()[..width]);
+        }
+        new
+    }
+}
+
+/// A thread's way to memory, for one instruction.
+pub(crate) struct Port<'a, 'c> {
+    pub(crate) context: &'a Context,
+    pub(crate) core: &'a mut Core<'c>,
+    pub(super) stack: &'a mut Stack,
+    pub(crate) site: Site,
+}
+
+impl Port<'_, '_> {
+    pub(crate) fn fault<T>(&mut self, did: &str) -> Option<T> {
+        self.core.fault(did, self.site);
+        None
+    }
+
+    #[inline]
+    fn find(&mut self, address: Address, bytes: usize, verb: &str) -> Option<Place> {
+        match locate(address, bytes, self.stack, self.context, self.core) {
+            Ok(place) => Some(place),
+            Err(miss) => self.recover(miss, address, bytes, verb),
+        }
+    }
+
+    #[cold]
+    fn recover(&mut self, miss: Miss, address: Address, bytes: usize, verb: &str) -> Option<Place> {
+        let (program, generic) = (&self.context.program, generic_of(address, self.stack));
+        let problem = match miss {
+            Miss::Unmade(index) if index < program.shared.len() => {
+                let size = match index {
+                    DYNAMIC_SHARED => self.context.launch.dynamic_shared_bytes as usize,
+                    _ => program.shared[index].bytes,
+                };
+                let program = program.clone();
+                self.core.make_shared(
+                    index,
+                    size,
+                    Rc::new(move |at| format!("byte {at} of {}", program.shared_name(index))),
+                );
+                return self.find(address, bytes, verb);
+            }
+            Miss::Nothing | Miss::Unmade(_) => match generic & !0xFFFF_FFFF {
+                SHARED_WINDOW => {
+                    format!("at shared address {:#x}, where no variable is", generic as u32)
+                }
+                LOCAL_WINDOW => {
+                    format!("at local address {:#x}, where no live variable is", generic as u32)
+                }
+                _ => format!("at {generic:#x}, where nothing is allocated"),
+            },
+            Miss::Outside(object, size, offset) => {
+                format!(
+                    "at offset {offset} from {}, outside its {size} bytes",
+                    self.start_of(object)
+                )
+            }
+            Miss::Misaligned(object, offset) => {
+                format!("at offset {offset} from {}, which is misaligned", self.start_of(object))
+            }
+            Miss::Freed => "of a block of the heap that has been freed".to_owned(),
+            Miss::OtherSpace(actual) => {
+                format!("of {} memory, with an instruction for another space", actual.name())
+            }
+        };
+        self.fault(&format!(
+            "{verb} {bytes} {} {problem}",
+            if bytes == 1 { "byte" } else { "bytes" }
+        ))
+    }
+
+    fn start_of(&self, object: Object) -> String {
+        match object {
+            Object::Allocation(memory) => {
+                let first = self.core.name(memory, 0);
+                first.strip_prefix("byte 0 of ").unwrap_or(&first).to_owned()
+            }
+            Object::Shared(index) => self.context.program.shared_name(index),
+            Object::Local => "a function's local variables".to_owned(),
+            Object::Argument(index) => {
+                format!("`{}`", demangled(&self.context.entry.parameters[index].name))
+            }
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, place: Place, into: &mut [u8]) -> Option<()> {
+        match place.tracked() {
+            Some((memory, at)) => self.core.read(memory, at, into, self.site)?,
+            None => {
+                into.copy_from_slice(place.peek(into.len(), self.stack, self.context, self.core))
+            }
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn write(&mut self, place: Place, bytes: &[u8]) -> Option<()> {
+        match place {
+            Place::Global(memory, at) | Place::Shared(memory, at) => {
+                self.core.write(memory, at, bytes, self.site)?
+            }
+            Place::Local(at) => self.stack.bytes[at..][..bytes.len()].copy_from_slice(bytes),
+            Place::Constant(..) => return self.fault("writes to constant memory"),
+            Place::Argument(_) => return self.fault("writes to a parameter of its kernel"),
+        }
+        Some(())
+    }
+
+    /// A weak read of 1, 2, 4 or 8 bytes.
+    #[inline]
+    pub(crate) fn read_number(&mut self, address: Address, bytes: usize) -> Option<u64> {
+        let (place, mut buffer) = (self.find(address, bytes, "reads")?, [0; 8]);
+        // A length that is known when this is compiled needs no call to copy.
+        match bytes {
+            4 => self.read(place, &mut buffer[..4]),
+            8 => self.read(place, &mut buffer),
+            _ => self.read(place, &mut buffer[..bytes]),
+        }?;
+        Some(u64::from_le_bytes(buffer))
+    }
+
+    #[inline]
+    pub(super) fn read_scalar(
+        &mut self,
+        to: Register,
+        element: Type,
+        address: Address,
+    ) -> Option<()> {
+        let value = self.read_number(address, element.bytes() as usize)?;
+        self.stack.set(to, extend(value, element));
+        Some(())
+    }
+
+    #[inline]
+    pub(super) fn write_scalar(
+        &mut self,
+        from: Source,
+        element: Type,
+        address: Address,
+    ) -> Option<()> {
+        let bytes = element.bytes() as usize;
+        let place = self.find(address, bytes, "writes")?;
+        self.write(place, &self.stack.get(from).to_le_bytes()[..bytes])
+    }
+
+    /// The atomic words of a strong access to memory that others can write. A vector is one word,
+    /// or several in one step: PTX does not promise that, but hardware does it, and CUB relies on it.
+    fn words(
+        &self,
+        transfer: &Transfer,
+        place: Place,
+    ) -> Option<impl Iterator<Item = AtomicAccess> + use<>> {
+        let (Ordering { order, scope }, (memory, at)) = (transfer.ordering?, place.tracked()?);
+        let (total, site) = (transfer.bytes(), self.site);
+        let word = move |at| AtomicAccess { memory, at, bytes: total.min(8), order, scope, site };
+        Some((at..at + total).step_by(8).map(word))
+    }
+
+    pub(super) fn load(&mut self, transfer: &Transfer) -> Option<Flow> {
+        let (bytes, mut buffer) = (transfer.bytes(), Buffer::default());
+        let place = self.find(transfer.address, bytes, "reads")?;
+        let flow = match self.words(transfer, place) {
+            Some(words) => {
+                for (part, word) in buffer.chunks_mut(8).zip(words) {
+                    part.copy_from_slice(&self.core.load(word, bytes <= 8)?.to_le_bytes());
+                }
+                Flow::Switch
+            }
+            None => self.read(place, &mut buffer[..bytes]).map(|()| Flow::Next)?,
+        };
+        transfer.scatter(&buffer, self.stack);
+        Some(flow)
+    }
+
+    pub(super) fn store(&mut self, transfer: &Transfer) -> Option<Flow> {
+        let (buffer, bytes) = (transfer.gather(self.stack), transfer.bytes());
+        let place = self.find(transfer.address, bytes, "writes")?;
+        let Some(words) = self.words(transfer, place) else {
+            return self.write(place, &buffer[..bytes]).map(|()| Flow::Next);
+        };
+        for (part, word) in buffer.chunks(8).zip(words) {
+            self.core.store(word, number(part))?;
+        }
+        Some(Flow::Switch)
+    }
+
+    pub(super) fn update(&mut self, transfer: &Transfer, change: Change) -> Option<Flow> {
+        let (bytes, mut old) = (transfer.bytes(), Buffer::default());
+        let place = self.find(transfer.address, bytes, "updates")?;
+        let Some(words) = self.words(transfer, place) else {
+            return self
+                .fault("makes an atomic update to memory that is neither global nor shared");
+        };
+        old[..bytes].copy_from_slice(place.peek(bytes, self.stack, self.context, self.core));
+        let new = transfer.updated(change, place, &old[..bytes], self.stack);
+        for (part, word) in new.chunks(8).zip(words) {
+            self.core.update(word, |_| number(part))?;
+        }
+        transfer.scatter(&old, self.stack);
+        Some(Flow::Switch)
+    }
+}
