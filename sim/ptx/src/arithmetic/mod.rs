@@ -4,6 +4,23 @@
 //! extends its result to 64 bits: by sign if the type is signed, or else with zeros. A predicate is
 //! 0 or 1.
 
+#![allow(clippy::unnecessary_cast, reason = "one body serves every integer type, `u64` too")]
+
+mod approximate;
+mod atomic;
+mod bits;
+mod carry;
+mod compare;
+mod convert;
+mod float;
+mod format;
+mod integer;
+mod modifiers;
+mod narrow;
+mod sign;
+mod video;
+
+use self::modifiers::Modifiers;
 use crate::error::Rejection;
 use crate::types::Type;
 
@@ -21,6 +38,10 @@ impl Formula {
 
     pub(crate) const fn new(compute: fn(u32, u64, u64, u64, u64) -> u64, mode: u32) -> Self {
         Self { compute, mode }
+    }
+
+    const fn plain(compute: fn(u32, u64, u64, u64, u64) -> u64) -> Self {
+        Self::new(compute, 0)
     }
 
     #[inline]
@@ -42,14 +63,58 @@ pub(crate) struct Arithmetic {
     pub(crate) second: Option<Formula>,
 }
 
+impl Arithmetic {
+    fn new(formula: Formula, result: Type, sources: &[Type]) -> Self {
+        let sources = sources.to_vec();
+        Self { formula, result, sources, reads_carry: false, carry: None, second: None }
+    }
+
+    /// A form whose operands all have the result's type.
+    fn uniform(formula: Formula, element: Type, source_count: usize) -> Self {
+        Self::new(formula, element, &[element; 4][..source_count])
+    }
+}
+
+type Decoded = Result<Arithmetic, Rejection>;
+
+/// No card that the machine is checked against has these.
+const TOO_NEW: Rejection = Rejection::Unsupported("instructions that are newer than sm_90");
+
 /// Decodes an instruction that has `source_count` operands after its result, or returns `None` if
 /// `opcode` is none of these. `mov` and `cvta` are not.
-pub(crate) fn decode(
-    _opcode: &str,
-    _modifiers: &[&str],
-    _source_count: usize,
-) -> Option<Result<Arithmetic, Rejection>> {
-    todo!()
+pub(crate) fn decode(opcode: &str, modifiers: &[&str], source_count: usize) -> Option<Decoded> {
+    let mut form = Modifiers::new(opcode, modifiers, source_count);
+    let family: fn(&mut Modifiers) -> Decoded = match opcode {
+        "add" | "sub" | "mad" if form.has("cc") => carry::decode,
+        "addc" | "subc" | "madc" => carry::decode,
+        "add" | "sub" | "mul" | "mad" | "div" if form.has_float() => float::decode,
+        "abs" | "neg" if form.has_float() => sign::change,
+        "min" | "max" if form.has_float() => sign::extremum,
+        "add" | "sub" => integer::sum,
+        "mul" | "mad" => integer::product,
+        "mul24" | "mad24" => integer::product_24,
+        "min" | "max" => integer::extremum,
+        "abs" | "neg" | "div" | "rem" | "sad" => integer::plain,
+        "dp2a" | "dp4a" => integer::dot_product,
+        "and" | "or" | "xor" | "not" | "cnot" | "lop3" => bits::logic,
+        "shl" | "shr" | "shf" => bits::shift,
+        "popc" | "clz" | "bfind" | "brev" | "fns" => bits::search,
+        "bfe" | "bfi" | "bmsk" | "szext" => bits::field,
+        "prmt" => bits::permute,
+        "set" | "setp" => compare::decode,
+        "selp" | "slct" => compare::select,
+        "testp" => compare::classify,
+        "copysign" => sign::copy,
+        "fma" | "rcp" | "sqrt" => float::decode,
+        "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => approximate::decode,
+        "cvt" => convert::decode,
+        "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" => video::scalar,
+        "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" => video::packed,
+        "vadd4" | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => video::packed,
+        "vmad" => video::multiply_add,
+        _ => return None,
+    };
+    Some(family(&mut form).and_then(|decoded| form.finish(decoded)))
 }
 
 /// What `atom` and `red` store, from the old value and their one or two operands.
@@ -61,6 +126,9 @@ pub(crate) struct Combination {
 }
 
 /// `operation` is `add`, `cas` and so on. `element` has 64 bits at most.
-pub(crate) fn combination(_operation: &str, _element: Type) -> Result<Combination, Rejection> {
-    todo!()
+pub(crate) fn combination(operation: &str, element: Type) -> Result<Combination, Rejection> {
+    atomic::combination(operation, element).ok_or_else(|| {
+        let element = element.name();
+        Rejection::Malformed(format!("there is no atomic `.{operation}` of type `.{element}`"))
+    })
 }
