@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, DevicePtr};
-use warpcall_wire::ports::{PortLayout, Side};
+use warpcall_wire::ports::PortLayout;
 use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Memory, Order, Scope};
 
-use crate::{Gpu, GpuError, Pinned, PortClientArgument, RingClientArgument};
+use crate::{
+    Gpu, GpuError, Pinned, PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
+};
 
 /// The word that every spin in the headers watches.
 #[derive(Clone)]
@@ -85,20 +87,15 @@ impl GpuRing {
 
     /// The argument to give to the kernel.
     pub fn client(&self) -> RingClientArgument {
-        // A record's offsets are 32 bits wide and signed, so they cannot name the rest of a heap.
-        let reach = |heap: &Pinned| heap.memory().size().min(i32::MAX as usize) as u32;
-        RingClientArgument {
-            header: self.ring.device_address(),
-            slots: self.ring.device_address() + RingLayout::slot_offset(0) as u64,
+        let addresses = RingAddresses {
+            ring: self.ring.device_address(),
             up: self.up.device_address(),
             down: self.down.device_address(),
             laps: self.state.words_address(),
             stop: self.state.stop.0.device_address(),
-            slot_count: self.layout.slots(),
-            first_ticket: self.layout.first_ticket(),
-            up_bytes: reach(&self.up),
-            down_bytes: reach(&self.down),
-        }
+        };
+        let (up_bytes, down_bytes) = (self.up.memory().size(), self.down.memory().size());
+        RingClientArgument::new(self.layout, addresses, up_bytes, down_bytes)
     }
 
     /// Ends every device thread that waits on this ring, now or later.
@@ -145,18 +142,12 @@ impl GpuPorts {
 
     /// The argument to give to the kernel.
     pub fn client(&self) -> PortClientArgument {
-        let (layout, address) = (self.layout, |at: usize| self.region.device_address() + at as u64);
-        PortClientArgument {
-            inboxes: address(layout.outbox(Side::Server, 0)),
-            outboxes: address(layout.outbox(Side::Client, 0)),
-            headers: address(layout.header(0)),
-            slots: address(layout.slot(0, 0)),
+        let addresses = PortAddresses {
+            region: self.region.device_address(),
             locks: self.state.words_address(),
             stop: self.state.stop.0.device_address(),
-            port_count: layout.ports(),
-            lanes: layout.lanes(),
-            release: layout.release().version(),
-        }
+        };
+        PortClientArgument::new(self.layout, addresses)
     }
 
     /// Ends every group of device threads that waits on these ports, now or later.

@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, CudaModule, CudaStream, DeviceRepr, DriverError, result};
 use warpcall_world::{Memory, SharedMemory};
 
-use crate::GpuError;
+use crate::{GpuError, PortClientArgument, RingClientArgument};
 
 /// A GPU, and the stream on which warpcall prepares its memory.
 #[derive(Clone)]
@@ -130,39 +130,6 @@ impl Pinned {
     pub fn device_address(&self) -> u64 {
         self.address
     }
-}
-
-/// A kernel argument of type `warpcall::ring::Client`. The default is for a kernel that will not
-/// use it.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct RingClientArgument {
-    pub(crate) header: u64,
-    pub(crate) slots: u64,
-    pub(crate) up: u64,
-    pub(crate) down: u64,
-    pub(crate) laps: u64,
-    pub(crate) stop: u64,
-    pub(crate) slot_count: u32,
-    pub(crate) first_ticket: u32,
-    pub(crate) up_bytes: u32,
-    pub(crate) down_bytes: u32,
-}
-
-/// A kernel argument of type `warpcall::ports::Client`. The default is for a kernel that will not
-/// use it.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct PortClientArgument {
-    pub(crate) inboxes: u64,
-    pub(crate) outboxes: u64,
-    pub(crate) headers: u64,
-    pub(crate) slots: u64,
-    pub(crate) locks: u64,
-    pub(crate) stop: u64,
-    pub(crate) port_count: u32,
-    pub(crate) lanes: u32,
-    pub(crate) release: u32,
 }
 
 // SAFETY: it is `repr(C)` integers, laid out as the header's struct.

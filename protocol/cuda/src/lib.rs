@@ -25,6 +25,7 @@
 //!
 //! [`GpuRing`] and [`GpuPorts`] are the memory alone, for a server that is built by hand.
 
+mod arguments;
 mod clients;
 mod device;
 mod driver;
@@ -33,10 +34,13 @@ mod gpu_server;
 mod headers;
 mod nvrtc;
 
+pub use arguments::{
+    ClientType, PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
+};
 pub use clients::{GpuPorts, GpuRing};
 pub use cudarc;
 pub use device::{CudaDevice, CudaQueue, ProcessGpus};
-pub use driver::{Gpu, Pinned, PortClientArgument, RingClientArgument};
+pub use driver::{Gpu, Pinned};
 pub use error::GpuError;
 pub use gpu_server::{GpuServer, GpuServerBuilder};
 pub use headers::{HEADERS, write_headers};

@@ -22,8 +22,12 @@ struct Header {
 };
 static_assert(sizeof(Packet) == 64 && sizeof(Header) == 16, "these sizes are on the wire");
 
-// A kernel argument: warpcall_cuda::GpuPorts::client() makes it.
-struct Client {
+// PTX keeps only the size and the alignment of a parameter's type. This variable and the unusual
+// alignment below are how `warpcall run` tells a Client from other structs.
+__attribute__((used)) static __device__ u8 warpcall_ports_client;
+
+// A kernel argument: warpcall_cuda::PortClientArgument.
+struct alignas(64) Client {
   const u32* inboxes;
   u32* outboxes;
   Header* headers;

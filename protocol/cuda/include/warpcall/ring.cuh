@@ -124,8 +124,12 @@ struct Ticket {
   u32 number;
 };
 
-// A kernel argument: warpcall_cuda::GpuRing::client() makes it.
-struct Client {
+// PTX keeps only the size and the alignment of a parameter's type. This variable and the unusual
+// alignment below are how `warpcall run` tells a Client from other structs.
+__attribute__((used)) static __device__ u8 warpcall_ring_client;
+
+// A kernel argument: warpcall_cuda::RingClientArgument.
+struct alignas(32) Client {
   Header* header;
   Record* slots;
   u8* up;

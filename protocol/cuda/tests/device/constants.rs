@@ -80,6 +80,7 @@ fn the_rings_constants_are_the_declared_ones() {
     assert.layout("ring::Header", header::BYTES, &words);
     assert.layout("ring::Stat", ring::STAT_BYTES, &[("error", ring::STAT_BYTES - 4)]);
     assert.layout("ring::Client", size_of::<RingClientArgument>(), &[]);
+    assert.equal("alignof(ring::Client)", RingClientArgument::TYPE.alignment);
     assert.compile();
 }
 
@@ -99,6 +100,7 @@ fn the_ports_constants_are_the_declared_ones() {
     assert.layout("ports::Packet", Packet::BYTES, &[]);
     assert.layout("ports::Header", ports::Header::BYTES, &[("lanes", 0), ("opcode", 8)]);
     assert.layout("ports::Client", size_of::<PortClientArgument>(), &[]);
+    assert.equal("alignof(ports::Client)", PortClientArgument::TYPE.alignment);
     assert.compile();
 }
 

@@ -11,9 +11,11 @@ use std::sync::{Arc, LazyLock};
 use std::{env, fs, thread};
 
 use libloading::Library;
-use warpcall_cuda::{Host, write_headers};
+use warpcall_cuda::{
+    Host, PortAddresses, PortClientArgument, RingAddresses, RingClientArgument, write_headers,
+};
 use warpcall_server::{Builder, Server, Summary, Survey};
-use warpcall_wire::ports::{PortLayout, Side};
+use warpcall_wire::ports::PortLayout;
 use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Memory, Order, OsThreads, Scope, SharedMemory};
 
@@ -53,25 +55,20 @@ impl Region {
         Self(Arc::new(memory), base.as_ptr().expose_provenance() as u64)
     }
 
-    fn at(&self, offset: usize) -> u64 {
-        self.1 + offset as u64
-    }
-
     fn raise(&self) {
         // Relaxed: a stop word publishes nothing.
         self.0.store(0, 1, Order::Relaxed, Scope::System);
     }
 }
 
-/// A `Client` of either header, as words.
-type ClientWords = [u64; 8];
 type Kernel = unsafe extern "C" fn();
-type RunThread = unsafe extern "C" fn(Kernel, &ClientWords, &ClientWords, u64, u64, u32, u32);
+type RunThread =
+    unsafe extern "C" fn(Kernel, &RingClientArgument, &PortClientArgument, u64, u64, u32, u32);
 
 pub struct OnCpu {
     server: Server,
-    ring: ClientWords,
-    ports: ClientWords,
+    ring: RingClientArgument,
+    ports: PortClientArgument,
     laps: Region,
     stop: Region,
     _kept: [Region; 2],
@@ -92,30 +89,14 @@ impl OnCpu {
             4,
         ]
         .map(Region::new);
-        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let heap_bytes = Setup::RING_HEAP_BYTES as u32;
+        let ring_addresses =
+            RingAddresses { ring: ring.1, up: up.1, down: down.1, laps: laps.1, stop: stop.1 };
+        let port_addresses = PortAddresses { region: ports.1, locks: locks.1, stop: stop.1 };
+        let heap_bytes = Setup::RING_HEAP_BYTES;
         let on_exit = stop.clone();
         Self {
-            ring: [
-                ring.1,
-                ring.at(RingLayout::slot_offset(0)),
-                up.1,
-                down.1,
-                laps.1,
-                stop.1,
-                pair(setup.slots, 0),
-                pair(heap_bytes, heap_bytes),
-            ],
-            ports: [
-                ports.at(port_layout.outbox(Side::Server, 0)),
-                ports.at(port_layout.outbox(Side::Client, 0)),
-                ports.at(port_layout.header(0)),
-                ports.at(port_layout.slot(0, 0)),
-                locks.1,
-                stop.1,
-                pair(Setup::PORTS, 1),
-                setup.release.version().into(),
-            ],
+            ring: RingClientArgument::new(ring_layout, ring_addresses, heap_bytes, heap_bytes),
+            ports: PortClientArgument::new(port_layout, port_addresses),
             server: configure(Server::builder(host, Arc::new(OsThreads)))
                 .ring(ring_layout, RingMemory { ring: ring.0, up: up.0, down: down.0 })
                 .ports(port_layout, ports.0)
