@@ -1,4 +1,5 @@
-// grep -rFnaH. `list` walks the folder, and then each warp of `search` takes one file at a time.
+// grep -rFnaH. The first launch walks the folder and asks for a second, in which each warp takes
+// one file at a time.
 #include <warpcall/libc.cuh>
 #include <warpcall/lz4_reader.cuh>
 
@@ -57,17 +58,15 @@ __device__ void visit(ring::Io& io, const ports::Client& ports, Text path, ring:
 }
 
 // One thread. As grep -r does, it follows a link only if that is the root.
-extern "C" __global__ void list(ring::Client ring, ports::Client ports, const char* root,
-                                u64 device, u64 inode) {
-  output_device = device;
-  output_inode = inode;
-  ring::Io io = ring::Io::for_thread(ring);
+__device__ void list(const ring::Client& ring, const ports::Client& ports, const char* root) {
+  ring::Io io(ring, 0, 1);
   u32 used = 0;
   visit(io, ports, root, ring::Links::FOLLOW, used);
   for (ring::Listing::Iterator entry{names}; entry.at < names + used; ++entry) {
     visit(io, ports, *entry, ring::Links::DO_NOT_FOLLOW, used);
   }
-  if (file_count == 0) ring.set_exit_code(exit_code());
+  if (file_count == 0) return ring.set_exit_code(exit_code());
+  ring.set_rerun(ring::Rerun::NOW);
 }
 
 // A warp's output. Files print in the order of the list, so the output is the same on every run.
@@ -225,8 +224,7 @@ __device__ const char* search_file(ring::Io& io, Window& window, Scanner scanner
   return nullptr;
 }
 
-// Blocks of one warp.
-extern "C" __global__ void search(ring::Client ring, ports::Client ports, const char* pattern) {
+__device__ void search(const ring::Client& ring, const ports::Client& ports, const char* pattern) {
   __shared__ alignas(8) u8 output[OUTPUT_BYTES];
   const Group warp = Group::warp();
   ring::Io io = ring::Io::for_warp(ring);
@@ -245,4 +243,16 @@ extern "C" __global__ void search(ring::Client ring, ports::Client ports, const 
     __threadfence();
     atomicAdd(&printing_file, 1);
   }
+}
+
+// Blocks of one warp, each of which needs 1 MiB of the ring's down heap and 2 MiB of the device
+// heap. `device` and `inode` name the file that standard output goes to, or are 0.
+extern "C" __global__ void __launch_bounds__(WARP_LANES)
+    grep(ring::Client ring, ports::Client ports, const char* pattern, const char* root, u64 device,
+         u64 inode) {
+  if (ring.runs() != 0) return search(ring, ports, pattern);
+  if (thread_id() != 0) return;
+  output_device = device;
+  output_inode = inode;
+  list(ring, ports, root);
 }

@@ -1,4 +1,4 @@
-//! A grep whose kernels list a folder and decode compressed reads of its files:
+//! A grep whose kernel lists a folder and decodes compressed reads of its files:
 //! `cargo run --release --example grep -- unsafe protocol`.
 
 #![allow(unsafe_code)]
@@ -41,8 +41,7 @@ fn run(options: Options) -> anyhow::Result<Option<i32>> {
     let pattern = options.pattern.as_encoded_bytes();
     ensure!(!pattern.contains(&b'\n'), "the pattern must be one line");
     let gpu = Gpu::open(0)?;
-    let module = gpu.compile(include_str!("kernel.cu"))?;
-    let (list, search) = (module.load_function("list")?, module.load_function("search")?);
+    let grep = gpu.compile(include_str!("kernel.cu"))?.load_function("grep")?;
     let upload = |text: &[u8]| gpu.stream().clone_htod(&[text, b"\0"].concat());
     let (root, pattern) = (upload(options.path.as_os_str().as_encoded_bytes())?, upload(pattern)?);
 
@@ -50,14 +49,13 @@ fn run(options: Options) -> anyhow::Result<Option<i32>> {
     let server = server.ring_heaps(UP_BYTES, DOWN_BYTES).device_heap(DEVICE_HEAP_BYTES).start()?;
     let output = File::from(io::stdout().as_fd().try_clone_to_owned()?).metadata()?;
     let (device, inode) = (output.dev(), output.ino());
-    let mut launch = gpu.stream().launch_builder(&list);
-    launch.arg(server.ring()).arg(server.ports()).arg(&root).arg(&device).arg(&inode);
-    // SAFETY: these are the kernel's parameters, in order, and the text ends in a NUL.
-    unsafe { launch.launch(common::shape(1, 1)) }?;
-    let mut launch = gpu.stream().launch_builder(&search);
-    launch.arg(server.ring()).arg(server.ports()).arg(&pattern);
-    // SAFETY: the same.
-    unsafe { launch.launch(common::shape(WARPS as u32, 32)) }?;
+    server.rerun(|| {
+        let mut launch = gpu.stream().launch_builder(&grep);
+        launch.arg(server.ring()).arg(server.ports());
+        launch.arg(&pattern).arg(&root).arg(&device).arg(&inode);
+        // SAFETY: these are the kernel's parameters, in order, and each text ends in a NUL.
+        unsafe { launch.launch(common::shape(WARPS as u32, 32)) }
+    })?;
     Ok(server.finish()?.exit_code)
 }
 
