@@ -1,7 +1,6 @@
 //! What can go wrong between a program and its GPU.
 
 use cudarc::driver::DriverError;
-use cudarc::nvrtc::result::NvrtcError;
 use warpcall_server::SetupError;
 use warpcall_wire::LayoutError;
 
@@ -27,10 +26,12 @@ pub enum GpuError {
     NoCompiler,
     #[error("this NVRTC has no target from compute capability 7.0 to {0}.{1}")]
     NoTarget(i32, i32),
-    #[error("NVRTC failed with {:?}", .0.0)]
-    Compiler(NvrtcError),
+    #[error("NVRTC failed with code {0}")]
+    Compiler(i32),
     #[error("the kernel does not compile:\n{0}")]
     Source(String),
+    #[error("the CUDA driver refuses the PTX with {:?}\n{}", .0.0, .1)]
+    Ptx(DriverError, String),
     #[error(transparent)]
     Device(#[from] warpcall_world::DeviceError),
     #[error(transparent)]
@@ -44,11 +45,5 @@ pub enum GpuError {
 impl From<DriverError> for GpuError {
     fn from(error: DriverError) -> Self {
         Self::Driver(error)
-    }
-}
-
-impl From<NvrtcError> for GpuError {
-    fn from(error: NvrtcError) -> Self {
-        Self::Compiler(error)
     }
 }

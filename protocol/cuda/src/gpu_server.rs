@@ -5,50 +5,44 @@ use std::sync::Arc;
 use cudarc::driver::{CudaSlice, DevicePtr, DriverError};
 use warpcall_server::{Builder, Server, Summary, Survey};
 use warpcall_wire::Permission;
-use warpcall_wire::ports::{PortLayout, Release};
-use warpcall_wire::ring::RingLayout;
+use warpcall_wire::ports::Release;
 use warpcall_world::{Host, OsThreads};
 
 use crate::clients::StopWord;
-use crate::{Gpu, GpuError, GpuPorts, GpuRing, PortClientArgument, RingClientArgument};
+use crate::{Attachment, Gpu, GpuError, GpuPorts, GpuRing, PortClientArgument, RingClientArgument};
 
 /// A [`GpuServer`] that has not started yet.
 #[must_use]
 pub struct GpuServerBuilder {
     gpu: Gpu,
     server: Builder,
-    ring_slots: u32,
-    up_bytes: usize,
-    down_bytes: usize,
-    port_count: u32,
-    release: Release,
-    device_heap_bytes: usize,
+    sizes: Attachment,
 }
 
 impl GpuServerBuilder {
     /// Sets how many slots the ring has: a power of two, and 16,384 by default.
     pub fn ring_slots(self, ring_slots: u32) -> Self {
-        Self { ring_slots, ..self }
+        Self { sizes: Attachment { ring_slots, ..self.sizes }, ..self }
     }
 
     /// Sets the sizes of the ring's heaps, for payloads and for results: 16 MiB each by default.
     pub fn ring_heaps(self, up_bytes: usize, down_bytes: usize) -> Self {
-        Self { up_bytes, down_bytes, ..self }
+        Self { sizes: Attachment { up_bytes, down_bytes, ..self.sizes }, ..self }
     }
 
     /// Sets how many ports there are: 1,024 by default.
     pub fn port_count(self, port_count: u32) -> Self {
-        Self { port_count, ..self }
+        Self { sizes: Attachment { port_count, ..self.sizes }, ..self }
     }
 
     /// Sets the LLVM release whose layout and numbers the ports have: 23 by default.
     pub fn release(self, release: Release) -> Self {
-        Self { release, ..self }
+        Self { sizes: Attachment { release, ..self.sizes }, ..self }
     }
 
     /// Sets how much device memory the ports' MALLOC hands out: 16 MiB by default.
     pub fn device_heap(self, device_heap_bytes: usize) -> Self {
-        Self { device_heap_bytes, ..self }
+        Self { sizes: Attachment { device_heap_bytes, ..self.sizes }, ..self }
     }
 
     /// Grants a permission.
@@ -64,23 +58,21 @@ impl GpuServerBuilder {
 
     /// Allocates the memory and starts the server. Launch kernels after this.
     pub fn start(self) -> Result<GpuServer, GpuError> {
-        let Self { gpu, server, .. } = self;
-        let ring_layout = RingLayout::new(self.ring_slots)?;
-        let port_layout = PortLayout::new(self.release, self.port_count, 32)?;
-        let ring = GpuRing::new(&gpu, ring_layout, self.up_bytes, self.down_bytes)?;
+        let Self { gpu, server, sizes } = self;
+        let (ring_layout, port_layout) = sizes.layouts()?;
+        let ring = GpuRing::new(&gpu, ring_layout, sizes.up_bytes, sizes.down_bytes)?;
         let ports = GpuPorts::new(&gpu, port_layout)?;
-        let heap: CudaSlice<u8> = gpu.stream().alloc_zeros(self.device_heap_bytes.max(1))?;
+        let heap: CudaSlice<u8> = gpu.stream().alloc_zeros(sizes.device_heap_bytes.max(1))?;
         // The kernel may be launched on another stream.
         gpu.stream().synchronize()?;
 
         let stop_words = StopWords([ring.stop_word().clone(), ports.stop_word().clone()]);
         let on_exit = stop_words.clone();
-        let server = server
-            .ring(ring_layout, ring.memory())
-            .ports(port_layout, ports.region())
-            .device_heap(heap.device_ptr(gpu.stream()).0, self.device_heap_bytes as u64)
-            .watch_exit(move |_| on_exit.raise())
-            .start()?;
+        let heap_address = heap.device_ptr(gpu.stream()).0;
+        let server =
+            sizes.serve(server, ring.memory(), ports.region(), heap_address, move || {
+                on_exit.raise()
+            })?;
         let arguments = (ring.client(), ports.client());
         Ok(GpuServer {
             stop: StopOnDrop(stop_words),
@@ -152,12 +144,7 @@ impl GpuServer {
         GpuServerBuilder {
             gpu: gpu.clone(),
             server: Server::builder(host, Arc::new(OsThreads)),
-            ring_slots: 1 << 14,
-            up_bytes: 16 << 20,
-            down_bytes: 16 << 20,
-            port_count: 1024,
-            release: Release::Llvm23,
-            device_heap_bytes: 16 << 20,
+            sizes: Attachment::default(),
         }
     }
 

@@ -26,17 +26,20 @@
 //! [`GpuRing`] and [`GpuPorts`] are the memory alone, for a server that is built by hand.
 
 mod arguments;
+mod attachment;
 mod clients;
 mod device;
 mod driver;
 mod error;
 mod gpu_server;
 mod headers;
+mod kernel;
 mod nvrtc;
 
 pub use arguments::{
     ClientType, PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
 };
+pub use attachment::Attachment;
 pub use clients::{GpuPorts, GpuRing};
 pub use cudarc;
 pub use device::{CudaDevice, CudaQueue, ProcessGpus};
@@ -44,7 +47,8 @@ pub use driver::{Gpu, Pinned};
 pub use error::GpuError;
 pub use gpu_server::{GpuServer, GpuServerBuilder};
 pub use headers::{HEADERS, write_headers};
-pub use nvrtc::compile;
+pub use kernel::{GpuKernel, flush_printf};
+pub use nvrtc::{Nvrtc, compile, toolkit_folders};
 pub use warpcall_wire::Permission;
 pub use warpcall_wire::ports::Release;
 pub use warpcall_world::{Host, OsFiles};
