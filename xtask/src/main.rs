@@ -22,6 +22,8 @@ use clap::Parser;
 enum Task {
     /// Runs `warpcall conformance`, with all of its options.
     Conformance,
+    /// Runs `warpcall run`, with all of its options.
+    Run,
     /// Runs `warpcall replay`, with all of its options.
     Replay,
     /// Runs `warpcall storage`, with all of its options.
@@ -32,7 +34,7 @@ enum Task {
     Test,
     /// Rewrites the golden files from cases that pass all their other checks.
     Bless,
-    /// Compiles the script kernel to its committed PTX, with $NVCC or the nvcc on the path.
+    /// Compiles the script kernel and the examples to their committed PTX, with $NVCC or the nvcc on the path.
     Kernels,
     /// Follows the tutorial in a crate outside the workspace, and checks what each command prints.
     Tutorial,
@@ -97,7 +99,7 @@ fn run_package(package: &str, arguments: impl Iterator<Item = OsString>) -> Exit
 fn hand_over(task: &str) -> Option<ExitCode> {
     let from_the_task = env::args_os().skip(1);
     Some(match task {
-        "conformance" | "replay" | "storage" | "libraries" => warpcall(from_the_task),
+        "conformance" | "run" | "replay" | "storage" | "libraries" => warpcall(from_the_task),
         "loom" | "shuttle" => run_package("warpcall-models", from_the_task),
         "mutants" => run_package("warpcall-mutants", from_the_task.skip(1)),
         _ => return None,
@@ -118,6 +120,7 @@ fn main() -> ExitCode {
         Err(error) => return warpcall::report_usage(&error),
         Ok(
             Task::Conformance
+            | Task::Run
             | Task::Replay
             | Task::Storage
             | Task::Libraries

@@ -1,6 +1,7 @@
 //! What a run prints: a line for each case, then each failure, then the counts.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -34,6 +35,24 @@ fn schedules(count: u64) -> String {
 /// `word` as a shell would need it.
 pub(crate) fn quoted(word: &str) -> String {
     shlex::try_quote(word).unwrap_or_default().into_owned()
+}
+
+/// `text` with nothing in it that a terminal would act on.
+pub(crate) fn inert(text: &str) -> String {
+    let shown = |it: char| match it {
+        '\n' | '\t' => it.to_string(),
+        _ if it.is_control() => it.escape_default().to_string(),
+        _ => it.to_string(),
+    };
+    text.replace("\r\n", "\n").chars().map(shown).collect()
+}
+
+/// `word` as a shell would need it, on one line and with no raw control character.
+pub(crate) fn shell_word(word: &OsStr) -> String {
+    match word.to_str() {
+        Some(text) if !text.contains(char::is_control) => quoted(text),
+        _ => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),
+    }
 }
 
 /// A failure's story, and last the command that runs it again.

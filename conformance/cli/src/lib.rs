@@ -14,6 +14,7 @@ mod console;
 mod fuzz;
 mod libraries;
 mod replay;
+mod run;
 mod storage;
 
 use std::env;
@@ -38,6 +39,9 @@ enum Command {
     /// Runs the conformance cases against the real server.
     #[command(after_help = conformance::AFTER_HELP)]
     Conformance(conformance::Arguments),
+    /// Launches a kernel from a .ptx or .cu file, in the simulator or on a GPU.
+    #[command(after_help = run::AFTER_HELP)]
+    Run(run::Arguments),
     /// Sends the server requests that are generated from its opcodes' declarations.
     #[command(after_help = fuzz::AFTER_HELP)]
     Fuzz(fuzz::Arguments),
@@ -94,7 +98,9 @@ pub fn run_suite(
     arguments: impl IntoIterator<Item = OsString>,
     program: &str,
 ) -> ExitCode {
-    let outcome = match Command::try_parse_from([program.into()].into_iter().chain(arguments)) {
+    let words: Vec<_> = arguments.into_iter().collect();
+    let outcome = match Command::try_parse_from([&program.into()].into_iter().chain(&words)) {
+        Ok(Command::Run(arguments)) => return run::run(&arguments, &words, program),
         Ok(Command::Conformance(arguments)) => conformance::run(&arguments, suite, program),
         Ok(Command::Fuzz(arguments)) => fuzz::run(&arguments, suite, program),
         Ok(Command::Replay(arguments)) => replay::run(&arguments, suite),

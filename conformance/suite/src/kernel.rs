@@ -13,9 +13,14 @@ pub const NVCC_FLAGS: &[&str] = &["-ptx", "-arch=compute_75", "-std=c++17", "-O3
 
 /// The first line of PTX that `compiler`, a version, made from today's sources and flags.
 pub fn stamp(compiler: &str) -> String {
+    stamp_of(SOURCE, NVCC_FLAGS, compiler)
+}
+
+/// The same for any source that uses the headers.
+pub fn stamp_of(source: &str, flags: &[&str], compiler: &str) -> String {
     let mut hash = Xxh3::new();
     let headers = warpcall_cuda::HEADERS.iter().flat_map(|&(name, text)| [name, text]);
-    for input in headers.chain([SOURCE, compiler]).chain(NVCC_FLAGS.iter().copied()) {
+    for input in headers.chain([source, compiler]).chain(flags.iter().copied()) {
         hash.update(input.as_bytes());
         hash.update(&[0]);
     }

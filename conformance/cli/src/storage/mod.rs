@@ -13,9 +13,9 @@ use warpcall_cufile_kit::DEVICES_MAX;
 
 use self::child::Supervisor;
 use self::stage::Stage;
-use self::story::{Story, shell_word};
+use self::story::Story;
 use crate::Outcome;
-use crate::console::print;
+use crate::console::{print, shell_word};
 
 pub(crate) const AFTER_HELP: &str = "\
 The program must be linked dynamically, against NVIDIA's or AMD's libraries or those of

@@ -1,13 +1,12 @@
 //! Judging one run, and telling it.
 
-use std::ffi::OsStr;
 use std::os::unix::process::ExitStatusExt;
 
 use signal_hook::low_level::signal_name;
 use warpcall_cufile_kit::Record;
 
 use super::child::{Ending, Run};
-use crate::console::quoted;
+use crate::console::inert;
 
 /// Of a longer list, this many from each end are shown.
 const LINES_AT_EACH_END: usize = 10;
@@ -18,24 +17,6 @@ pub(super) struct Story {
     ending: Ending,
     output: String,
     records: Vec<Record>,
-}
-
-/// `text` with nothing in it that a terminal would act on.
-fn inert(text: &str) -> String {
-    let shown = |it: char| match it {
-        '\n' | '\t' => it.to_string(),
-        _ if it.is_control() => it.escape_default().to_string(),
-        _ => it.to_string(),
-    };
-    text.replace("\r\n", "\n").chars().map(shown).collect()
-}
-
-/// `word` as a shell would need it, on one line and with no raw control character.
-pub(super) fn shell_word(word: &OsStr) -> String {
-    match word.to_str() {
-        Some(text) if !text.contains(char::is_control) => quoted(text),
-        _ => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),
-    }
 }
 
 fn section(title: &str, text: &str) -> Option<String> {

@@ -1,0 +1,99 @@
+//! Matching what the user gave to a kernel's parameters.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::argument::Argument;
+use crate::signature::{Signature, Slot};
+
+const ADDRESS_BYTES: usize = 8;
+
+/// An argument, and what messages call it.
+pub(crate) struct Given {
+    pub(crate) label: String,
+    pub(crate) argument: Argument,
+}
+
+fn parse(spec: &OsString) -> Result<Given, String> {
+    let label = format!("--arg {}", spec.display());
+    match Argument::parse(spec) {
+        Ok(argument) => Ok(Given { label, argument }),
+        Err(cause) => Err(format!("{label}: {cause}")),
+    }
+}
+
+fn command_line(image: &Path, words: &[OsString]) -> [Given; 2] {
+    let words = [image.as_os_str()].into_iter().chain(words.iter().map(AsRef::as_ref));
+    let words: Vec<_> = words.map(|word| word.as_bytes().to_vec()).collect();
+    let count = Argument::Integer((words.len() as u32).to_le_bytes().into());
+    [("argc", count), ("argv", Argument::Texts(words))]
+        .map(|(name, argument)| Given { label: format!("the {name} of `-- ARGS`"), argument })
+}
+
+/// Whether the kernel's name shows that all it still needs is an `int` and a `char**`.
+fn lacks_only_a_command_line(signature: &Signature, given: &VecDeque<Given>) -> bool {
+    let plain = given.iter().filter(|it| !matches!(it.argument, Argument::Client(_))).count();
+    let rest = signature.slots.iter().filter(|slot| slot.client.is_none()).skip(plain);
+    let types = rest.map(|slot| Some(slot.source_type.as_ref()?.replace(" const", "")));
+    types.collect::<Option<Vec<_>>>().is_some_and(|types| types == ["int", "char**"])
+}
+
+fn check_fit(argument: &Argument, slot: &Slot) -> Result<(), String> {
+    let parameter = &slot.parameter;
+    let (bytes, what) = match argument {
+        Argument::Integer(bytes) => (bytes.len(), "an integer"),
+        Argument::Float(bytes) => (bytes.len(), "a float"),
+        Argument::Bytes(bytes) => (bytes.len(), "a value"),
+        Argument::Client(client) => (client.description().bytes, "a client"),
+        _ => (ADDRESS_BYTES, "an address"),
+    };
+    // `b` stands for bits of any type, which is all that some compilers say.
+    let takes_float = match (slot.source_type.as_deref(), parameter.element.chars().next()) {
+        (Some("float" | "double"), _) | (_, Some('f')) => Some(true),
+        (_, Some('u' | 's')) => Some(false),
+        _ => None,
+    };
+    let is_of_its_kind = match (argument, slot.client) {
+        (Argument::Bytes(_), _) => true,
+        (Argument::Client(given), Some(expected)) => *given == expected,
+        _ => takes_float.is_none_or(|it| it == matches!(argument, Argument::Float(_))),
+    };
+    if bytes == parameter.bytes && is_of_its_kind {
+        return Ok(());
+    }
+    Err(format!("it is {what} of {bytes} byte{}", if bytes == 1 { "" } else { "s" }))
+}
+
+/// An argument for each parameter, or else what is wrong.
+pub(crate) fn bind(
+    signature: &Signature,
+    specs: &[OsString],
+    image: &Path,
+    words: Option<&[OsString]>,
+) -> Result<Vec<Given>, String> {
+    let mut given = specs.iter().map(parse).collect::<Result<VecDeque<_>, _>>()?;
+    if words.is_some() || lacks_only_a_command_line(signature, &given) {
+        given.extend(command_line(image, words.unwrap_or_default()));
+    }
+    // That is the way out for a struct which only looks like a client.
+    let fills_in_clients = given.len() != signature.slots.len();
+    let mut bound = Vec::new();
+    for (index, slot) in signature.slots.iter().enumerate() {
+        let next = given.front().map(|next| &next.argument);
+        let next = match slot.client.map(Argument::Client) {
+            Some(argument) if fills_in_clients && next != Some(&argument) => {
+                Given { label: format!("parameter {index}"), argument }
+            }
+            _ => given.pop_front().ok_or_else(|| format!("parameter {index} has no --arg"))?,
+        };
+        check_fit(&next.argument, slot)
+            .map_err(|cause| format!("{} does not fit parameter {index}: {cause}", next.label))?;
+        bound.push(next);
+    }
+    match given.front() {
+        Some(extra) => Err(format!("there is no parameter left for {}", extra.label)),
+        None => Ok(bound),
+    }
+}

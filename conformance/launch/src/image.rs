@@ -1,0 +1,44 @@
+//! A user's file, as PTX that has been read.
+
+use std::path::{Path, PathBuf};
+
+use warpcall_ptx::Module;
+
+use crate::{Compiler, Error, input};
+
+const IMAGE_BYTES_MAX: usize = 256 << 20;
+/// How files of machine code start: a cubin, an object or a program; a fat binary; an archive.
+const BINARY_STARTS: [&[u8]; 3] = [b"\x7fELF", b"\x50\xed\x55\xba", b"!<arch>"];
+
+/// The kernels of a `.ptx` or a `.cu` file.
+#[derive(Clone)]
+pub struct Image {
+    pub(crate) path: PathBuf,
+    pub(crate) ptx: std::sync::Arc<str>,
+    pub(crate) module: Module,
+}
+
+impl Image {
+    /// Reads a `.ptx` file, or compiles a `.cu` file.
+    pub fn load(path: &Path, compiler: &Compiler) -> Result<Self, Error> {
+        let (bytes, name) = (input::read(path, IMAGE_BYTES_MAX)?, path.display().to_string());
+        if BINARY_STARTS.iter().any(|start| bytes.starts_with(start)) {
+            return Err(Error(format!(
+                "{name} is machine code, and only PTX can be run. Name its .cu file, or make PTX \
+                 with `nvcc -ptx` or `cuobjdump -ptx`."
+            )));
+        }
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let (ptx, name) = match extension.to_str() {
+            Some("cu") => (compiler.compile(path, &text)?, format!("{name} (as PTX)")),
+            Some("ptx") if compiler.flags.is_empty() => (text.into_owned(), name),
+            Some("ptx") => {
+                return Err(Error(format!("{name} is compiled already, so it takes no flags")));
+            }
+            _ => return Err(Error(format!("{name} is neither a .ptx nor a .cu file"))),
+        };
+        let module = Module::parse(&name, &ptx).map_err(Error::new)?;
+        Ok(Self { path: path.to_owned(), ptx: ptx.into(), module })
+    }
+}

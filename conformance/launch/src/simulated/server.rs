@@ -1,0 +1,104 @@
+//! The real server, attached to a simulated kernel as `GpuServer` attaches it to a real one.
+
+use std::sync::{Arc, OnceLock};
+
+use warpcall_cuda::{
+    Attachment, PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
+};
+use warpcall_ptx::Machine;
+use warpcall_server::Server;
+use warpcall_sim::{Placement, SimThreads, raise, sleep};
+use warpcall_wire::ring::RingMemory;
+use warpcall_world::{Memory, Order, Scope, Threads};
+
+use super::{map, outside};
+use crate::ending::EXIT_PATIENCE;
+use crate::{Error, Plan};
+
+#[derive(Default)]
+struct ExitState {
+    code: OnceLock<i32>,
+    kernel_ended: OnceLock<()>,
+}
+
+/// The first EXIT or ABORT. It outlives the run, which it ends if the kernel does not.
+#[derive(Clone, Default)]
+pub(super) struct Exit(Arc<ExitState>);
+
+impl Exit {
+    /// Its code, if the kernel did not end.
+    pub(super) fn code(&self) -> Option<i32> {
+        self.0.code.get().copied().filter(|_| self.0.kernel_ended.get().is_none())
+    }
+
+    fn note(&self, code: i32) {
+        let exit = self.clone();
+        let watch = move || {
+            sleep(EXIT_PATIENCE);
+            if exit.code().is_some() {
+                raise("the kernel runs on after its exit");
+            }
+        };
+        if self.0.code.set(code).is_ok() {
+            // Without this thread, the step limit ends the run.
+            _ = SimThreads.spawn("exit watcher", Box::new(watch));
+        }
+    }
+}
+
+pub(super) struct SimServer {
+    server: Server,
+    clients: (RingClientArgument, PortClientArgument),
+    exit: Exit,
+}
+
+impl SimServer {
+    pub(super) fn start(plan: &Plan, machine: &Machine, exit: Exit) -> Result<Self, Error> {
+        let sizes = Attachment::default();
+        let (ring_layout, port_layout) = sizes.layouts().map_err(Error::new)?;
+        let zeroed = |name: &'static str, size, placement| {
+            map(machine, vec![0; size], placement, move |at| format!("byte {at} of {name}"))
+        };
+        let ring = zeroed("the ring", ring_layout.ring_bytes(), Placement::Pinned)?;
+        let up = zeroed("the up heap", sizes.up_bytes, Placement::Pinned)?;
+        let down = zeroed("the down heap", sizes.down_bytes, Placement::Pinned)?;
+        let laps = zeroed("the lap counters", ring_layout.lap_bytes(), Placement::Device)?;
+        let ports = zeroed("the ports", port_layout.region_bytes(), Placement::Pinned)?;
+        let locks = zeroed("the ports' locks", port_layout.lock_bytes(), Placement::Device)?;
+        let heap = zeroed("the device heap", sizes.device_heap_bytes, Placement::Device)?;
+        let stop = zeroed("the stop word", 4, Placement::Pinned)?;
+
+        let watcher = exit.clone();
+        let builder = Server::builder(outside::connect(plan.host()?)?, Arc::new(SimThreads));
+        let builder = plan.grant(builder).watch_exit(move |code| watcher.note(code));
+        let ring_memory =
+            RingMemory { ring: Arc::new(ring.1), up: Arc::new(up.1), down: Arc::new(down.1) };
+        // Relaxed: the word publishes nothing.
+        let stop_kernel = move || stop.1.store(0, 1, Order::Relaxed, Scope::System);
+        let server = (sizes.serve(builder, ring_memory, Arc::new(ports.1), heap.0, stop_kernel))
+            .map_err(Error::new)?;
+
+        let ring =
+            RingAddresses { ring: ring.0, up: up.0, down: down.0, laps: laps.0, stop: stop.0 };
+        let ports = PortAddresses { region: ports.0, locks: locks.0, stop: stop.0 };
+        let clients = (
+            RingClientArgument::new(ring_layout, ring, sizes.up_bytes, sizes.down_bytes),
+            PortClientArgument::new(port_layout, ports),
+        );
+        Ok(Self { server, clients, exit })
+    }
+
+    pub(super) fn clients(&self) -> (RingClientArgument, PortClientArgument) {
+        self.clients
+    }
+
+    /// Calls `launch_and_wait` for as long as the program asks, and gives its exit code.
+    pub(super) fn serve(
+        self,
+        launch_and_wait: impl FnMut() -> Result<(), Error>,
+    ) -> Result<i32, Error> {
+        let outcome = self.server.rerun(launch_and_wait);
+        _ = self.exit.0.kernel_ended.set(());
+        outcome.map(|()| self.server.shutdown().exit_code.unwrap_or(0))
+    }
+}
