@@ -143,12 +143,9 @@ impl<'a> Narrator<'a> {
 }
 
 fn phrase(touch: Touch, place: &str) -> String {
-    let shown = |value| {
-        if place.starts_with("the status of") {
-            Status(value).to_string()
-        } else {
-            value.to_string()
-        }
+    let shown = |value: u64| match u32::try_from(value) {
+        Ok(word) if place.starts_with("the status of") => Status(word).to_string(),
+        _ => value.to_string(),
     };
     let how = |order: Order| match (order.acquires(), order.releases()) {
         (false, false) => "relaxed",
