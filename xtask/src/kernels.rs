@@ -28,7 +28,9 @@ fn kernels() -> impl Iterator<Item = Kernel> {
         path: format!("protocol/cuda/examples/{name}/kernel"),
         flags: EXAMPLE_FLAGS,
     };
-    [script].into_iter().chain(EXAMPLES.map(example))
+    let benchmarks =
+        Kernel { path: "benches/benches/machine/kernels".to_owned(), flags: EXAMPLE_FLAGS };
+    [script, benchmarks].into_iter().chain(EXAMPLES.map(example))
 }
 
 impl Kernel {
