@@ -32,7 +32,7 @@ const KERNELS: [(&str, Native); 8] = [
 
 fn square(input: &[u32], out: &mut [u32]) {
     for (index, to) in out.iter_mut().enumerate() {
-        let term = |k| input[index / SIDE * SIDE + k].wrapping_mul(input[k * SIDE + index % SIDE]);
+        let term = |k: usize| input[index / SIDE * SIDE + k].wrapping_mul(input[k * SIDE + index % SIDE]);
         *to = (0..SIDE).map(term).fold(0, u32::wrapping_add);
     }
 }
