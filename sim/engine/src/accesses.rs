@@ -27,7 +27,7 @@ impl Engine {
     }
 
     /// The range of an access, if that is legal.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reach(
         &mut self,
         region: usize,
@@ -36,21 +36,39 @@ impl Engine {
     ) -> Option<Range<usize>> {
         self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
         let (size, placement) = (self.regions[region].bytes.len(), self.regions[region].placement);
-        let problem = if at.checked_add(length).is_none_or(|end| end > size) {
-            format!("accesses {length} bytes at offset {at} of an allocation of {size}")
-        } else if at & (alignment - 1) != 0 {
-            format!("makes a misaligned atomic access to {}", self.name(region, at))
-        } else if placement != Placement::Pinned && self.agent().view.home == Home::Host {
-            format!("accesses {}, which is device memory", self.name(region, at))
-        } else {
+        let fits = at <= size && length <= size - at;
+        let is_aligned = at & (alignment - 1) == 0;
+        if fits
+            && is_aligned
+            && (placement == Placement::Pinned || self.agent().view.home != Home::Host)
+        {
             return Some(at..at + length);
-        };
-        self.fault(&problem, Some(site));
+        }
+        self.report_illegal(region, (at, length), (fits, is_aligned), site);
         None
     }
 
+    #[cold]
+    fn report_illegal(
+        &mut self,
+        region: usize,
+        (at, length): (usize, usize),
+        (fits, is_aligned): (bool, bool),
+        site: Site,
+    ) {
+        let size = self.regions[region].bytes.len();
+        let problem = if !fits {
+            format!("accesses {length} bytes at offset {at} of an allocation of {size}")
+        } else if !is_aligned {
+            format!("makes a misaligned atomic access to {}", self.name(region, at))
+        } else {
+            format!("accesses {}, which is device memory", self.name(region, at))
+        };
+        self.fault(&problem, Some(site));
+    }
+
     /// Passes `access` on if the check found no race.
-    #[inline]
+    #[inline(always)]
     fn judge(&mut self, region: usize, access: Access, check: Result<(), Race>) -> Option<Access> {
         let (Err(race), false) = (check, self.tolerates_races) else { return Some(access) };
         self.report_race(region, access, &race);
@@ -76,7 +94,7 @@ impl Engine {
         self.report(FindingKind::Race, message, &parties);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_payload(
         &mut self,
         region: usize,
@@ -91,7 +109,7 @@ impl Engine {
         self.check_flushed(region, range, access)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(
         &mut self,
         region: usize,
@@ -101,13 +119,13 @@ impl Engine {
     ) -> Option<()> {
         let range = self.reach(region, (at, into.len(), 1), site)?;
         self.check_payload(region, &range, Kind::Read, site)?;
-        into.copy_from_slice(&self.regions[region].bytes[range]);
+        into.copy_from_slice(&self.regions[region].bytes[at..][..into.len()]);
         self.log_access((region, at), Touch::Read { bytes: into.len() }, site);
         Some(())
     }
 
     /// Returns whether it changed anything.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(
         &mut self,
         region: usize,
@@ -117,11 +135,13 @@ impl Engine {
     ) -> Option<bool> {
         let range = self.reach(region, (at, bytes.len(), 1), site)?;
         let access = self.check_payload(region, &range, Kind::Write, site)?;
-        let changes = self.regions[region].bytes[range.clone()] != *bytes;
+        let changes = self.regions[region].bytes[at..][..bytes.len()] != *bytes;
         self.note_write(region, range, access);
-        let mut woken = Vec::new();
-        self.regions[region].write(at, bytes, &mut woken);
-        self.wake_pollers(woken);
+        self.regions[region].bytes[at..][..bytes.len()].copy_from_slice(bytes);
+        if self.regions[region].is_polled {
+            let woken = self.regions[region].start_afresh(&(at..at + bytes.len()));
+            self.wake_pollers(woken);
+        }
         self.log_access((region, at), Touch::Write { bytes: bytes.len() }, site);
         Some(changes)
     }

@@ -77,7 +77,8 @@ pub(crate) enum Wait {
 pub(crate) struct Agent {
     pub(crate) view: View,
     pub(crate) watch: Watch,
-    pub(crate) spin: Spin,
+    /// It is boxed since most threads of a kernel never poll.
+    pub(crate) spin: Option<Box<Spin>>,
     /// Where a processor stands.
     pub(crate) site: Option<Site>,
     /// What its last exchange came to, until it has looked.

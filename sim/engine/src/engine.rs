@@ -10,7 +10,7 @@ use crate::model::{Polled, Region, View, Watch};
 use crate::scheduler::{Offer, Scheduler};
 use crate::simulation::Body;
 use crate::slab::Slab;
-use crate::spin::{Dozing, Spin};
+use crate::spin::Dozing;
 use crate::stream::Streams;
 use crate::threads::HostState;
 use crate::{Finding, FindingKind, LogEntry, Party, Site, Stop, stacks};
@@ -179,7 +179,7 @@ impl Engine {
         let slot = self.agents.insert(Agent {
             view,
             watch: Watch::default(),
-            spin: Spin::default(),
+            spin: None,
             site: None,
             exchange: None,
             wait: None,
@@ -273,7 +273,7 @@ impl Engine {
             (_, None) => {}
         }
         if stop == Stop::Ended {
-            self.agents.remove(slot);
+            self.agents.discard(slot);
         }
     }
 }

@@ -98,7 +98,7 @@ impl Engine {
         match (agent.wait, agent.lane) {
             (wait @ (None | Some(Wait::Flags | Wait::Doze)), _) => {
                 let (watch, runs, awaits) = (&agent.watch, wait.is_none(), agent.awaits);
-                let latest = watch.latest.into_iter().rev().flatten();
+                let latest = watch.latest.iter().rev().copied();
                 let polls: Vec<_> =
                     latest.filter(|polled| runs || watch.polled.contains(polled)).collect();
                 let polls: Vec<_> =

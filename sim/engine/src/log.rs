@@ -64,7 +64,6 @@ pub enum Touch {
 }
 
 impl Engine {
-    #[inline]
     fn logs(&self) -> bool {
         !self.tearing_down && self.log.as_ref().is_some_and(|log| log.len() < ENTRIES_MAX)
     }
@@ -82,16 +81,18 @@ impl Engine {
         log.push(LogEntry { party, deed });
     }
 
-    #[inline]
-    pub(crate) fn log_access(&mut self, (region, at): (usize, usize), touch: Touch, site: Site) {
+    #[inline(always)]
+    pub(crate) fn log_access(&mut self, place: (usize, usize), touch: Touch, site: Site) {
+        if self.log.is_some() {
+            self.describe_access(place, touch, site);
+        }
+    }
+
+    #[cold]
+    fn describe_access(&mut self, (region, at): (usize, usize), touch: Touch, site: Site) {
         if self.logs() {
-            self.log(Deed::Access {
-                touch,
-                allocation: region,
-                at,
-                place: self.name(region, at),
-                site: self.roster.sites.describe(site),
-            });
+            let (place, site) = (self.name(region, at), self.roster.sites.describe(site));
+            self.log(Deed::Access { touch, allocation: region, at, place, site });
         }
     }
 }

@@ -106,6 +106,7 @@ impl Engine {
 }
 
 impl Memory for SimMemory {
+    #[inline]
     fn size(&self) -> usize {
         self.size
     }

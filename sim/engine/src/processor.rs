@@ -88,11 +88,19 @@ pub fn launch_processors(
 
 /// The engine, for the length of one thread's turn. Nothing else that is simulated may be used
 /// meanwhile. A call that yields `None` has ended the run with a finding.
-pub struct Core<'a>(pub(crate) &'a mut Engine);
+pub struct Core<'a> {
+    engine: &'a mut Engine,
+    block: usize,
+}
 
-impl Core<'_> {
+impl<'a> Core<'a> {
+    /// That of the engine's current agent.
+    pub(crate) fn new(engine: &'a mut Engine) -> Self {
+        Self { block: engine.gpu.warps[engine.seat().0].block, engine }
+    }
+
     /// Copies payload out.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         memory: SimMemory,
@@ -100,76 +108,76 @@ impl Core<'_> {
         into: &mut [u8],
         site: Site,
     ) -> Option<()> {
-        self.0.read(memory.region, at, into, site)
+        self.engine.read(memory.region, at, into, site)
     }
 
     /// Copies payload in.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, memory: SimMemory, at: usize, bytes: &[u8], site: Site) -> Option<()> {
-        if self.0.write(memory.region, at, bytes, site)? {
-            self.0.note_effect();
+        if self.engine.write(memory.region, at, bytes, site)? {
+            self.engine.note_effect();
         }
         Some(())
     }
 
     /// The newest bytes, unseen by the model.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self, memory: SimMemory) -> &[u8] {
-        &self.0.regions[memory.region].bytes
+        &self.engine.regions[memory.region].bytes
     }
 
     /// What reports call the byte at `at`.
     pub fn name(&self, memory: SimMemory, at: usize) -> String {
-        self.0.name(memory.region, at)
+        self.engine.name(memory.region, at)
     }
 
     /// An atomic load. The turn must end after it, as after a store or an update. Several in one turn
     /// that may not be stale act as one wide load.
     pub fn load(&mut self, access: AtomicAccess, may_be_stale: bool) -> Option<u64> {
-        let value = self.0.load(access.into(), may_be_stale)?;
+        let value = self.engine.load(access.into(), may_be_stale)?;
         self.poll(access.into(), value);
         Some(value)
     }
 
     /// An atomic store.
     pub fn store(&mut self, access: AtomicAccess, value: u64) -> Option<()> {
-        if self.0.store(access.into(), value)? != value {
-            self.0.note_effect();
+        if self.engine.store(access.into(), value)? != value {
+            self.engine.note_effect();
         }
         Some(())
     }
 
     /// An atomic read-modify-write, which returns the old value.
     pub fn update(&mut self, access: AtomicAccess, change: impl FnOnce(u64) -> u64) -> Option<u64> {
-        let (old, new) = self.0.update(access.into(), change)?;
+        let (old, new) = self.engine.update(access.into(), change)?;
         if old == new {
             self.poll(access.into(), old)
         } else {
-            self.0.note_effect()
+            self.engine.note_effect()
         }
         Some(old)
     }
 
     fn poll(&mut self, Atomic { region, word, site, .. }: Atomic, value: u64) {
-        self.0.note_look(site, Some(Polled::Flag { region, word, value }));
+        self.engine.note_look(site, Some(Polled::Flag { region, word, value }));
     }
 
     /// A fence that acquires, releases or both.
     pub fn fence(&mut self, order: Order, scope: Scope) {
-        self.0.fence(order, scope);
+        self.engine.fence(order, scope);
     }
 
     /// A sequentially consistent fence. The turn must end after it.
     pub fn total_fence(&mut self, scope: Scope) {
-        let Engine { agents, current, gpu, .. } = &mut *self.0;
+        let Engine { agents, current, gpu, .. } = &mut *self.engine;
         gpu.total_fences.forget_ended_blocks(&gpu.ended_blocks);
         agents[*current].view.total_fence(scope, &mut gpu.total_fences);
     }
 
     /// The block's shared variable number `index`, if it has been [made](Self::make_shared).
-    #[inline]
+    #[inline(always)]
     pub fn shared(&self, index: usize) -> Option<SimMemory> {
-        *self.0.gpu.blocks[self.block()].shared.get(index)?
+        *self.engine.gpu.blocks[self.block].shared.get(index)?
     }
 
     /// Makes it, zeroed. It lasts as long as the block.
@@ -180,90 +188,85 @@ impl Core<'_> {
         describe: Rc<dyn Fn(usize) -> String>,
     ) -> SimMemory {
         let (block, memory) =
-            (self.block(), self.0.allocate(vec![0; size], Placement::Shared, describe));
-        let shared = &mut self.0.gpu.blocks[block].shared;
+            (self.block, self.engine.allocate(vec![0; size], Placement::Shared, describe));
+        let shared = &mut self.engine.gpu.blocks[block].shared;
         shared.resize(shared.len().max(index + 1), None);
         *shared[index].insert(memory)
     }
 
-    #[inline]
-    fn block(&self) -> usize {
-        self.0.gpu.warps[self.0.seat().0].block
-    }
-
     /// Allocates zeroed device memory.
     pub fn allocate(&mut self, size: usize, describe: Rc<dyn Fn(usize) -> String>) -> SimMemory {
-        self.0.note_effect();
-        self.0.allocate(vec![0; size], Placement::Device, describe)
+        self.engine.note_effect();
+        self.engine.allocate(vec![0; size], Placement::Device, describe)
     }
 
     /// Frees that, which races like a write to all of it. The handle must not be used again.
     pub fn free(&mut self, memory: SimMemory, site: Site) -> Option<()> {
-        self.0.check_payload(memory.region, &(0..memory.size()), Kind::Write, site)?;
-        self.0.free(memory);
-        self.0.note_effect();
+        self.engine.check_payload(memory.region, &(0..memory.size()), Kind::Write, site)?;
+        self.engine.free(memory);
+        self.engine.note_effect();
         Some(())
     }
 
     /// Enters a barrier of the lanes of `mask`. The turn must end, and the next begins after it.
     pub fn sync_warp(&mut self, mask: LaneMask, site: Site) {
-        self.0.arrive(mask, Collective::Sync, site);
+        self.engine.arrive(mask, Collective::Sync, site);
     }
 
     /// Offers `value` to the lanes of `mask` that make the same `kind` of exchange. The turn must
     /// end, and the next can take the result.
     pub fn offer(&mut self, mask: LaneMask, kind: u32, value: u64, site: Site) {
-        self.0.arrive(mask, Collective::Exchange { kind, value }, site);
+        self.engine.arrive(mask, Collective::Exchange { kind, value }, site);
     }
 
     /// What the exchange that ended the last turn came to.
     pub fn take_exchange(&mut self) -> Option<Rc<Exchange>> {
-        self.0.agent().exchange.take()
+        self.engine.agent().exchange.take()
     }
 
     /// Enters a barrier of the block. The turn must end, and the next begins after it.
     pub fn reach_barrier(&mut self, arrival: Arrival) {
-        self.0.reach_barrier(arrival);
+        self.engine.reach_barrier(arrival);
     }
 
     /// How the barrier that ended the last turn voted.
     pub fn tally(&self) -> Tally {
-        self.0.gpu.warps[self.0.seat().0].arrivals.tally
+        self.engine.gpu.warps[self.engine.seat().0].arrivals.tally
     }
 
     /// Offers this lane for a converged group of those with the same `key`. When a warp stands at
     /// several keys, the lowest goes first. The turn must end, and the next must ask who it is with.
     pub fn gather(&mut self, key: u128) {
-        self.0.gather(key);
+        self.engine.gather(key);
     }
 
     /// The group that [`gather`](Self::gather) led to.
     pub fn converged(&mut self) -> LaneMask {
-        self.0.converge()
+        self.engine.converge()
     }
 
     /// The GPU's clock. The turn must end after it, as this may be a spin.
     pub fn nanoseconds(&mut self, site: Site) -> u64 {
-        self.0.read_device_clock(site)
+        self.engine.read_device_clock(site)
     }
 
     /// Lets this much pass on the thread's clock.
     pub fn sleep(&mut self, nanoseconds: u64) {
-        self.0.sleep_on_device(nanoseconds);
+        self.engine.sleep_on_device(nanoseconds);
     }
 
     /// Stops this thread for good once its turn ends. It has not ended, so its kernel never does.
     pub fn halt(&mut self) {
-        self.0.block(Wait::Halted);
+        self.engine.block(Wait::Halted);
     }
 
     /// Ends the run with a fault. `did` follows the thread's name.
     pub fn fault(&mut self, did: &str, site: Site) {
-        self.0.fault(did, Some(site));
+        self.engine.fault(did, Some(site));
     }
 
     /// Ends the run because the thread has come to something that cannot be simulated.
     pub fn refuse(&mut self, did: &str, site: Site) {
-        self.0.blame(FindingKind::Refusal, did, Some(site));
+        self.engine.blame(FindingKind::Refusal, did, Some(site));
     }
 }

@@ -43,7 +43,7 @@ impl Body {
             }
             Self::Processor(processor) => {
                 return with_engine(|engine| {
-                    let turn = processor.run(&mut Core(engine));
+                    let turn = processor.run(&mut Core::new(engine));
                     engine.agent().site = Some(turn.site);
                     (turn.stop, turn.instructions.div_ceil(INSTRUCTIONS_PER_STEP).max(1).into())
                 });

@@ -14,6 +14,7 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T> Slab<T> {
+    #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) -> usize {
         let index = self.free.pop().unwrap_or_else(|| {
             self.entries.push(None);
@@ -26,6 +27,12 @@ impl<T> Slab<T> {
     pub(crate) fn remove(&mut self, index: usize) -> T {
         self.free.push(index);
         self.entries[index].take().expect("a slab entry is removed once")
+    }
+
+    /// The same, for an entry that is too large to be moved for nothing.
+    pub(crate) fn discard(&mut self, index: usize) {
+        self.free.push(index);
+        self.entries[index] = None;
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -61,7 +61,7 @@ impl Engine {
     #[inline]
     pub(crate) fn note_effect(&mut self) {
         let agent = self.agent();
-        if agent.spin.anchor.take().is_some() {
+        if agent.spin.as_mut().is_some_and(|spin| spin.anchor.take().is_some()) {
             agent.watch.clear();
         }
         self.dozing.round = 0;
@@ -73,7 +73,7 @@ impl Engine {
             self.note_polled(polled);
         }
         let agent = self.agent();
-        let spin = &mut agent.spin;
+        let spin = agent.spin.get_or_insert_default();
         spin.looks += 1;
         if spin.anchor == Some((site, polled)) {
             (spin.looks_max, spin.looks) = ((2 * spin.looks).min(LOOKS_PER_TURN_MAX), 0);
@@ -123,7 +123,7 @@ impl Engine {
         self.dozing.overdue.clear();
         for sleeper in std::mem::take(&mut self.dozing.dozers) {
             if self.wake(sleeper) {
-                self.agents[sleeper.slot].spin.turns_left = turns - 1;
+                self.agents[sleeper.slot].spin.get_or_insert_default().turns_left = turns - 1;
             }
         }
     }
@@ -170,7 +170,8 @@ impl Engine {
                 continue;
             }
             self.current = slot;
-            let Outlook::Stuck { meets_lanes, meets_block } = processor.outlook(&Core(self)) else {
+            let Outlook::Stuck { meets_lanes, meets_block } = processor.outlook(&Core::new(self))
+            else {
                 return false;
             };
             let warp = &self.gpu.warps[self.seat().0];
@@ -186,7 +187,7 @@ impl Engine {
 
     /// The clock runs faster for a thread that keeps reading it, so that any wait on it ends.
     pub(crate) fn read_device_clock(&mut self, site: Site) -> u64 {
-        let spin = &mut self.agents[self.current].spin;
+        let spin = self.agents[self.current].spin.get_or_insert_default();
         let now = &mut self.timeline.device_nanoseconds;
         *now = spin.clock_min.max(*now);
         spin.clock_reads = spin.clock_reads.saturating_add(1);
@@ -197,7 +198,8 @@ impl Engine {
     }
 
     pub(crate) fn sleep_on_device(&mut self, nanoseconds: u64) {
-        let (now, spin) = (self.timeline.device_nanoseconds, &mut self.agent().spin);
+        let (now, spin) =
+            (self.timeline.device_nanoseconds, self.agent().spin.get_or_insert_default());
         spin.clock_min = spin.clock_min.max(now).saturating_add(nanoseconds);
     }
 }

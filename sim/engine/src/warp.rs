@@ -50,6 +50,7 @@ impl Warp {
 
 impl Engine {
     /// The current agent's warp and lane.
+    #[inline]
     pub(crate) fn seat(&self) -> (usize, u32) {
         self.agents[self.current].lane.expect("only a lane takes part in a warp")
     }

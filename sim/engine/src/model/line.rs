@@ -9,6 +9,8 @@ use crate::agent::Roster;
 pub(super) const LINE_BYTES: usize = 64;
 /// A line may always remember this many reads: one for each byte, and as many recent ones.
 const READS_MIN: usize = 128;
+/// A shorter list is not worth sorting.
+const REPEATS_MATTER_FROM: usize = 1024;
 
 /// A payload access, and the bytes of its line for which it still matters.
 #[derive(Clone, Copy)]
@@ -26,18 +28,29 @@ struct Plains {
 }
 
 impl Plains {
-    #[inline]
+    #[inline(always)]
     fn check(&self, span: Span, access: &Access, view: &View, roster: &Roster) -> Result<(), Race> {
-        if self.bytes & span.bytes != 0 {
-            for earlier in self.list.iter().filter(|earlier| earlier.bytes & span.bytes != 0) {
-                let first = (earlier.bytes & span.bytes).trailing_zeros() as usize;
-                access.check(view, &earlier.access, span.line * LINE_BYTES + first, roster)?;
-            }
+        if self.bytes & span.bytes == 0 {
+            Ok(())
+        } else {
+            self.check_each(span, access, view, roster)
+        }
+    }
+
+    fn check_each(
+        &self,
+        span: Span,
+        access: &Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        for earlier in self.list.iter().filter(|earlier| earlier.bytes & span.bytes != 0) {
+            let first = (earlier.bytes & span.bytes).trailing_zeros() as usize;
+            access.check(view, &earlier.access, span.line * LINE_BYTES + first, roster)?;
         }
         Ok(())
     }
 
-    #[inline]
     fn forget(&mut self, bytes: u64) {
         if self.bytes & bytes != 0 {
             self.bytes &= !bytes;
@@ -49,7 +62,7 @@ impl Plains {
     }
 
     /// Whether the last entry could stand for this access too, as it now does.
-    #[inline]
+    #[inline(always)]
     fn extend_last(&mut self, new: Plain) -> bool {
         let Some(last) = self.list.last_mut().filter(|it| it.access.agent == new.access.agent)
         else {
@@ -65,34 +78,34 @@ impl Plains {
         true
     }
 
-    #[inline]
-    fn push(&mut self, new: Plain) {
-        if self.list.len() == self.list.capacity() {
-            // Most lines see one long copy, or else a word from each of 16 threads.
-            let more = match self.list.len() {
-                0 => 1,
-                length @ ..16 => 16 - length,
-                length => length,
-            };
-            self.list.reserve_exact(more);
-        }
-        self.list.push(new);
-    }
-
-    /// Makes room among the reads. `allowance` is how many more the allocation may remember.
+    /// The list is full. `allowance` is how many more reads the allocation may remember.
     #[cold]
-    fn thin_out(&mut self, allowance: &mut usize) {
+    fn make_room(&mut self, allowance: &mut usize) {
         let length = self.list.len();
+        if length < READS_MIN {
+            // Most lines see one long copy, or else a word from each of 16 threads.
+            let capacity = [1, 16, 32, 64, READS_MIN].into_iter().find(|&it| it > length);
+            return self.list.reserve_exact(capacity.unwrap_or(READS_MIN) - length);
+        }
         if length > *allowance {
             // The newest stay, and for each byte its last reader.
             let mut covered = 0;
-            self.retain_from_newest(|age, read| {
+            return self.retain_from_newest(|age, read| {
                 let is_last = read.bytes & !covered != 0;
                 covered |= read.bytes;
                 is_last || age < length / 4
             });
-            return;
         }
+        if length >= REPEATS_MATTER_FROM {
+            self.drop_repeats();
+        }
+        if self.list.len() > length / 2 {
+            *allowance -= length;
+            self.list.reserve_exact(2 * length - self.list.len());
+        }
+    }
+
+    fn drop_repeats(&mut self) {
         // Whatever races with a read also races with its agent's later read of the same bytes.
         self.list.sort_by_key(|read| read.access.agent);
         let (mut agent, mut covered) = (None, 0);
@@ -104,10 +117,6 @@ impl Plains {
             covered |= read.bytes;
             matters
         });
-        if self.list.len() > length / 2 {
-            *allowance -= length;
-            self.list.reserve_exact(2 * length - self.list.len());
-        }
     }
 
     fn retain_from_newest(&mut self, mut keeps: impl FnMut(usize, &Plain) -> bool) {
@@ -129,7 +138,7 @@ pub(super) struct Span {
 
 impl Span {
     /// The part of `range` in a line that it touches.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(line: usize, range: &Range<usize>) -> Self {
         let start = line * LINE_BYTES;
         let (low, high) = (range.start.saturating_sub(start), (range.end - start).min(LINE_BYTES));
@@ -155,7 +164,7 @@ pub(super) struct Line {
 
 impl Line {
     /// Checks an access against the earlier payload accesses.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_plain(
         &self,
         span: Span,
@@ -168,7 +177,7 @@ impl Line {
     }
 
     /// Remembers a payload access that has been checked.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, Span { bytes, .. }: Span, access: Access, allowance: &mut usize) {
         let plains = if access.kind == Kind::Write {
             // Whatever races with an access that this one supersedes also races with this one.
@@ -180,11 +189,23 @@ impl Line {
         };
         plains.bytes |= bytes;
         if !plains.extend_last(Plain { bytes, access }) {
-            if plains.list.len() >= READS_MIN && plains.list.len() == plains.list.capacity() {
-                plains.thin_out(allowance);
+            if plains.list.len() == plains.list.capacity() {
+                plains.make_room(allowance);
             }
-            plains.push(Plain { bytes, access });
+            plains.list.push(Plain { bytes, access });
         }
+    }
+
+    /// Checks a payload access against the earlier atomic ones.
+    pub(super) fn check_flags(
+        &self,
+        span: Span,
+        access: &Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        let mut touched = self.flags.iter().filter(|flag| span.touches(flag));
+        touched.try_for_each(|flag| flag.check_all(access, view, roster))
     }
 
     pub(super) fn last_write(&self, span: Span) -> Option<Access> {

@@ -59,14 +59,18 @@ struct Lines {
 }
 
 impl Lines {
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, line: usize) -> &mut Line {
-        let page = &mut self.pages[line / PAGE_LINES];
-        if page.is_empty() {
-            let count = PAGE_LINES.min(self.count - line / PAGE_LINES * PAGE_LINES);
-            *page = (0..count).map(|_| Line::default()).collect();
+        if self.pages[line / PAGE_LINES].is_empty() {
+            self.make_page(line / PAGE_LINES);
         }
-        &mut page[line % PAGE_LINES]
+        &mut self.pages[line / PAGE_LINES][line % PAGE_LINES]
+    }
+
+    #[cold]
+    fn make_page(&mut self, page: usize) {
+        let count = PAGE_LINES.min(self.count - page * PAGE_LINES);
+        self.pages[page] = (0..count).map(|_| Line::default()).collect();
     }
 
     fn touched(&mut self) -> impl Iterator<Item = &mut Line> {
@@ -80,6 +84,8 @@ pub(crate) struct Region {
     /// The newest value of every byte.
     pub(crate) bytes: Vec<u8>,
     pub(crate) scanned: Vec<Scanned>,
+    /// Whether it has ever had a flag, or been scanned.
+    pub(crate) is_polled: bool,
     lines: Lines,
     read_allowance: usize,
 }
@@ -95,7 +101,10 @@ fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
 }
 
 fn value_at(bytes: &[u8], word: Word) -> u64 {
-    bytes[word.range()].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
+    match bytes[word.range()] {
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        ref other => other.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)),
+    }
 }
 
 impl Region {
@@ -103,7 +112,15 @@ impl Region {
         let count = bytes.len().div_ceil(LINE_BYTES);
         let pages = (0..count.div_ceil(PAGE_LINES)).map(|_| Box::default()).collect();
         let lines = Lines { count, pages };
-        Self { placement, namer, bytes, scanned: Vec::new(), lines, read_allowance: READ_ALLOWANCE }
+        Self {
+            placement,
+            namer,
+            bytes,
+            scanned: Vec::new(),
+            is_polled: false,
+            lines,
+            read_allowance: READ_ALLOWANCE,
+        }
     }
 
     /// Gives up the bytes, and returns those who polled them.
@@ -128,7 +145,7 @@ impl Region {
     }
 
     /// Checks a payload access to `range` and remembers it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note_payload(
         &mut self,
         range: &Range<usize>,
@@ -139,28 +156,24 @@ impl Region {
         for span in spans_of(range) {
             let line = self.lines.get(span.line);
             line.check_plain(span, &access, view, roster)?;
-            for flag in line.flags.iter().filter(|flag| span.touches(flag)) {
-                flag.check_all(&access, view, roster)?;
+            if !line.flags.is_empty() {
+                line.check_flags(span, &access, view, roster)?;
             }
             line.add(span, access, &mut self.read_allowance);
         }
         Ok(())
     }
 
-    /// Writes payload that has passed [`note_payload`](Self::note_payload). It comes after every
-    /// earlier access, so the flags that it touches start afresh.
-    #[inline]
-    pub(crate) fn write(&mut self, at: usize, bytes: &[u8], woken: &mut Vec<Sleeper>) {
-        let range = at..at + bytes.len();
-        self.bytes[range.clone()].copy_from_slice(bytes);
-        for span in spans_of(&range) {
-            let flags = &mut self.lines.get(span.line).flags;
-            if !flags.is_empty() {
-                let touched = flags.extract_if(.., |flag| span.touches(flag));
-                woken.extend(touched.flat_map(|flag| flag.sleepers));
-            }
+    /// Payload has been written, after every earlier access, so the flags there are gone. Returns
+    /// those who polled them.
+    pub(crate) fn start_afresh(&mut self, range: &Range<usize>) -> Vec<Sleeper> {
+        let mut woken = Vec::new();
+        for span in spans_of(range) {
+            let touched = self.lines.get(span.line).flags.extract_if(.., |flag| span.touches(flag));
+            woken.extend(touched.flat_map(|flag| flag.sleepers));
         }
-        self.note_change(&range, woken);
+        self.note_change(range, &mut woken);
+        woken
     }
 
     #[inline]
@@ -174,6 +187,7 @@ impl Region {
     pub(crate) fn flag(&mut self, word: Word) -> &mut Flag {
         let line = self.lines.get(word.at / LINE_BYTES);
         let index = line.flags.iter().position(|flag| flag.word == word).unwrap_or_else(|| {
+            self.is_polled = true;
             let writer = line.last_write(Span::of(word));
             line.flags.reserve_exact(1);
             line.flags.push(Flag::new(word, value_at(&self.bytes, word), writer));
@@ -248,6 +262,7 @@ impl Region {
             }
         }
         self.scanned.iter().position(|scanned| scanned.range == range).unwrap_or_else(|| {
+            self.is_polled = true;
             self.scanned.push(Scanned { range, version: 0, sleepers: Vec::new() });
             self.scanned.len() - 1
         })

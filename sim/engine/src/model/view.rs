@@ -73,10 +73,12 @@ impl View {
     }
 
     /// The scope that an operation really has. A CPU has no narrower one than the system.
+    #[inline]
     pub(crate) fn effective(&self, scope: Scope) -> Scope {
         if self.home == Home::Host { Scope::System } else { scope }
     }
 
+    #[inline]
     pub(crate) fn access(&self, kind: Kind, scope: Scope, site: Site) -> Access {
         Access { agent: self.id, epoch: self.epoch, kind, scope: self.effective(scope), site }
     }
@@ -87,6 +89,7 @@ impl View {
     }
 
     /// Whether what `agent` did in `epoch` happens before this agent's next access.
+    #[inline]
     pub(crate) fn knows(&self, agent: AgentId, epoch: u32) -> bool {
         agent == self.id || self.clock.knows((agent, epoch))
     }
@@ -105,6 +108,7 @@ impl View {
         self.epoch += 1;
     }
 
+    #[inline]
     pub(crate) fn clock(&self) -> &Clock {
         &self.clock
     }

@@ -5,6 +5,7 @@ use super::{Region, Word};
 
 /// From this length up, the list is rid of repeats before it grows.
 const TIDY_FROM: usize = 256;
+const LATEST_MAX: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Polled {
@@ -39,18 +40,18 @@ pub(crate) struct Watch {
     /// Something changed that is no longer in the list.
     outdated: bool,
     /// The last few different places polled, newest first. They outlast a turn, for hang reports.
-    pub(crate) latest: [Option<Polled>; 3],
+    pub(crate) latest: Vec<Polled>,
 }
 
 impl Watch {
     pub(crate) fn note(&mut self, polled: Polled, regions: &[Region]) {
-        let known = self
-            .latest
-            .iter()
-            .position(|latest| latest.is_none_or(|latest| latest.place() == polled.place()));
+        let known = self.latest.iter().position(|latest| latest.place() == polled.place());
+        if known.is_none() && self.latest.len() < LATEST_MAX {
+            self.latest.push(polled);
+        }
         let end = known.unwrap_or(self.latest.len() - 1);
         self.latest[..=end].rotate_right(1);
-        self.latest[0] = Some(polled);
+        self.latest[0] = polled;
         if self.outdated {
             return;
         }

@@ -71,7 +71,7 @@ impl Reader for Port<'_, '_> {
     fn number(&mut self, address: u64, bytes: u32) -> Option<u64> {
         self.read_number(
             Address::Computed { base: ZERO, offset: address as i64, space: None },
-            bytes as usize,
+            bytes,
         )
     }
 }

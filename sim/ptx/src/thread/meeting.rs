@@ -30,7 +30,7 @@ impl State {
         core: &mut Core,
         site: Site,
     ) -> Option<Flow> {
-        let [value, mask, threads, _] = collective.sources.map(|source| self.stack.get(source));
+        let [value, mask, threads, _] = self.stack.get_all(&collective.sources);
         let (kind, element) = match collective.meeting {
             Meeting::Sync => {
                 core.sync_warp(mask_of(mask), site);
@@ -71,7 +71,7 @@ impl State {
         collective: &Collective,
         core: &mut Core,
     ) -> Option<()> {
-        let sources = collective.sources.map(|source| self.stack.get(source));
+        let sources = self.stack.get_all(&collective.sources);
         let results = match collective.meeting {
             Meeting::Sync | Meeting::Barrier { vote: None, .. } => return Some(()),
             Meeting::Converge => [core.converged().0, 0],

@@ -8,7 +8,7 @@ use super::Flow;
 use super::place::{Miss, Object, Place, generic_of, locate};
 use super::stack::{Stack, number};
 use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
-use crate::code::{Address, Change, Ordering, Register, Source, Transfer};
+use crate::code::{Address, Change, Ordering, Transfer};
 use crate::lower::ACCESS_BYTES_MAX;
 use crate::machine::Context;
 use crate::module::DYNAMIC_SHARED;
@@ -99,7 +99,7 @@ impl Port<'_, '_> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, address: Address, bytes: usize, verb: &str) -> Option<Place> {
         match locate(address, bytes, self.stack, self.context, self.core) {
             Ok(place) => Some(place),
@@ -167,7 +167,7 @@ impl Port<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, place: Place, into: &mut [u8]) -> Option<()> {
         match place.tracked() {
             Some((memory, at)) => self.core.read(memory, at, into, self.site)?,
@@ -178,7 +178,7 @@ impl Port<'_, '_> {
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, place: Place, bytes: &[u8]) -> Option<()> {
         match place {
             Place::Global(memory, at) | Place::Shared(memory, at) => {
@@ -191,41 +191,38 @@ impl Port<'_, '_> {
         Some(())
     }
 
-    /// A weak read of 1, 2, 4 or 8 bytes.
+    /// A weak read of 1, 2, 4 or 8 bytes. Each length has code of its own, which needs no call to copy.
     #[inline]
-    pub(crate) fn read_number(&mut self, address: Address, bytes: usize) -> Option<u64> {
-        let (place, mut buffer) = (self.find(address, bytes, "reads")?, [0; 8]);
-        // A length that is known when this is compiled needs no call to copy.
+    pub(crate) fn read_number(&mut self, address: Address, bytes: u32) -> Option<u64> {
         match bytes {
-            4 => self.read(place, &mut buffer[..4]),
-            8 => self.read(place, &mut buffer),
-            _ => self.read(place, &mut buffer[..bytes]),
-        }?;
+            1 => self.read_fixed::<1>(address),
+            2 => self.read_fixed::<2>(address),
+            4 => self.read_fixed::<4>(address),
+            _ => self.read_fixed::<8>(address),
+        }
+    }
+
+    #[inline(never)]
+    fn read_fixed<const BYTES: usize>(&mut self, address: Address) -> Option<u64> {
+        let (place, mut buffer) = (self.find(address, BYTES, "reads")?, [0; 8]);
+        self.read(place, &mut buffer[..BYTES])?;
         Some(u64::from_le_bytes(buffer))
     }
 
     #[inline]
-    pub(super) fn read_scalar(
-        &mut self,
-        to: Register,
-        element: Type,
-        address: Address,
-    ) -> Option<()> {
-        let value = self.read_number(address, element.bytes() as usize)?;
-        self.stack.set(to, extend(value, element));
-        Some(())
+    pub(super) fn write_number(&mut self, address: Address, bytes: u32, value: u64) -> Option<()> {
+        match bytes {
+            1 => self.write_fixed::<1>(address, value),
+            2 => self.write_fixed::<2>(address, value),
+            4 => self.write_fixed::<4>(address, value),
+            _ => self.write_fixed::<8>(address, value),
+        }
     }
 
-    #[inline]
-    pub(super) fn write_scalar(
-        &mut self,
-        from: Source,
-        element: Type,
-        address: Address,
-    ) -> Option<()> {
-        let bytes = element.bytes() as usize;
-        let place = self.find(address, bytes, "writes")?;
-        self.write(place, &self.stack.get(from).to_le_bytes()[..bytes])
+    #[inline(never)]
+    fn write_fixed<const BYTES: usize>(&mut self, address: Address, value: u64) -> Option<()> {
+        let place = self.find(address, BYTES, "writes")?;
+        self.write(place, &value.to_le_bytes()[..BYTES])
     }
 
     /// The atomic words of a strong access to memory that others can write. A vector is one word,

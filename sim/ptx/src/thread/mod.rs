@@ -198,9 +198,12 @@ impl State {
     ) -> Option<Flow> {
         let mut port = Port { context, core, stack: &mut self.stack, site };
         match *operation {
-            Operation::Read { to, element, address } => port.read_scalar(to, element, address)?,
+            Operation::Read { to, element, address } => {
+                let value = port.read_number(address, element.bytes())?;
+                self.stack.set(to, memory::extend(value, element));
+            }
             Operation::Write { from, element, address } => {
-                port.write_scalar(from, element, address)?
+                port.write_number(address, element.bytes(), port.stack.get(from))?;
             }
             Operation::Special { to, special } => {
                 self.stack.set(to, self.special(special, &self.stack, context));

@@ -61,7 +61,7 @@ fn reaches(space: Space, actual: Space) -> bool {
 }
 
 /// Finds `bytes` bytes at an address. `bytes` is a power of two.
-#[inline]
+#[inline(always)]
 pub(super) fn locate(
     address: Address,
     bytes: usize,
@@ -124,7 +124,7 @@ pub(super) fn locate(
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn generic_of(address: Address, stack: &Stack) -> u64 {
     let Address::Computed { base, offset, space } = address else { return 0 };
     address::generic(stack.get(Source::of(base)).wrapping_add_signed(offset), space)
@@ -132,7 +132,7 @@ pub(super) fn generic_of(address: Address, stack: &Stack) -> u64 {
 
 impl Place {
     /// Its newest bytes, unseen by the model.
-    #[inline]
+    #[inline(always)]
     pub(super) fn peek<'a>(
         self,
         bytes: usize,
@@ -150,7 +150,7 @@ impl Place {
     }
 
     /// The memory and the offset, if other threads can write there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn tracked(self) -> Option<(SimMemory, usize)> {
         match self {
             Self::Global(memory, at) | Self::Shared(memory, at) => Some((memory, at)),

@@ -143,6 +143,11 @@ impl Stack {
     }
 
     #[inline]
+    pub(super) fn get_all(&self, [a, b, c, d]: &[Source; 4]) -> [u64; 4] {
+        [self.get(*a), self.get(*b), self.get(*c), self.get(*d)]
+    }
+
+    #[inline]
     pub(super) fn set(&mut self, register: Register, value: u64) {
         self.registers[self.frame.registers + register as usize] = value;
     }
