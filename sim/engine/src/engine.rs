@@ -180,7 +180,7 @@ impl Engine {
             view,
             watch: Watch::default(),
             spin: None,
-            site: None,
+            site: matches!(body, Body::UnstartedProcessor(..)).then_some(Site::UNSTARTED),
             exchange: None,
             wait: None,
             awaits: None,

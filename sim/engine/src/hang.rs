@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::agent::{Agent, AgentId, Wait};
 use crate::engine::Engine;
 use crate::model::Polled;
-use crate::{FindingKind, Placement};
+use crate::{FindingKind, Placement, Site};
 
 /// A whole GPU can be stuck, and its first few agents tell the story.
 const LISTED_LANES_MAX: usize = 6;
@@ -47,7 +47,7 @@ impl Engine {
         let mut lines = vec![summary];
         for &(_, id, slot) in &stuck {
             let mut line = self.roster.party(id).to_string();
-            if let Some(site) = self.agents[slot].site {
+            if let Some(site) = self.agents[slot].site.filter(|&site| site != Site::UNSTARTED) {
                 line += &format!(" ({})", self.roster.sites.describe(site));
             }
             if with(slot) > 0 {
@@ -96,6 +96,7 @@ impl Engine {
     fn describe_wait(&mut self, slot: usize) -> String {
         let agent = &self.agents[slot];
         match (agent.wait, agent.lane) {
+            _ if agent.site == Some(Site::UNSTARTED) => "has not had a turn yet".to_owned(),
             (wait @ (None | Some(Wait::Flags | Wait::Doze)), _) => {
                 let (watch, runs, awaits) = (&agent.watch, wait.is_none(), agent.awaits);
                 let latest = watch.latest.iter().rev().copied();

@@ -12,6 +12,11 @@ const LISTED: u32 = 1 << 31;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Site(u32);
 
+impl Site {
+    /// Where a processor stands before its first turn.
+    pub(crate) const UNSTARTED: Self = Self(u32::MAX);
+}
+
 /// The lines of some code that is not Rust.
 #[derive(Clone, Copy, Debug)]
 pub struct Listing {

@@ -1,0 +1,137 @@
+//! Loops that wait: which of them are hangs, and how soon that is known.
+
+use warpcall_sim::FindingKind::Hang;
+
+use crate::{Test, kernel};
+
+/// A loop around `turn`, until the word at `%out` is not 0.
+fn spin(threads: u32, turn: &str) -> Test {
+    kernel(1, threads, &format!(
+        "mov.u64 %d1, %globaltimer; AGAIN: {turn}\nld.volatile.u32 %r0, [%out]; setp.eq.u32 %p0, %r0, 0; @%p0 bra AGAIN;
+         DONE: st.u32 [%own+4], 1;"
+    )).with(".shared .u32 seen; .func (.reg .b32 next) count(.reg .b32 last) { add.u32 next, last, 1; }")
+}
+
+#[test]
+fn a_spin_that_cannot_end_is_proved_a_hang_at_once() {
+    for turn in [
+        "",
+        "add.u32 %r1, %r1, 1;",
+        "membar.sys; nanosleep.u32 1000;",
+        "mov.u64 %d0, %clock64; setp.gt.u64 %p1, %d0, 99999; @%p1 nanosleep.u32 %r1;",
+        // It looks at a second word on every 256th turn.
+        "add.u32 %r1, %r1, 1; and.b32 %r2, %r1, 255; setp.eq.u32 %p1, %r2, 0; mov.u32 %r3, 0;
+         @%p1 ld.volatile.u32 %r3, [%out+512]; setp.ne.u32 %p1, %r3, 0; @%p1 bra DONE;",
+        ".local .u32 turns; ld.local.u32 %r1, [turns]; call (%r1), count, (%r1); st.local.u32 [turns], %r1;",
+        "atom.cas.b32 %r1, [%out+512], 1, 2; setp.eq.u32 %p1, %r1, 1; @%p1 bra DONE;",
+        "ld.volatile.u32 %r1, [%own+512]; setp.ne.u32 %p1, %r1, 0; vote.sync.any.pred %p1, %p1, -1; @%p1 bra DONE;",
+        "@%first ld.volatile.u32 %r1, [%out]; @%first st.shared.u32 [seen], %r1; bar.sync 0;
+         ld.shared.u32 %r1, [seen]; bar.sync 0; setp.ne.u32 %p1, %r1, 0; @%p1 bra DONE;",
+    ] {
+        let steps = spin(64, turn).finds(Hang, &["nobody can move"]);
+        assert!(steps < 20_000, "{steps} steps for {turn}");
+    }
+}
+
+#[test]
+fn a_hang_says_who_waits_for_which_word() {
+    let test = kernel(
+        2,
+        32,
+        "@%home st.volatile.u32 [%out+8], 3; @%home ret;
+         AGAIN: ld.volatile.u32 %r0, [%out+8]; setp.ne.u32 %p0, %r0, 4; @%p0 bra AGAIN;",
+    );
+    test.finds(Hang, &[
+        "block 1 thread 0 (test.ptx:4), with 31 more there, waits on byte 8 of out, which holds 3, \
+         last written by block 0 thread 31 (test.ptx:3)",
+    ]);
+}
+
+#[test]
+fn a_bounded_poll_is_never_a_hang() {
+    for turn in [
+        "add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 5000; @%p1 bra DONE;",
+        ".local .u32 turns; ld.local.u32 %r1, [turns]; call (%r1), count, (%r1); st.local.u32 [turns], %r1;
+         setp.eq.u32 %p1, %r1, 3000; mov.u32 %r1, 0; @%p1 bra DONE;",
+        // Only one lane counts, and the others learn of it by a vote.
+        "@%first add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 2000; vote.sync.any.pred %p1, %p1, -1; @%p1 bra DONE;",
+        "@%first add.u32 %r1, %r1, 1; setp.eq.u32 %p1, %r1, 2000; bar.red.or.pred %p1, 0, %p1; @%p1 bra DONE;",
+        // A minute, by the clock.
+        "mov.u64 %d0, %globaltimer; sub.u64 %d0, %d0, %d1; setp.gt.u64 %p1, %d0, 60000000000; @%p1 bra DONE;",
+    ] {
+        spin(4, turn).gives(&[0, 1, 1, 1, 1]);
+    }
+}
+
+#[test]
+fn a_timeout_waits_for_those_who_still_work() {
+    // Block 1 gives block 0 a millisecond, which is far less than its steps would take on the host's clock.
+    kernel(2, 1,
+        "mov.u64 %d1, %globaltimer; @!%home bra WAIT;
+         WORK: atom.add.u32 %r0, [%out+8], 1; setp.lt.u32 %p0, %r0, 30000; @%p0 bra WORK; st.volatile.u32 [%out+4], 1; ret;
+         WAIT: ld.volatile.u32 %r0, [%out+4]; mov.u64 %d0, %globaltimer; sub.u64 %d0, %d0, %d1;
+         setp.eq.u32 %p0, %r0, 0; setp.lt.and.u64 %p0, %d0, 1000000, %p0; @%p0 bra WAIT; st.u32 [%out], %r0;",
+    ).gives(&[1]);
+}
+
+#[test]
+fn a_delay_ends_even_if_it_writes() {
+    kernel(1, 1,
+        "mov.u64 %d1, %clock64; AGAIN: add.u32 %r0, %r0, 1; st.u32 [%out+4], %r0; mov.u64 %d0, %clock64;
+         sub.u64 %d0, %d0, %d1; setp.lt.u64 %p0, %d0, 100000000; @%p0 bra AGAIN; st.u32 [%out], 1;",
+    ).gives(&[1]);
+}
+
+#[test]
+fn an_endless_loop_ends_at_the_step_limit() {
+    let limited = |body| Test { steps_max: 50_000, ..kernel(2, 32, body) };
+    limited("@%home ret;\nAGAIN: bra AGAIN;").finds(
+        Hang,
+        &[
+            "has not ended after 50000 steps",
+            "block 1 thread 0 (test.ptx:4) is still running",
+            "block 1 thread 1, with 30 more there, has not had a turn yet",
+        ],
+    );
+    limited("@%home ret;\nAGAIN: red.add.u32 [%out], 1; bra AGAIN;")
+        .finds(Hang, &["block 1 thread 0 (test.ptx:4), with 31 more there, is still running"]);
+}
+
+#[test]
+fn the_step_limit_counts_from_the_last_thread_that_ended() {
+    let long =
+        kernel(200, 32, "AGAIN: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 100; @%p0 bra AGAIN;");
+    let ran = Test { steps_max: 1000, ..long }.plain();
+    assert!(ran.finding.is_none() && ran.steps > 50_000);
+}
+
+fn grid_barrier(blocks: u32, turn: &str) -> Test {
+    kernel(
+        blocks,
+        33,
+        &format!(
+        "@!%first ret; red.add.u32 [%out], 1;
+         AGAIN: {turn} ld.volatile.u32 %r0, [%out]; setp.ne.u32 %p0, %r0, {blocks}; @%p0 bra AGAIN;"
+    ),
+    )
+}
+
+#[test]
+fn blocks_that_have_room_start_when_others_wait_for_them() {
+    grid_barrier(100, "").gives(&[100]);
+    // These never doze.
+    assert_eq!(grid_barrier(40, "red.add.u32 [%out+4], 1;").plain().out[0], 40);
+    Test { resident_blocks: 99, ..grid_barrier(100, "") }
+        .finds(Hang, &["blocks that cannot start: 1, as the GPU holds 99 at once"]);
+}
+
+#[test]
+fn a_lock_that_everyone_wants_is_not_quadratic() {
+    let test = kernel(8, 256,
+        "AGAIN: atom.acquire.gpu.cas.b32 %r0, [%out+4], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra AGAIN;
+         ld.u32 %r1, [%out]; add.u32 %r1, %r1, 1; st.u32 [%out], %r1; st.release.gpu.u32 [%out+4], 0;");
+    for ran in test.runs(3) {
+        assert_eq!((ran.finding, ran.out[0]), (None, 2048));
+        assert!(ran.steps < 2048 * 300, "{} steps", ran.steps);
+    }
+}
