@@ -115,14 +115,19 @@ fn find_nth(_: u32, mask: u64, base: u64, offset: u64, _: u64) -> u64 {
     found.unwrap_or(NOT_FOUND).into()
 }
 
+/// PTX wants a field's start and length below 256. The hardware drops the rest only for 32 bits.
+fn position(bits: u32, operand: u64) -> u32 {
+    if bits == 32 { (operand as u8).into() } else { operand as u32 }
+}
+
 pub(super) fn field(form: &mut Modifiers) -> Decoded {
     Ok(match form.opcode {
         "bfe" => {
             let element = form.require_type(&[U32, U64, S32, S64])?;
             let compute: fn(_, _, _, _, _) -> _ =
                 with_integer!(element, |_, a, start, length, _| {
-                    let shifted = (a as T).unbounded_shr(u32::from(start as u8));
-                    let spare = T::BITS.saturating_sub(u32::from(length as u8));
+                    let shifted = (a as T).unbounded_shr(position(T::BITS, start));
+                    let spare = T::BITS.saturating_sub(position(T::BITS, length));
                     shifted.unbounded_shl(spare).unbounded_shr(spare) as u64
                 });
             Arithmetic::new(Formula::plain(compute), element, &[element, U32, U32])
@@ -130,8 +135,8 @@ pub(super) fn field(form: &mut Modifiers) -> Decoded {
         "bfi" => {
             let element = form.require_type(&[B32, B64])?;
             let compute = |bits, a: u64, b: u64, start, length| {
-                let start = u32::from(start as u8);
-                let mask = ones(u32::from(length as u8)).unbounded_shl(start);
+                let start = position(bits, start);
+                let mask = ones(position(bits, length)).unbounded_shl(start);
                 (a.unbounded_shl(start) & mask | b & !mask) & ones(bits)
             };
             let formula = Formula::new(compute, element.bits());

@@ -160,14 +160,20 @@ fn between_floats(
     } else {
         None
     };
-    // Only singles are flushed.
+    // Only singles are flushed, and not on their way to a half.
     let flushes = [to, from].contains(&Format::Single) && form.take("ftz");
-    detail |= if flushes && from == Format::Single { FLUSHES_SOURCE } else { 0 };
+    detail |=
+        if flushes && from == Format::Single && to != Format::Half { FLUSHES_SOURCE } else { 0 };
     let style =
         style.with_rounding(rounding.unwrap_or(0)).with(FLUSH, flushes && to == Format::Single);
     let style = style.taking(form, SATURATE, ![to, from].contains(&Format::Brain));
     let is_native = style.is_plain() && !flushes;
     let compute = match (to, from) {
+        // These only move bits, so they keep a NaN as it is.
+        _ if to == from && to.bits() > 16 && is_native && rounding.is_none() => {
+            |mode, a, _, _, _| Style(mode).operand(a)
+        }
+        (Format::Single, Format::Brain) if !flushes => |_, a, _, _, _| u64::from((a as u32) << 16),
         (Format::Double, Format::Single) if is_native => |mode, a, _, _, _| match single(a) {
             value if value.is_nan() => convert_float(mode, a, 0, 0, 0),
             value => f64::from(value).to_bits(),
@@ -186,7 +192,8 @@ fn convert_float(mode: u32, a: u64, _: u64, _: u64, _: u64) -> u64 {
     let (style, detail) = (Style(mode), Style(mode).detail());
     let (to, from) = (style.format(), Format::ALL[detail as usize % 4]);
     let a = from.truncate(a);
-    let a = if detail & FLUSHES_SOURCE == 0 { a } else { from.flush(a) };
+    let a =
+        if detail & FLUSHES_SOURCE == 0 { a } else { Style::new(F32).with(FLUSH, true).result(a) };
     if from.is_nan(a) && !style.has(SATURATE) && [to, from].contains(&Format::Double) {
         let fraction = a << (64 - from.fraction_bits()) >> (64 - to.fraction_bits());
         let sign = if a & from.sign() == 0 { 0 } else { to.sign() };
@@ -194,5 +201,6 @@ fn convert_float(mode: u32, a: u64, _: u64, _: u64, _: u64) -> u64 {
     }
     let value = from.value(a);
     let value = if detail & MAKES_WHOLE == 0 { value } else { whole(value, style.rounding()) };
-    style.result(to.round(value, style.rounding()))
+    let round = |value| to.round(value, style.rounding());
+    style.result(style.flush_if_tiny(round(value), || round(2.0 * value)))
 }

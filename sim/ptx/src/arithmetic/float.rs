@@ -6,7 +6,7 @@ use rustc_apfloat::ieee::{Double, Quad};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::format::{
-    FLOATS, Format, RECTIFY, ROUNDINGS, SATURATE, Style, single, single_result, with_float,
+    FLOATS, FLUSH, Format, RECTIFY, ROUNDINGS, SATURATE, Style, single, single_result, with_float,
 };
 use super::{Arithmetic, Decoded, Formula, Modifiers, TOO_NEW, approximate};
 use crate::error::Rejection;
@@ -59,6 +59,8 @@ pub(super) fn decode(form: &mut Modifiers) -> Decoded {
     let can_saturate = matches!(style.format(), Format::Half | Format::Single)
         && matches!(operation, Add | Subtract | Multiply | MultiplyAdd);
     let style = style.with_rounding(rounding).taking_flush(form);
+    // ptxas accepts this, and ignores it.
+    style.taking(form, FLUSH, element == F64 && operation == Reciprocal);
     let style = style.taking(form, RECTIFY, is_half && operation == MultiplyAdd);
     let style = style.taking(form, SATURATE, can_saturate && !style.has(RECTIFY));
     Ok(Arithmetic::uniform(formula(operation, style), element, source_count))
@@ -109,24 +111,27 @@ fn in_software(mode: u32, a: u64, b: u64, c: u64, _: u64) -> u64 {
     let style = Style(mode);
     let (format, operation) = (style.format(), OPERATIONS[style.detail() as usize]);
     style.each([a, b, c], |operands| {
-        let rounded = with_float!(format, compute::<F>(operation, style, operands));
+        let rounded = with_float!(format, compute::<F>(operation, style, operands, 0));
         if format == Format::Double && format.is_nan(rounded) {
             return double_nan(operation, operands);
         }
-        style.result(rounded)
+        let doubled = || with_float!(format, compute::<F>(operation, style, operands, 1));
+        style.result(style.flush_if_tiny(rounded, doubled))
     })
 }
 
-fn compute<F: Float>(operation: Operation, style: Style, operands: [u64; 3]) -> u64 {
+/// The result times 2 to the power of `scale`.
+fn compute<F: Float>(operation: Operation, style: Style, operands: [u64; 3], scale: i32) -> u64 {
     let [a, b, c] = operands.map(|bits| F::from_bits(bits.into()));
-    let rounding = style.rounding();
+    let (one, rounding) = (F::from_bits(style.format().one().into()), style.rounding());
+    let scaled = |value: F| if scale == 0 { value } else { value.scalbn(scale) };
     let result = match operation {
-        Add => a.add_r(b, rounding),
-        Subtract => a.sub_r(b, rounding),
-        Multiply => a.mul_r(b, rounding),
-        MultiplyAdd => a.mul_add_r(b, c, rounding),
-        Divide => a.div_r(b, rounding),
-        Reciprocal => F::from_bits(style.format().one().into()).div_r(a, rounding),
+        Add => scaled(a).add_r(scaled(b), rounding),
+        Subtract => scaled(a).sub_r(scaled(b), rounding),
+        Multiply => scaled(a).mul_r(b, rounding),
+        MultiplyAdd => scaled(a).mul_add_r(b, scaled(c), rounding),
+        Divide => scaled(a).div_r(b, rounding),
+        Reciprocal => scaled(one).div_r(a, rounding),
         SquareRoot => return square_root(style, operands[0]),
     };
     result.value.to_bits() as u64

@@ -235,6 +235,15 @@ impl Style {
         if self.is_pair() { part(0) | part(16) } else { part(0) }
     }
 
+    /// `.ftz` also flushes a result that is normal only because subnormal numbers have fewer digits.
+    /// `doubled` rounds twice the exact result, which tells.
+    pub(super) fn flush_if_tiny(self, rounded: u64, doubled: impl Fn() -> u64) -> u64 {
+        let (format, smallest) = (self.format(), self.format().smallest_normal());
+        let is_doubtful = self.has(FLUSH) && format.magnitude(rounded) == smallest;
+        let is_tiny = is_doubtful && format.magnitude(doubled()) < 2 * smallest;
+        if is_tiny { rounded & format.sign() } else { rounded }
+    }
+
     /// Applies the flags to a rounded result.
     pub(super) fn result(self, bits: u64) -> u64 {
         let format = self.format();

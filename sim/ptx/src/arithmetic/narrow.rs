@@ -1,12 +1,11 @@
 //! The forms of `cvt` that pack several values, or that make the narrow floats of tensor cores.
 
-use rustc_apfloat::Round;
-use rustc_apfloat::ieee::{Double, Float8E4M3FN, Float8E5M2};
-use rustc_apfloat::{Float, FloatConvert};
+use rustc_apfloat::ieee::{Double, Float8E4M3FN, Float8E5M2, Half};
+use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::format::{FINITE, Format, RECTIFY, ROUNDINGS, Style, round_to, single};
 use super::integer::saturate;
-use super::{Arithmetic, Decoded, Formula, Modifiers};
+use super::{Arithmetic, Decoded, Formula, Modifiers, TOO_NEW};
 use crate::types::Type::*;
 
 const BYTE_FORMATS: [&str; 2] = ["e4m3x2", "e5m2x2"];
@@ -62,18 +61,27 @@ fn tensor_float(form: &mut Modifiers) -> Decoded {
     form.require_type(&[Tf32])?;
     form.require_type(&[F32])?;
     let rounding = form.require_one(&["rn", "rz", "rna"])? as u32;
+    if rounding < 2 && form.has("satfinite") {
+        return Err(TOO_NEW);
+    }
     let style = Style::new(F32).taking(form, RECTIFY, rounding < 2).taking(form, FINITE, true);
     let compute = |mode, a, _, _, _| {
-        let (style, a) = (Style(mode), Format::Single.truncate(a));
+        let (style, format) = (Style(mode), Format::Single);
+        let a = format.truncate(a);
+        let is_finite = |bits| format.magnitude(bits) < format.infinity();
         let increment = match style.detail() {
-            _ if Format::Single.is_nan(a) => 0,
+            _ if !is_finite(a) => 0,
             0 => LAST_PLACE / 2 - 1 + a / LAST_PLACE % 2,
             1 => 0,
             _ => LAST_PLACE / 2,
         };
-        let rounded =
-            if Format::Single.is_nan(a) { a } else { (a + increment) & !(LAST_PLACE - 1) };
-        style.result(rounded) & !(LAST_PLACE - 1)
+        let rounded = (a + increment) & !(LAST_PLACE - 1);
+        match style.detail() {
+            // `.rna` is integer arithmetic on the hardware, which treats a NaN as it does infinity.
+            2 if style.has(FINITE) && !is_finite(rounded) => rounded - LAST_PLACE,
+            2 => rounded,
+            _ => style.result(if format.is_nan(a) { a } else { rounded }) & !(LAST_PLACE - 1),
+        }
     };
     Ok(Arithmetic::new(Formula::new(compute, style.with_detail(rounding).0), B32, &[F32]))
 }
@@ -104,10 +112,7 @@ fn from_byte(style: Style, byte: u8) -> u64 {
         0 => Float8E4M3FN::from_bits(byte.into()).convert(&mut false).value,
         _ => Float8E5M2::from_bits(byte.into()).convert(&mut false).value,
     };
-    style.result(round_to::<rustc_apfloat::ieee::Half>(
-        f64::from_bits(wide.to_bits() as u64),
-        Round::TowardZero,
-    ))
+    style.result(round_to::<Half>(f64::from_bits(wide.to_bits() as u64), Round::TowardZero))
 }
 
 fn to_bytes(style: Style, from: Format, operands: [u64; 2]) -> u64 {

@@ -7,6 +7,10 @@ use super::{Arithmetic, Decoded, Formula, Modifiers};
 use crate::error::Rejection;
 use crate::types::Type::{self, S32, U32};
 
+/// ptxas emulates most video instructions, and gets these wrong, so they have no one right answer.
+const DISPUTED: Rejection =
+    Rejection::Unsupported("video instructions for which the hardware contradicts PTX's manual");
+
 const OPERATIONS: [&str; 10] =
     ["vadd", "vsub", "vavrg", "vabsdiff", "vmin", "vmax", "vshl", "vshr", "vset", "vmad"];
 
@@ -83,6 +87,17 @@ pub(super) fn scalar(form: &mut Modifiers) -> Decoded {
     if video.secondary == 0 && form.source_count == 3 {
         return Err(Rejection::Unsupported("video instructions with selectors"));
     }
+    let saturates = video.flags[3];
+    let is_disputed = match form.opcode {
+        "vmin" | "vmax" => video.secondary > 1 && [a, b] != [result; 2],
+        _ if video.secondary > 1 => true,
+        "vshl" => saturates,
+        "vshr" => false,
+        _ => saturates && result == U32,
+    };
+    if is_disputed {
+        return Err(DISPUTED);
+    }
     let formula = video.formula(|mode, a, b, c, _| {
         let video = Video::unpack(mode);
         let (value, c) = (video.primary(a, b, 32), i128::from(extend(c, 32, video.flags[0])));
@@ -115,14 +130,15 @@ pub(super) fn packed(form: &mut Modifiers) -> Decoded {
 pub(super) fn multiply_add(form: &mut Modifiers) -> Decoded {
     let (mut video, [result, a, b]) = Video::take(form)?;
     video.secondary = form.take("po").into();
+    // Only the low 32 bits of a product with an unsigned factor are agreed on.
+    if (video.flags[3] || video.detail > 0) && [a, b] != [S32; 2] {
+        return Err(DISPUTED);
+    }
     let formula = video.formula(|mode, a, b, c, _| {
         let video = Video::unpack(mode);
-        let [_, a_is_signed, b_is_signed, saturates] = video.flags;
-        let is_signed = a_is_signed || b_is_signed;
-        let [a, b, c] = [(a, a_is_signed), (b, b_is_signed), (c, is_signed)]
-            .map(|(bits, is_signed)| i128::from(extend(bits, 32, is_signed)));
+        let [a, b, c] = [a, b, c].map(|bits| i128::from(bits as i32));
         let value = (a * b + c + i128::from(video.secondary)) >> video.detail;
-        video.result(if saturates { saturate(value, 32, is_signed) } else { value })
+        video.result(if video.flags[3] { saturate(value, 32, true) } else { value })
     });
     Ok(Arithmetic::new(formula, result, &[a, b, result]))
 }
