@@ -22,7 +22,6 @@ pub(super) fn bits_of(number: Number, element: Type) -> u64 {
         (Number::Double(bits), Type::F32 | Type::B32) => {
             (f64::from_bits(bits) as f32).to_bits().into()
         }
-        (Number::Single(bits), Type::F64) => f64::from(f32::from_bits(bits)).to_bits(),
         (Number::Single(_) | Number::Double(_), Type::Pred) => 1,
         (Number::Single(bits), _) => bits.into(),
         (Number::Integer(bits) | Number::Double(bits), _) => bits,
