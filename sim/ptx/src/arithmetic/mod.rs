@@ -17,7 +17,9 @@ mod format;
 mod integer;
 mod modifiers;
 mod narrow;
+mod segments;
 mod sign;
+mod special;
 mod video;
 
 use self::modifiers::Modifiers;

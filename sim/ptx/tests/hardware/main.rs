@@ -57,8 +57,11 @@ fn mismatch(form: &Form, rows: &[[u64; 4]], simulated: &[u8]) -> Option<String> 
 
 #[test]
 fn the_recording_answers_the_very_questions_that_are_generated() {
-    let mut recorded: BTreeSet<_> =
-        RECORDING.forms.iter().map(|(code, it)| (code.clone(), it.question, it.bytes.len())).collect();
+    let mut recorded: BTreeSet<_> = RECORDING
+        .forms
+        .iter()
+        .map(|(code, it)| (code.clone(), it.question, it.bytes.len()))
+        .collect();
     for batch in forms::batches() {
         for (form, question, bytes) in batch.split(&vec![0; batch.answer_bytes()]) {
             let is_recorded = recorded.remove(&(form.code.clone(), question, bytes.len()));

@@ -98,7 +98,10 @@ fn loads_and_stores() -> Vec<Form> {
         forms.push(shape.load("", "ld.param", "argument", ""));
         forms.push(shape.load(&format!("{send}{call}"), "ld.param", "received", " }"));
         let after = format!("{call}{} }}", read_back(".param", "received"));
-        forms.push(shape.store(&send, "st.param", "sent", &after));
+        // ptxas does not merge stores to a parameter that overlap.
+        let pad = |at| format!("st.param.b8 [sent+{at}], {at}; ");
+        let padding: String = (0..shape.offset).map(pad).collect();
+        forms.push(shape.store(&format!("{declare}{padding}"), "st.param", "sent", &after));
     }
     forms
 }
