@@ -20,6 +20,8 @@ mod narrow;
 mod segments;
 mod sign;
 mod special;
+#[cfg(test)]
+mod tests;
 mod video;
 
 use self::modifiers::Modifiers;

@@ -1,6 +1,7 @@
 //! Loads, stores, atomics and reductions, each thread on its own scratch.
 
 use super::operands::bits;
+use super::table::{ATOMICS, VECTOR_ATOMICS};
 use super::{Form, expand, register};
 
 const ROWS: usize = 64;
@@ -149,16 +150,8 @@ fn qualified() -> Vec<Form> {
 }
 
 fn atomics() -> Vec<Form> {
-    let operations = [
-        "{and,or,xor,exch}.{b32,b64}",
-        "cas.{b16,b32,b64}",
-        "{inc,dec}.u32",
-        "add.{u32,s32,u64,f32,f64}",
-        "{min,max}.{u32,s32,u64,s64}",
-        "add.noftz.{f16,f16x2,bf16,bf16x2}",
-    ];
     let mut forms = Vec::new();
-    for operation in operations.into_iter().flat_map(expand) {
+    for operation in ATOMICS.into_iter().flat_map(expand) {
         let element = operation.rsplit('.').next().expect("it ends in a type");
         let [old, b, c, returned, stored] = [0, 1, 2, 4, 5].map(|number| register(element, number));
         let is_cas = operation.starts_with("cas");
@@ -185,8 +178,8 @@ fn atomics() -> Vec<Form> {
 /// ones the second with the first.
 fn vector_atomics() -> Vec<Form> {
     let mut forms = Vec::new();
-    let halves = expand("{add,min,max}.noftz.{v2,v4}.{f16,bf16,f16x2,bf16x2}");
-    for operation in halves.into_iter().chain(expand("add.{v2,v4}.f32")) {
+
+    for operation in VECTOR_ATOMICS.into_iter().flat_map(expand) {
         let element = operation.rsplit('.').next().expect("it ends in a type");
         let count = if operation.contains("v2") { 2 } else { 4 };
         let list = |numbers: [usize; 4]| numbers.map(|it| register(element, it))[..count].to_vec();

@@ -1,4 +1,15 @@
-//! Reads `arithmetic.txt`.
+//! The lists of forms that a unit test holds against the decoder: `arithmetic.txt`, and the atomics.
+
+pub const ATOMICS: [&str; 6] = [
+    "{and,or,xor,exch}.{b32,b64}",
+    "cas.{b16,b32,b64}",
+    "{inc,dec}.u32",
+    "add.{u32,s32,u64,f32,f64}",
+    "{min,max}.{u32,s32,u64,s64}",
+    "add.noftz.{f16,f16x2,bf16,bf16x2}",
+];
+pub const VECTOR_ATOMICS: [&str; 2] =
+    ["{add,min,max}.noftz.{v2,v4}.{f16,bf16,f16x2,bf16x2}", "add.{v2,v4}.f32"];
 
 /// One form of an instruction.
 pub struct Listed {
