@@ -12,6 +12,7 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 use super::integer::extend;
 use super::{Decoded, combination, decode};
+use crate::Module;
 use crate::error::Rejection;
 use crate::types::Type;
 
@@ -168,4 +169,15 @@ fn valid_forms_that_are_not_run_leave_their_module_loadable() {
             "{instruction}: {rejection:?}"
         );
     }
+}
+
+#[test]
+fn a_video_instruction_with_a_selector_leaves_its_module_loadable() {
+    let parse = |code: &str| {
+        let header = ".version 8.4\n.target sm_90\n.address_size 64";
+        Module::parse("video.ptx", &format!("{header}\n.entry k() {{ .reg .b32 %r; {code}; }}"))
+    };
+    assert!(parse("vadd.s32.s32.s32 %r.h1, %r.b0, %r, %r").is_ok());
+    assert!(parse("vmad.s32.s32.s32 %r, -%r, %r, %r").is_ok());
+    assert!(parse("add.s32 %r, %r.b0, %r").is_err());
 }

@@ -84,9 +84,7 @@ impl Video {
 pub(super) fn scalar(form: &mut Modifiers) -> Decoded {
     let (mut video, [result, a, b]) = Video::take(form)?;
     video.secondary = form.take_one(&["add", "min", "max"]).map_or(0, |index| index as u8 + 1);
-    if video.secondary == 0 && form.source_count == 3 {
-        return Err(Rejection::Unsupported("video instructions with selectors"));
-    }
+
     let saturates = video.flags[3];
     let is_disputed = match form.opcode {
         "vmin" | "vmax" => video.secondary > 1 && [a, b] != [result; 2],

@@ -232,7 +232,7 @@ impl<'a> Lowering<'a> {
 
     fn instruction(&mut self, instruction: &'a Instruction<'a>) -> Outcome {
         let Instruction { opcode, modifiers, operands, .. } = instruction;
-        refusals::check(opcode, modifiers)?;
+        refusals::check(opcode, modifiers, operands)?;
         if let Some(arithmetic) =
             arithmetic::decode(opcode, modifiers, operands.len().saturating_sub(1))
         {
