@@ -181,15 +181,25 @@ fn vector_atomics() -> Vec<Form> {
 
     for operation in VECTOR_ATOMICS.into_iter().flat_map(expand) {
         let element = operation.rsplit('.').next().expect("it ends in a type");
-        let count = if operation.contains("v2") { 2 } else { 4 };
-        let list = |numbers: [usize; 4]| numbers.map(|it| register(element, it))[..count].to_vec();
+        let count = [2, 4, 8]
+            .into_iter()
+            .find(|it| operation.contains(&format!("v{it}")))
+            .expect("it is a vector");
+        let list = |number: fn(usize) -> usize| -> Vec<_> {
+            (0..count).map(|at| register(element, number(at))).collect()
+        };
         let (old, new, answers) =
-            (vector(&list([0, 1, 0, 1])), vector(&list([1, 0, 1, 0])), list([4, 5, 6, 7]));
-        let plain = format!(".global.v{count}.b{}", bits(element));
-        let (result, before) = (vector(&answers), format!("st{plain} [%global], {old};"));
-        let atom = format!("{before} atom.global.{operation} {result}, [%global], {new};");
-        let red = format!("{before} red.global.{operation} [%global], {new};");
-        let after = format!(" ld{plain} {result}, [%global];");
+            (list(|at| at % 2), vector(&list(|at| 1 - at % 2)), list(|at| 4 + at));
+        let width = bits(element);
+        let offsets = || (0..).step_by(width as usize / 8);
+        let store = |(it, at)| format!("st.global.b{width} [%global+{at}], {it}; ");
+        let load = |(it, at)| format!(" ld.global.b{width} {it}, [%global+{at}];");
+        let before: String = old.iter().zip(offsets()).map(store).collect();
+        let after: String = answers.iter().zip(offsets()).map(load).collect();
+        let result = vector(&answers);
+        let atom = format!("{before}atom.global.{operation} {result}, [%global], {new};");
+        let red = format!("{before}red.global.{operation} [%global], {new};");
+
         forms.extend([atom.clone() + &after, atom, red + &after].map(|code| {
             Form::new(ATOMIC_ROWS, &format!("{element} {element}"), &code, &answers.join(" "))
         }));
@@ -197,6 +207,6 @@ fn vector_atomics() -> Vec<Form> {
     forms
 }
 
-pub fn forms() -> impl Iterator<Item = Form> {
-    [loads_and_stores(), qualified(), atomics(), vector_atomics()].into_iter().flatten()
+pub fn forms() -> Vec<Form> {
+    [loads_and_stores(), qualified(), atomics(), vector_atomics()].into_iter().flatten().collect()
 }

@@ -1,5 +1,6 @@
 //! Every form that is checked against hardware, as pieces of PTX and their operands.
 
+mod control;
 mod kernel;
 mod memory;
 mod moves;
@@ -72,5 +73,6 @@ fn arithmetic(Listed { instruction, operands, rows }: Listed) -> Form {
 
 fn all() -> Vec<Form> {
     let arithmetic = table::listed().into_iter().map(arithmetic);
-    arithmetic.chain(moves::forms()).chain(memory::forms()).chain(warp::forms()).collect()
+    let others = [moves::forms(), memory::forms(), warp::forms(), control::forms()];
+    arithmetic.chain(others.into_iter().flatten()).collect()
 }

@@ -8,8 +8,11 @@ pub const ATOMICS: [&str; 6] = [
     "{min,max}.{u32,s32,u64,s64}",
     "add.noftz.{f16,f16x2,bf16,bf16x2}",
 ];
-pub const VECTOR_ATOMICS: [&str; 2] =
-    ["{add,min,max}.noftz.{v2,v4}.{f16,bf16,f16x2,bf16x2}", "add.{v2,v4}.f32"];
+pub const VECTOR_ATOMICS: [&str; 3] = [
+    "{add,min,max}.noftz.{v2,v4}.{f16,bf16,f16x2,bf16x2}",
+    "{add,min,max}.noftz.v8.{f16,bf16}",
+    "add.{v2,v4}.f32",
+];
 
 /// One form of an instruction.
 pub struct Listed {

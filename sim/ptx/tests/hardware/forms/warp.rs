@@ -61,7 +61,7 @@ const OTHERS: &[(&str, &str, &str)] = &[
         "mov.u32 %w4, %{laneid,lanemask_eq,lanemask_le,lanemask_lt,lanemask_ge,lanemask_gt};",
         "%w4",
     ),
-    ("", "mov.u32 %w4, %dynamic_smem_size;", "%w4"),
+    ("", "mov.u32 %w4, %{dynamic_smem_size,nwarpid,tid.w,ctaid.w};", "%w4"),
 ];
 
 pub fn forms() -> Vec<Form> {
