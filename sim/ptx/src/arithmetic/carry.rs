@@ -7,7 +7,7 @@ use super::integer::with_integer;
 use super::{Arithmetic, Decoded, Formula, Modifiers};
 use crate::types::Type::{S32, S64, U32, U64};
 
-/// The formulas of the sum and of the carry of two terms and a flag, all given by `$terms`.
+/// The formulas of the sum and of the carry, where `$terms` gives two terms and the flag.
 macro_rules! addition {
     ($element:expr, |$mode:tt, $a:tt, $b:tt, $c:tt, $d:tt| $terms:expr) => {
         with_integer!($element, {

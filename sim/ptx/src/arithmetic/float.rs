@@ -68,35 +68,45 @@ pub(super) fn decode(form: &mut Modifiers) -> Decoded {
 
 /// A formula in the host's arithmetic, which rounds to the nearest and keeps subnormal numbers.
 macro_rules! native {
-    ($format:expr, $operation:expr, |$($operand:ident),+| $body:expr) => {
-        match $format {
-            Format::Single => Formula::plain(|_, a, b, c, _| {
+    ($style:expr, $operation:expr, |$($operand:ident),+| $body:expr) => {
+        match $style.format() {
+            Format::Single if $style.has(FLUSH) => |mode, a, b, c, _| {
+                let [$($operand,)+ ..] = [single(a), single(b), single(c)];
+                let result: f32 = $body;
+                let is_tiny = |value: f32| value != 0.0 && value.abs() <= f32::MIN_POSITIVE;
+                match is_tiny(result) $(|| is_tiny($operand))+ {
+                    true => in_software(mode, a, b, c, 0),
+                    false => single_result(result),
+                }
+            },
+            Format::Single => |_, a, b, c, _| {
                 let [$($operand,)+ ..] = [single(a), single(b), single(c)];
                 single_result($body)
-            }),
-            _ => Formula::plain(|_, a, b, c, _| {
+            },
+            _ => |_, a, b, c, _| {
                 let [$($operand,)+ ..] = [f64::from_bits(a), f64::from_bits(b), f64::from_bits(c)];
                 let result: f64 = $body;
                 if result.is_nan() { double_nan($operation, [a, b, c]) } else { result.to_bits() }
-            }),
+            },
         }
     };
 }
 
 pub(super) fn formula(operation: Operation, style: Style) -> Formula {
-    let format = style.format();
-    if !style.is_plain() || format.bits() == 16 {
-        return Formula::new(in_software, style.with_detail(operation as u32).0);
-    }
-    match operation {
-        Add => native!(format, Add, |a, b| a + b),
-        Subtract => native!(format, Subtract, |a, b| a - b),
-        Multiply => native!(format, Multiply, |a, b| a * b),
-        MultiplyAdd => native!(format, MultiplyAdd, |a, b, c| a.mul_add(b, c)),
-        Divide => native!(format, Divide, |a, b| a / b),
-        Reciprocal => native!(format, Reciprocal, |a| a.recip()),
-        SquareRoot => native!(format, SquareRoot, |a| a.sqrt()),
-    }
+    let is_native = style.format().bits() > 16
+        && style.rounding() == Round::NearestTiesToEven
+        && !style.has(SATURATE);
+    let compute: fn(_, _, _, _, _) -> _ = match operation {
+        _ if !is_native => in_software,
+        Add => native!(style, Add, |x, y| x + y),
+        Subtract => native!(style, Subtract, |x, y| x - y),
+        Multiply => native!(style, Multiply, |x, y| x * y),
+        MultiplyAdd => native!(style, MultiplyAdd, |x, y, z| x.mul_add(y, z)),
+        Divide => native!(style, Divide, |x, y| x / y),
+        Reciprocal => native!(style, Reciprocal, |x| x.recip()),
+        SquareRoot => native!(style, SquareRoot, |x| x.sqrt()),
+    };
+    Formula::new(compute, style.with_detail(operation as u32).0)
 }
 
 /// Only doubles pass a NaN's payload on. PTX does not say whose: this is the hardware's order.

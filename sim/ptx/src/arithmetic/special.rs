@@ -1,7 +1,8 @@
 //! The GPU's special-function unit, bit for bit.
 //!
 //! It cuts a function's range into segments, evaluates a parabola in fixed point, and truncates.
-//! Each function here returns that fixed-point value, scaled, for its caller to truncate.
+//! Each function here returns that fixed-point value, scaled, for its caller to truncate. None may be
+//! given a subnormal double.
 
 use super::segments::{self, Segment};
 
@@ -47,7 +48,6 @@ fn interpolate(table: &[Segment], position: u32, unit: i32) -> f64 {
     parabola(table, position, OFFSET_BITS) as f64 * power_of_two(unit)
 }
 
-/// No function here may be given a subnormal double.
 pub(super) fn reciprocal(value: f64) -> f64 {
     let (exponent, fraction) = split(value);
     if !value.is_normal() || fraction == 0 {
