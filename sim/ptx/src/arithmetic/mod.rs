@@ -17,7 +17,11 @@ mod format;
 mod integer;
 mod modifiers;
 mod narrow;
+mod segments;
 mod sign;
+mod special;
+#[cfg(test)]
+mod tests;
 mod video;
 
 use self::modifiers::Modifiers;
