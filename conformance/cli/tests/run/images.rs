@@ -64,7 +64,7 @@ fn a_source_goes_through_nvcc() {
     rig.write("a, $b/neighbour.h", "");
     rig.write("a, $b/good.CU", FINDINGS);
     rig.write("a, $b/bad.cu", "mistake");
-    let run = |line| Outcome::of(rig.command(line).env("NVCC", "./nvcc"));
+    let run = |line: &str| Outcome::of(rig.command(line).env("NVCC", "./nvcc"));
 
     let flags = "-D N=2 -Ilib --compiler-flag -arch=sm_90";
     run(&format!("'a, $b/good.CU' --kernel print_then_store --arg buf:8 {flags}")).prints("hi\n");
