@@ -1,4 +1,4 @@
-//! The project's examples, from their committed PTX. Each expectation is what an H100 printed:
+//! The project's examples, from their committed PTX. Each expectation is what an H200 printed:
 //! with `--ignored`, the same tests run on a GPU.
 
 use std::io::{BufRead, BufReader, Read, Write};
