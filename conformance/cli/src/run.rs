@@ -207,6 +207,7 @@ pub(crate) fn run(arguments: &Arguments, words: &[OsString], program: &str) -> E
         }
         Ending::Finding { kind, message } => {
             let command: Vec<_> = words.iter().map(|word| shell_word(word)).collect();
+            let message = message.strip_prefix(&format!("{kind} ")).unwrap_or(&message);
             let message = message.trim_end().replace('\n', "\n  ");
             tell(&format!("{kind}: {message}\nreplay: {program} {}", command.join(" ")));
             Ok(1)

@@ -1,6 +1,7 @@
 //! A user's file, as PTX that has been read.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use warpcall_ptx::Module;
 
@@ -14,7 +15,7 @@ const BINARY_STARTS: [&[u8]; 3] = [b"\x7fELF", b"\x50\xed\x55\xba", b"!<arch>"];
 #[derive(Clone)]
 pub struct Image {
     pub(crate) path: PathBuf,
-    pub(crate) ptx: std::sync::Arc<str>,
+    pub(crate) ptx: Arc<str>,
     pub(crate) module: Module,
 }
 
@@ -30,15 +31,21 @@ impl Image {
         }
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let (ptx, name) = match extension.to_str() {
-            Some("cu") => (compiler.compile(path, &text)?, format!("{name} (as PTX)")),
-            Some("ptx") if compiler.flags.is_empty() => (text.into_owned(), name),
+        let (ptx, is_source) = match extension.to_str() {
+            Some("cu") => (compiler.compile(path, &text)?, true),
+            Some("ptx") if compiler.flags.is_empty() => (text.into_owned(), false),
             Some("ptx") => {
                 return Err(Error(format!("{name} is compiled already, so it takes no flags")));
             }
             _ => return Err(Error(format!("{name} is neither a .ptx nor a .cu file"))),
         };
-        let module = Module::parse(&name, &ptx).map_err(Error::new)?;
+        // Lines of PTX must not pass for lines of the source.
+        let module = if is_source {
+            Module::parse("PTX", &ptx)
+                .map_err(|error| Error(format!("cannot read what {name} compiles to: {error}")))?
+        } else {
+            Module::parse(&name, &ptx).map_err(Error::new)?
+        };
         Ok(Self { path: path.to_owned(), ptx: ptx.into(), module })
     }
 }

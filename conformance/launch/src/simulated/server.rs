@@ -7,8 +7,9 @@ use warpcall_cuda::{
 };
 use warpcall_ptx::Machine;
 use warpcall_server::Server;
-use warpcall_sim::{Placement, SimThreads, raise, sleep};
-use warpcall_wire::ring::RingMemory;
+use warpcall_sim::Placement::{Device, Pinned};
+use warpcall_sim::{SimThreads, raise, sleep};
+use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Memory, Order, Scope, Threads};
 
 use super::{map, outside};
@@ -56,17 +57,21 @@ impl SimServer {
     pub(super) fn start(plan: &Plan, machine: &Machine, exit: Exit) -> Result<Self, Error> {
         let sizes = Attachment::default();
         let (ring_layout, port_layout) = sizes.layouts().map_err(Error::new)?;
-        let zeroed = |name: &'static str, size, placement| {
-            map(machine, vec![0; size], placement, move |at| format!("byte {at} of {name}"))
+        let zeroed = |size, placement, describe: Box<dyn Fn(usize) -> String>| {
+            map(machine, vec![0; size], placement, describe)
         };
-        let ring = zeroed("the ring", ring_layout.ring_bytes(), Placement::Pinned)?;
-        let up = zeroed("the up heap", sizes.up_bytes, Placement::Pinned)?;
-        let down = zeroed("the down heap", sizes.down_bytes, Placement::Pinned)?;
-        let laps = zeroed("the lap counters", ring_layout.lap_bytes(), Placement::Device)?;
-        let ports = zeroed("the ports", port_layout.region_bytes(), Placement::Pinned)?;
-        let locks = zeroed("the ports' locks", port_layout.lock_bytes(), Placement::Device)?;
-        let heap = zeroed("the device heap", sizes.device_heap_bytes, Placement::Device)?;
-        let stop = zeroed("the stop word", 4, Placement::Pinned)?;
+        let bytes_of = |name: &'static str| Box::new(move |at| format!("byte {at} of {name}"));
+        let ring = zeroed(ring_layout.ring_bytes(), Pinned, Box::new(RingLayout::describe))?;
+        let up = zeroed(sizes.up_bytes, Pinned, bytes_of("the up heap"))?;
+        let down = zeroed(sizes.down_bytes, Pinned, bytes_of("the down heap"))?;
+        let lap = |at| format!("the lap counter of slot {}", at / 4);
+        let laps = zeroed(ring_layout.lap_bytes(), Device, Box::new(lap))?;
+        let place = move |at| port_layout.place(at).to_string();
+        let ports = zeroed(port_layout.region_bytes(), Pinned, Box::new(place))?;
+        let lock = |at| format!("the lock bits from port {}", at / 4 * 32);
+        let locks = zeroed(port_layout.lock_bytes(), Device, Box::new(lock))?;
+        let heap = zeroed(sizes.device_heap_bytes, Device, bytes_of("the device heap"))?;
+        let stop = zeroed(4, Pinned, Box::new(|_| "the stop word".to_owned()))?;
 
         let watcher = exit.clone();
         let builder = Server::builder(outside::connect(plan.host()?)?, Arc::new(SimThreads));
