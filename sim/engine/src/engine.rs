@@ -7,6 +7,7 @@ use crate::agent::{Agent, AgentId, Roster, Sleeper, Slot, Wait};
 use crate::gpu::Gpu;
 use crate::host::Timeline;
 use crate::model::{Polled, Region, View, Watch};
+use crate::observer::Observer;
 use crate::scheduler::{Offer, Scheduler};
 use crate::simulation::Body;
 use crate::slab::Slab;
@@ -39,6 +40,7 @@ pub(crate) struct Engine {
     pub(crate) finding: Option<Finding>,
     pub(crate) trace_hash: u64,
     pub(crate) log: Option<Vec<LogEntry>>,
+    pub(crate) observer: Option<Observer>,
     pub(crate) tolerates_races: bool,
     pub(crate) tearing_down: bool,
     /// How many times lanes have been nudged since a spin last had news.
@@ -127,6 +129,7 @@ impl Engine {
             finding: None,
             trace_hash: 0,
             log: None,
+            observer: None,
             tolerates_races: false,
             tearing_down: false,
             idle_nudges: 0,

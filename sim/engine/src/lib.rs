@@ -38,6 +38,7 @@ mod lane;
 mod log;
 mod memory;
 mod model;
+mod observer;
 mod processor;
 mod scheduler;
 mod simulation;
@@ -62,6 +63,7 @@ pub use lane::{SimLane, launch};
 pub use log::{Deed, LogEntry, Touch, mark, note};
 pub use memory::SimMemory;
 pub use model::Placement;
+pub use observer::{Sighting, observe_processors};
 pub use processor::{
     AtomicAccess, Core, INSTRUCTIONS_PER_STEP, Outlook, Processor, Stop, Turn, launch_processors,
 };

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use warpcall_world::Order;
 
 use crate::engine::{ENGINE, Engine};
-use crate::{Party, Site};
+use crate::{Core, Party, Site};
 
 /// A run that spins for ever has told its story long before this.
 const ENTRIES_MAX: usize = 1 << 18;
@@ -93,6 +93,22 @@ impl Engine {
         if self.logs() {
             let (place, site) = (self.name(region, at), self.roster.sites.describe(site));
             self.log(Deed::Access { touch, allocation: region, at, place, site });
+        }
+    }
+}
+
+impl Core<'_> {
+    /// [`note`], from within a turn.
+    pub fn note(&mut self, text: &str) {
+        if self.engine.logs() {
+            self.engine.log(Deed::Note(text.to_owned()));
+        }
+    }
+
+    /// [`mark`], from within a turn.
+    pub fn mark(&mut self, number: u64) {
+        if self.engine.logs() {
+            self.engine.log(Deed::Mark(number));
         }
     }
 }

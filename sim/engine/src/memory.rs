@@ -14,7 +14,7 @@ use crate::{Placement, Site};
 ///
 /// An access that is out of bounds or misaligned is a fault, and a racing one a race. Either ends
 /// the run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SimMemory {
     pub(crate) region: usize,
     size: usize,

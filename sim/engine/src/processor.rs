@@ -89,7 +89,7 @@ pub fn launch_processors(
 /// The engine, for the length of one thread's turn. Nothing else that is simulated may be used
 /// meanwhile. A call that yields `None` has ended the run with a finding.
 pub struct Core<'a> {
-    engine: &'a mut Engine,
+    pub(crate) engine: &'a mut Engine,
     block: usize,
 }
 
@@ -108,12 +108,14 @@ impl<'a> Core<'a> {
         into: &mut [u8],
         site: Site,
     ) -> Option<()> {
+        self.show_payload((memory, at, into.len()), None);
         self.engine.read(memory.region, at, into, site)
     }
 
     /// Copies payload in.
     #[inline(always)]
     pub fn write(&mut self, memory: SimMemory, at: usize, bytes: &[u8], site: Site) -> Option<()> {
+        self.show_payload((memory, at, bytes.len()), Some(bytes));
         if self.engine.write(memory.region, at, bytes, site)? {
             self.engine.note_effect();
         }
@@ -134,6 +136,7 @@ impl<'a> Core<'a> {
     /// An atomic load. The turn must end after it, as after a store or an update. Several in one turn
     /// that may not be stale act as one wide load.
     pub fn load(&mut self, access: AtomicAccess, may_be_stale: bool) -> Option<u64> {
+        self.show_atomic(access, None);
         let value = self.engine.load(access.into(), may_be_stale)?;
         self.poll(access.into(), value);
         Some(value)
@@ -141,6 +144,7 @@ impl<'a> Core<'a> {
 
     /// An atomic store.
     pub fn store(&mut self, access: AtomicAccess, value: u64) -> Option<()> {
+        self.show_atomic(access, Some(value));
         if self.engine.store(access.into(), value)? != value {
             self.engine.note_effect();
         }
@@ -149,6 +153,7 @@ impl<'a> Core<'a> {
 
     /// An atomic read-modify-write, which returns the old value.
     pub fn update(&mut self, access: AtomicAccess, change: impl FnOnce(u64) -> u64) -> Option<u64> {
+        let change = self.show_update(access, change);
         let (old, new) = self.engine.update(access.into(), change)?;
         if old == new {
             self.poll(access.into(), old)
