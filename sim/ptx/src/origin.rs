@@ -10,6 +10,8 @@ pub(crate) struct Origin {
     pub(crate) line: u32,
     /// A file's number and a line in it. Line 0 is none.
     pub(crate) source: (u32, u32),
+    /// The same for the call that it was inlined at, since an intrinsic's own line says little.
+    pub(crate) caller: (u32, u32),
     /// The same for the call, in the function that all of this was inlined into.
     pub(crate) outermost: (u32, u32),
 }
@@ -27,12 +29,13 @@ impl Tracker {
         let outermost = inlined_at.map_or(at, |call| *self.outermost.get(&call).unwrap_or(&call));
         self.outermost.insert(at, outermost);
         self.current.source = (at.file, at.line);
+        self.current.caller = inlined_at.map_or((0, 0), |call| (call.file, call.line));
         self.current.outermost = (outermost.file, outermost.line);
     }
 }
 
 impl Origin {
-    /// As in `atomic.h:55, inlined at queue.cu:12; queue.ptx:340`.
+    /// As in `atomic.h:55, inlined at queue.cuh:30, from main.cu:12; main.ptx:340`.
     pub(crate) fn describe(self, file: &str, sources: &BTreeMap<u32, String>) -> String {
         let show = |(file, line): (u32, u32)| {
             let path = sources.get(&file).filter(|_| line > 0)?;
@@ -42,6 +45,12 @@ impl Origin {
             ))
         };
         let outermost = show(self.outermost).filter(|_| self.outermost != self.source);
+        let caller =
+            show(self.caller).filter(|_| ![self.source, self.outermost].contains(&self.caller));
+        let outermost = match (caller, outermost) {
+            (Some(caller), Some(outermost)) => Some(format!("{caller}, from {outermost}")),
+            (caller, outermost) => caller.or(outermost),
+        };
         let source = match (show(self.source), outermost) {
             (Some(source), Some(outermost)) => format!("{source}, inlined at {outermost}; "),
             (Some(only), None) | (None, Some(only)) => format!("{only}; "),
