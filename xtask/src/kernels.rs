@@ -53,7 +53,7 @@ impl Kernel {
             compile.args(self.flags).args(["-I.", "-o", "out.ptx"]).arg(name).current_dir(&folder),
         )?;
 
-        let ptx = fs::read_to_string(folder.path().join("out.ptx"))?;
+        let ptx = kernel::without_folders(&fs::read_to_string(folder.path().join("out.ptx"))?);
         fs::write(&target, format!("{}\n{ptx}", kernel::stamp_of(&source, self.flags, version)))?;
         println!("wrote {}", target.display());
         Ok(())

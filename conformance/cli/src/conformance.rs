@@ -7,8 +7,8 @@ use std::{env, fs};
 
 use anyhow::{anyhow, bail, ensure};
 use warpcall_suite::{
-    Case, Device, Expectations, Faults, Goldens, Report, RunError, Runner, StorageLibrary, Suite,
-    select,
+    Case, Client, Device, Expectations, Faults, Goldens, Report, RunError, Runner, StorageLibrary,
+    Suite, select,
 };
 
 use crate::console::Console;
@@ -18,6 +18,7 @@ pub(crate) const AFTER_HELP: &str = "\
 Examples:
   warpcall conformance                        every case, in the simulator
   warpcall conformance ring/read --seeds 5000  one topic, at more seeds
+  warpcall conformance ports --client ptx     the GPU's own kernel, in the simulator
   warpcall conformance '*/lz4*' --device cuda  a glob, on a GPU
   warpcall conformance --storage-lib libcufile.so.0 --device cuda --expect known.txt
                                               the storage cases on another library
@@ -32,6 +33,14 @@ enum DeviceName {
     Host,
     /// A real GPU: the seed sets delays and lane divergence
     Cuda,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ClientName {
+    /// The Rust model of the device headers
+    Model,
+    /// The compiled kernel that a GPU runs
+    Ptx,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,6 +65,9 @@ pub(crate) struct Arguments {
     /// Where the cases run [default: sim, or host with --storage-lib]
     #[arg(long, value_enum, ignore_case = true)]
     device: Option<DeviceName>,
+    /// What the simulator's lanes run [default: model]
+    #[arg(long, value_enum, ignore_case = true)]
+    client: Option<ClientName>,
     /// Runs the storage cases on another libcufile, each in a process of its own
     #[arg(long, value_name = "PATH")]
     storage_lib: Option<PathBuf>,
@@ -67,7 +79,7 @@ pub(crate) struct Arguments {
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     seed: u64,
-    /// How many seeds each case gets [default: 100 on sim, else 3; 1 for a full-GPU case]
+    /// How many seeds each case gets [default: 100 on sim, 32 with ptx, else 3; 1 for a full-GPU case]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seeds: Option<NonZeroU64>,
     /// What goes wrong around the server, in the simulator [default: by-seed]
@@ -96,6 +108,22 @@ impl Arguments {
         }
     }
 
+    fn client(&self) -> anyhow::Result<Client> {
+        match (self.client, self.device()) {
+            (Some(ClientName::Ptx), Device::Sim) => Ok(Client::Ptx),
+            (Some(ClientName::Ptx), _) if self.storage_lib.is_some() => {
+                bail!("the storage cases have no client. Leave out --client or --storage-lib.")
+            }
+            (Some(ClientName::Ptx), device) => bail!(
+                "--client ptx runs the GPU's kernel in the simulator, not on {device}. Leave out --client or --device."
+            ),
+            (Some(ClientName::Model), Device::Cuda) => {
+                bail!("a GPU cannot run the model, which is Rust. Leave out --client or --device.")
+            }
+            (Some(ClientName::Model) | None, _) => Ok(Client::Model),
+        }
+    }
+
     fn runner(&self, suite: &Suite, program: &str) -> anyhow::Result<Runner> {
         // A report of the built-in cases reads the same wherever it was made.
         let program =
@@ -105,6 +133,7 @@ impl Arguments {
             .goldens(suite.goldens().clone())
             .shrinking(self.shrinking.shrink, &self.shrinking.replays)
             .device(self.device())
+            .client(self.client()?)
             .seed(self.seed);
         runner = runner.faults(match self.faults {
             None | Some(FaultsName::BySeed) => Faults::BySeed,

@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use warpcall_suite::{Case, CaseReport, Counterexample, Finding, Progress, Report, Status};
+use warpcall_suite::{
+    Case, CaseReport, Client, Counterexample, Device, Finding, Progress, Report, Status,
+};
 
 #[derive(Default)]
 struct Results {
@@ -161,7 +163,9 @@ impl<'a> Console<'a> {
                 [Status::Pass, Status::Fail, Status::Skip, Status::Known]
                     .map(|status| report.count(status));
             let known = if known > 0 { format!(", {known} known") } else { String::new() };
-            print(&format!("\n{} on {}{card}", schedules(total), report.device));
+            let is_emulated = (report.device, report.client) == (Device::Sim, Client::Ptx);
+            let client = if is_emulated { ", with the ptx client" } else { "" };
+            print(&format!("\n{} on {}{card}{client}", schedules(total), report.device));
             print(&format!("{passed} passed, {failed} failed, {skipped} skipped{known}"));
         }
     }

@@ -10,12 +10,13 @@ use crate::case::{Body, Plan, WarpCut};
 use crate::device::{Backend, Course, Ending, Job, sim};
 use crate::finding::Violation;
 use crate::program::{self, End};
-use crate::{Case, Faults, Goldens, RunError, check, golden, panics, transcript};
+use crate::{Case, Client, Faults, Goldens, RunError, check, golden, panics, transcript};
 
 /// What all runs of a case share.
 pub(crate) struct Prepared {
     case: Case,
     body: Body,
+    client: Client,
     golden: Option<Result<String, Violation>>,
 }
 
@@ -33,9 +34,11 @@ impl Prepared {
     pub(crate) fn new(
         case: &Case,
         cut: Option<&[WarpCut]>,
+        client: Client,
         goldens: &Goldens,
     ) -> Result<Self, String> {
-        Ok(Self { case: case.clone(), body: case.body(cut)?, golden: goldens.load(case.name()) })
+        let (body, golden) = (case.body(cut)?, goldens.load(case.name()));
+        Ok(Self { case: case.clone(), body, client, golden })
     }
 
     /// The warps' scripts, unless the case is a program.
@@ -43,8 +46,20 @@ impl Prepared {
         if let Body::Scripts(plan) = &self.body { Some(plan) } else { None }
     }
 
+    /// Why its client cannot run it, if that is so.
+    pub(crate) fn cannot_run(&self) -> Option<String> {
+        self.client.cannot_run(self.plan())
+    }
+
     fn job(&self, plan: &Arc<Plan>, seed: u64, faults: Faults, patience: Duration) -> Job {
-        Job { case: self.case.clone(), plan: plan.clone(), seed, faults, patience }
+        Job {
+            case: self.case.clone(),
+            plan: plan.clone(),
+            seed,
+            client: self.client,
+            faults,
+            patience,
+        }
     }
 
     fn header(&self) -> String {
@@ -109,6 +124,9 @@ impl Prepared {
         (seed, faults): (u64, Faults),
         patience: Duration,
     ) -> Result<Outcome, RunError> {
+        if let Some(reason) = self.cannot_run() {
+            return Ok(Outcome::Skipped(reason));
+        }
         let Backend::Real(machine) = backend else {
             return self.run_simulation(faults, Simulation::seeded(seed));
         };

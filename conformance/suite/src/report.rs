@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::{Device, Finding};
+use crate::{Client, Device, Finding};
 
 /// How a case went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -55,6 +55,8 @@ pub struct Report {
     pub format: u32,
     /// Where the cases ran.
     pub device: Device,
+    /// What the lanes ran.
+    pub client: Client,
     /// The GPU's name, on `cuda`.
     pub card: Option<String>,
     /// The library that the storage cases ran on, unless it was warpcall's.

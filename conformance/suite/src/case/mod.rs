@@ -11,6 +11,7 @@ mod value;
 use std::fmt;
 use std::sync::Arc;
 
+use warpcall_ptx::Module;
 use warpcall_server::{Builder, Limits};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::Side;
@@ -51,6 +52,7 @@ pub struct Case {
     build: Arc<Build>,
     configure: Vec<Configure>,
     interceptors: Vec<Arc<Interceptor>>,
+    kernel: Option<Module>,
 }
 
 impl Case {
@@ -64,7 +66,7 @@ impl Case {
 
     fn of(name: String, basis: &'static str, build: Arc<Build>) -> Self {
         let (configure, interceptors) = (Vec::new(), Vec::new());
-        Self { name, basis, large: false, build, configure, interceptors }
+        Self { name, basis, large: false, build, configure, interceptors, kernel: None }
     }
 
     /// A case whose actors are host threads and streams. It has no server, and cannot be cut.
@@ -126,14 +128,24 @@ impl Case {
         self.with_server(move |server| server.allow(permission))
     }
 
-    /// Puts a wrapper between one side and its memory, to plant a defect. On `cuda` the client is
-    /// the kernel, and only the server can be wrapped.
+    /// Puts a wrapper between one side and its memory, to plant a defect. On `cuda` and with
+    /// [`Client::Ptx`](crate::Client::Ptx) the client is the kernel, and only the server can be wrapped.
     pub fn with_interceptor(
         mut self,
         wrap: impl Fn(Side, Region, Arc<dyn Memory>) -> Arc<dyn Memory> + Send + Sync + 'static,
     ) -> Self {
         self.interceptors.push(Arc::new(wrap));
         self
+    }
+
+    /// Has [`Client::Ptx`](crate::Client::Ptx) run another build of [the script
+    /// kernel](crate::kernel::SOURCE), such as one from headers with a defect.
+    pub fn with_kernel(self, kernel: Module) -> Self {
+        Self { kernel: Some(kernel), ..self }
+    }
+
+    pub(crate) fn kernel(&self) -> &Module {
+        self.kernel.as_ref().unwrap_or_else(|| &crate::kernel::MODULE)
     }
 
     /// The case's name.
@@ -150,7 +162,8 @@ impl Case {
         self.basis
     }
 
-    pub(crate) fn is_large(&self) -> bool {
+    /// Whether it is [large](Self::large).
+    pub fn is_large(&self) -> bool {
         self.large
     }
 

@@ -10,6 +10,7 @@ use cudarc::nvrtc::Ptx;
 use warpcall_cuda::{CudaDevice, Gpu, GpuError, GpuPorts, GpuRing};
 use warpcall_world::{Device, OsThreads};
 
+use super::launch::{self, Packed};
 use super::rig::{Left, Regions, Rig, Stopwatch};
 use super::{Ending, Job, watchdog};
 use crate::case::{Plan, Protocol, Region};
@@ -63,9 +64,8 @@ impl Link {
     }
 }
 
-/// Every warp's script, end to end in device memory.
+/// [`Packed`], in device memory.
 struct Scripts {
-    /// The kernel's `Warp`s: where each one's code and memory start.
     starts: CudaSlice<u64>,
     code: CudaSlice<u64>,
     memory: CudaSlice<u8>,
@@ -73,14 +73,9 @@ struct Scripts {
 
 impl Scripts {
     fn upload(gpu: &Gpu, plan: &Plan) -> Result<Self, GpuError> {
-        let (mut starts, mut code, mut memory) = (Vec::new(), Vec::new(), Vec::new());
-        for warp in &plan.warps {
-            starts.extend([code.len() as u64, memory.len() as u64]);
-            code.extend(warp.script.code.iter().map(|instruction| instruction.encode()));
-            memory.extend_from_slice(&warp.script.memory);
-        }
+        let Packed { starts, code, memory } = Packed::new(plan);
         let stream = gpu.stream();
-        let (starts, code) = (stream.clone_htod(&starts)?, stream.clone_htod(code.as_flattened())?);
+        let (starts, code) = (stream.clone_htod(&starts)?, stream.clone_htod(&code)?);
         let memory = stream.clone_htod(&memory)?;
         stream.synchronize()?;
         Ok(Self { starts, code, memory })
@@ -89,12 +84,7 @@ impl Scripts {
     fn download(&self, gpu: &Gpu, plan: &Plan) -> Result<Vec<Vec<u8>>, GpuError> {
         let memory = gpu.stream().clone_dtoh(&self.memory)?;
         gpu.stream().synchronize()?;
-        let mut rest = memory.as_slice();
-        Ok(plan
-            .warps
-            .iter()
-            .filter_map(|warp| Some(rest.split_off(..warp.script.memory.len())?.to_vec()))
-            .collect())
+        Ok(launch::unpack(plan, &memory))
     }
 }
 
@@ -105,7 +95,7 @@ impl Hardware {
         Ok(Self {
             name: gpu.name()?,
             device: Arc::new(CudaDevice::new(&gpu)?),
-            kernel: module.load_function("run_scripts")?,
+            kernel: module.load_function(kernel::ENTRY)?,
             gpu,
             lost: OnceLock::new(),
         })
@@ -118,11 +108,8 @@ impl Hardware {
             Link::Ports(ports) => (Default::default(), ports.client()),
         };
         let warps = job.plan.warps.len() as u32;
-        let shape = LaunchConfig {
-            grid_dim: (warps.div_ceil(Plan::WARPS_PER_BLOCK), 1, 1),
-            block_dim: (32 * Plan::WARPS_PER_BLOCK, 1, 1),
-            shared_mem_bytes: 0,
-        };
+        let [grid_dim, block_dim] = launch::shape(&job.plan).map(Into::into);
+        let shape = LaunchConfig { grid_dim, block_dim, shared_mem_bytes: 0 };
         let mut launch = self.gpu.stream().launch_builder(&self.kernel);
         launch
             .arg(&ring)

@@ -1,10 +1,12 @@
 //! The places where a case can run. Each puts clients and the real server on one memory, and
 //! hands back what they left.
 
+mod client;
 mod cuda;
 mod faults;
 mod folder;
 mod host;
+mod launch;
 mod rig;
 mod sandbox;
 pub(crate) mod sim;
@@ -19,6 +21,7 @@ use serde::Serialize;
 use warpcall_sim::{Checkpoint, Departure, LogEntry};
 use warpcall_world::{Fault, SoftDevice};
 
+pub use self::client::Client;
 pub use self::faults::Faults;
 use crate::case::Plan;
 use crate::check::Observed;
@@ -61,6 +64,7 @@ pub(crate) struct Job {
     pub(crate) case: Case,
     pub(crate) plan: Arc<Plan>,
     pub(crate) seed: u64,
+    pub(crate) client: Client,
     pub(crate) faults: Faults,
     pub(crate) patience: Duration,
 }
@@ -127,10 +131,7 @@ impl Drop for Machine {
 impl Machine {
     pub(crate) fn cannot_run(&self, plan: Option<&Plan>) -> Option<String> {
         let hardware = self.gpu.as_ref()?;
-        let too_wide = plan
-            .is_some_and(|plan| plan.lanes_needed() > 32)
-            .then(|| "it needs 64 lanes, and a CUDA warp has 32".to_owned());
-        too_wide.or_else(|| hardware.lost.get().cloned())
+        plan.and_then(launch::cannot_run).or_else(|| hardware.lost.get().cloned())
     }
 
     pub(crate) fn run(&self, job: &Job) -> Result<Ending, RunError> {

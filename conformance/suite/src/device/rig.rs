@@ -83,7 +83,7 @@ impl Rig {
         Ok((Self { job: job.clone(), folder, cap, streams, events: Arc::default() }, host))
     }
 
-    fn bad_case(&self, error: impl ToString) -> RunError {
+    pub(super) fn bad_case(&self, error: impl ToString) -> RunError {
         RunError::BadCase { case: self.job.case.name().to_owned(), mistake: error.to_string() }
     }
 

@@ -19,7 +19,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 pub use self::draw::Draw;
 use crate::finding::Violation;
 use crate::replay::{Attempt, Schedule, Subject, shrink};
-use crate::{Counterexample, Declaration, Faults, Replay, RunError, Suite};
+use crate::{Client, Counterexample, Declaration, Faults, Replay, RunError, Suite};
 
 /// Enough for the largest workload. Shorter inputs run dry, and so end in simple requests.
 const INPUT_BYTES_MAX: usize = 1500;
@@ -153,7 +153,8 @@ impl Fuzzer {
             Faults::Stop if self.target == Target::Hostile => Faults::Visible,
             faults => faults,
         };
-        let attempt = Attempt { subject, faults, schedule: Schedule::Seed(seed) };
+        let attempt =
+            Attempt { subject, client: Client::Model, faults, schedule: Schedule::Seed(seed) };
         let Some(Violation { rule, message }) = attempt.violation(&self.suite)? else {
             return Ok(None);
         };

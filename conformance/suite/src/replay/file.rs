@@ -11,7 +11,7 @@ use warpcall_sim::Checkpoint;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Attempt, Schedule, Subject};
-use crate::{Faults, Rule, RunError};
+use crate::{Client, Faults, Rule, RunError};
 
 const KIND: &str = "replay";
 const FILE_BYTES_MAX: u64 = 64 << 20;
@@ -79,11 +79,18 @@ struct Stored {
     rule: Rule,
     message: String,
     subject: Subject,
+    /// Left out for the model, so that versions that know no other client can open the file.
+    #[serde(default, skip_serializing_if = "is_model")]
+    client: Client,
     faults: Faults,
     schedule: Schedule,
     last_step: NonZeroU64,
     /// In hexadecimal, since JSON readers lose the low bits of a 64-bit number.
     trace_hash: String,
+}
+
+fn is_model(client: &Client) -> bool {
+    *client == Client::Model
 }
 
 impl Replay {
@@ -109,14 +116,19 @@ impl Replay {
 
     /// The file's text.
     pub fn to_json(&self) -> String {
-        let Self { attempt: Attempt { subject, faults, schedule }, checkpoint, rule, message } =
-            self.clone();
+        let Self {
+            attempt: Attempt { subject, client, faults, schedule },
+            checkpoint,
+            rule,
+            message,
+        } = self.clone();
         let stored = Stored {
             warpcall: KIND.to_owned(),
             format: Self::FORMAT,
             rule,
             message,
             subject,
+            client,
             faults,
             schedule,
             last_step: NonZeroU64::new(checkpoint.step).unwrap_or(NonZeroU64::MIN),
@@ -160,12 +172,18 @@ impl FromStr for Replay {
         } else if heading.format != u64::from(Self::FORMAT) {
             return Err(ReplayError::OtherFormat(heading.format));
         }
-        let Stored { rule, message, subject, faults, schedule, last_step, trace_hash, .. } =
-            serde_json::from_str(text).map_err(|error| ReplayError::Damaged(error.to_string()))?;
+        let Stored {
+            rule, message, subject, client, faults, schedule, last_step, trace_hash, ..
+        } = serde_json::from_str(text).map_err(|error| ReplayError::Damaged(error.to_string()))?;
         let trace_hash = u64::from_str_radix(&trace_hash, 16).map_err(|_| {
             ReplayError::Damaged("its trace hash is not a hexadecimal number".to_owned())
         })?;
         let checkpoint = Checkpoint { step: last_step.get(), trace_hash };
-        Ok(Self { attempt: Attempt { subject, faults, schedule }, checkpoint, rule, message })
+        Ok(Self {
+            attempt: Attempt { subject, client, faults, schedule },
+            checkpoint,
+            rule,
+            message,
+        })
     }
 }

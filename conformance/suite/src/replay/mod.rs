@@ -17,7 +17,7 @@ use crate::finding::Violation;
 use crate::fuzz::compile;
 use crate::fuzz::workload::Workload;
 use crate::prepared::Prepared;
-use crate::{Faults, Goldens, RunError, Suite};
+use crate::{Client, Faults, Goldens, RunError, Suite};
 
 /// How many schedules are tried in all when the recorded one no longer fits, unless they are long.
 const FALLBACK_SCHEDULES: u64 = 100;
@@ -43,14 +43,15 @@ impl Subject {
         }
     }
 
-    fn prepare(&self, suite: &Suite) -> Result<Prepared, RunError> {
+    fn prepare(&self, suite: &Suite, client: Client) -> Result<Prepared, RunError> {
         let prepared = match self {
             Self::Case { name, cut } => (suite.find_case(name))
                 .ok_or_else(|| "this program has no such case".to_owned())
-                .and_then(|case| Prepared::new(&case, cut.as_deref(), &suite.goldens)),
+                .and_then(|case| Prepared::new(&case, cut.as_deref(), client, &suite.goldens)),
             Self::Generated(workload) => compile::case(workload, suite)
-                .and_then(|case| Prepared::new(&case, None, &Goldens::None)),
+                .and_then(|case| Prepared::new(&case, None, client, &Goldens::None)),
         };
+        let prepared = prepared.and_then(|it| it.cannot_run().map_or(Ok(it), Err));
         prepared.map_err(|mistake| RunError::BadCase { case: self.name().to_owned(), mistake })
     }
 }
@@ -78,18 +79,23 @@ impl Schedule {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Attempt {
     pub(crate) subject: Subject,
+    pub(crate) client: Client,
     pub(crate) faults: Faults,
     pub(crate) schedule: Schedule,
 }
 
 impl Attempt {
+    fn prepare(&self, suite: &Suite) -> Result<Prepared, RunError> {
+        self.subject.prepare(suite, self.client)
+    }
+
     pub(crate) fn violation(&self, suite: &Suite) -> Result<Option<Violation>, RunError> {
-        Ok(self.subject.prepare(suite)?.simulate(self.faults, self.schedule.simulation())?.0)
+        Ok(self.prepare(suite)?.simulate(self.faults, self.schedule.simulation())?.0)
     }
 
     /// Runs it with a log, and tells how it fails, if it does.
     pub(crate) fn tell(self, suite: &Suite) -> Result<Option<Counterexample>, RunError> {
-        let prepared = self.subject.prepare(suite)?;
+        let prepared = self.prepare(suite)?;
         let (violation, course) =
             prepared.simulate(self.faults, self.schedule.simulation().logged())?;
         Ok(violation
@@ -120,7 +126,7 @@ impl Suite {
     /// Runs a replay file again, in the simulator.
     pub fn replay(&self, replay: &Replay) -> Result<Replayed, ReplayError> {
         let Replay { attempt, checkpoint, rule, .. } = replay;
-        let prepared = attempt.subject.prepare(self)?;
+        let prepared = attempt.prepare(self)?;
         let simulation = attempt.schedule.simulation().checkpoint_at(checkpoint.step).logged();
         let (violation, course) = prepared.simulate(attempt.faults, simulation)?;
         let failure = violation.map(|violation| {

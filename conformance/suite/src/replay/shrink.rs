@@ -51,7 +51,7 @@ fn is_telling(rule: Rule, plan: Option<&Plan>) -> bool {
 impl Shrinker<'_> {
     /// A whole case becomes the cut that keeps everything.
     fn spell_out_cut(&mut self) -> Result<(), RunError> {
-        let prepared = self.best.subject.prepare(self.suite)?;
+        let prepared = self.best.prepare(self.suite)?;
         if let (Subject::Case { cut: cut @ None, .. }, Some(plan)) =
             (&mut self.best.subject, prepared.plan())
         {
@@ -83,7 +83,7 @@ impl Shrinker<'_> {
     /// Takes the change if it fails under some schedule.
     fn try_change(&mut self, subject: Subject, faults: Faults) -> Result<bool, RunError> {
         // An edit can leave a case that makes no sense, such as one that uses a handle unopened.
-        let Ok(prepared) = subject.prepare(self.suite) else { return Ok(false) };
+        let Ok(prepared) = subject.prepare(self.suite, self.best.client) else { return Ok(false) };
         if !is_telling(self.rule, prepared.plan()) {
             return Ok(false);
         }
@@ -95,7 +95,7 @@ impl Shrinker<'_> {
             [Schedule::PLAIN].into_iter().chain((!is_easy).then_some(current)).chain(seeds)
         {
             if self.fails(&prepared, faults, schedule.simulation())?.is_some() {
-                self.best = Attempt { subject, faults, schedule };
+                self.best = Attempt { subject, client: self.best.client, faults, schedule };
                 return Ok(true);
             }
         }
@@ -135,7 +135,7 @@ impl Shrinker<'_> {
     }
 
     fn shrink_schedule(&mut self) -> Result<(), RunError> {
-        let (prepared, faults) = (self.best.subject.prepare(self.suite)?, self.best.faults);
+        let (prepared, faults) = (self.best.prepare(self.suite)?, self.best.faults);
         let course = self.fails(&prepared, faults, self.best.schedule.simulation())?;
         if course.is_none_or(|course| course.steps > RECORDED_STEPS_MAX) {
             return Ok(());
@@ -172,6 +172,7 @@ impl Shrinker<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Client;
     use crate::finding::Violation;
 
     /// Otherwise a shrunk failure could be the cut's doing, and outlive the fix.
@@ -180,13 +181,18 @@ mod tests {
         let (suite, mut runs) = (Suite::builtin(), 0);
         for case in suite.cases().iter().filter(|case| !case.is_large()) {
             let subject = Subject::Case { name: case.name().to_owned(), cut: None };
-            let best = Attempt { subject, faults: Faults::None, schedule: Schedule::PLAIN };
+            let best = Attempt {
+                subject,
+                client: Client::Model,
+                faults: Faults::None,
+                schedule: Schedule::PLAIN,
+            };
             let mut whole = Shrinker { suite: &suite, rule: Rule::Golden, best, steps_left: 0 };
             whole.spell_out_cut().unwrap();
             let cuts: Vec<_> = whole.best.subject.simpler(0).take(200).collect();
             let sample = cuts.iter().step_by(1 + cuts.len() / 8).chain([&whole.best.subject]);
             for (seed, cut) in (0..).zip(sample) {
-                let Ok(prepared) = cut.prepare(&suite) else { continue };
+                let Ok(prepared) = cut.prepare(&suite, Client::Model) else { continue };
                 let schedule =
                     if cut == &whole.best.subject { Schedule::PLAIN } else { Schedule::Seed(seed) };
                 let (violation, _) =

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::Rule;
+use crate::{Device, Rule};
 
 /// Why a run could not be carried out. A case that fails is not one of these.
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +37,8 @@ pub enum RunError {
     StorageLibrary { path: PathBuf, problem: String },
     #[error("another storage library cannot run in the simulator, only on `host` or `cuda`")]
     SimulatedLibrary,
+    #[error("the `ptx` client runs only in the simulator, not on `{0}`")]
+    UnsimulatedClient(Device),
     /// What a process that was to run a case said instead.
     #[error("{}", .0.trim_end_matches('.'))]
     Child(String),

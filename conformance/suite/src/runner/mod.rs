@@ -2,6 +2,7 @@
 
 mod error;
 mod ledger;
+mod verdict;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -13,11 +14,10 @@ pub use self::error::RunError;
 use self::ledger::{Board, Ledger, lock};
 
 use crate::device::Backend;
-use crate::finding::Violation;
 use crate::prepared::{Outcome, Prepared};
 use crate::replay::{Attempt, Schedule, Subject, shrink};
 use crate::{
-    Case, CaseReport, Device, Expectations, Faults, Finding, Goldens, Report, Status,
+    Case, CaseReport, Client, Device, Expectations, Faults, Goldens, Report, Status,
     StorageLibrary, Suite, golden,
 };
 
@@ -41,6 +41,7 @@ pub enum Progress<'a> {
 #[must_use]
 pub struct Runner {
     device: Device,
+    client: Client,
     seed: u64,
     seeds: Option<NonZeroU64>,
     jobs: NonZeroUsize,
@@ -69,6 +70,7 @@ impl Runner {
         let patience = Duration::from_secs(10);
         Self {
             device: Device::Sim,
+            client: Client::Model,
             seed: 0,
             seeds: None,
             jobs,
@@ -87,13 +89,18 @@ impl Runner {
         Self { device, ..self }
     }
 
+    /// Sets what the simulator's lanes run. With any other device, [`Client::Ptx`] is an error.
+    pub fn client(self, client: Client) -> Self {
+        Self { client, ..self }
+    }
+
     /// Sets the first seed.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
 
-    /// Sets how many seeds every case gets, instead of [`Device::default_seeds`] and one for a
-    /// large case.
+    /// Sets how many seeds every case gets, instead of [`Device::default_seeds`] or
+    /// [`Client::PTX_SEEDS`], and one for a large case.
     pub fn seeds(self, seeds: NonZeroU64) -> Self {
         Self { seeds: Some(seeds), ..self }
     }
@@ -125,7 +132,7 @@ impl Runner {
         Self { command: Some(command.into()), ..self }
     }
 
-    /// Has the failures of the first `count` failing cases [shrunk](Finding::shrunk), in the
+    /// Has the failures of the first `count` failing cases [shrunk](crate::Finding::shrunk), in the
     /// simulator, and saved as replay files in `folder`. Each takes up to some seconds.
     pub fn shrinking(self, count: usize, folder: impl Into<PathBuf>) -> Self {
         Self { shrinking: Some((count, folder.into())), ..self }
@@ -148,7 +155,18 @@ impl Runner {
 
     fn seed_count(&self, case: &Case) -> u64 {
         let runs_once = case.is_large() || self.library_of(case).is_some();
-        self.seeds.map_or(if runs_once { 1 } else { self.device.default_seeds() }, NonZeroU64::get)
+        let usual = match self.client {
+            Client::Model => self.device.default_seeds(),
+            Client::Ptx => Client::PTX_SEEDS,
+        };
+        self.seeds.map_or(if runs_once { 1 } else { usual }, NonZeroU64::get)
+    }
+
+    fn backend(&self) -> Result<Backend, RunError> {
+        if self.client == Client::Ptx && self.device != Device::Sim {
+            return Err(RunError::UnsimulatedClient(self.device));
+        }
+        Backend::open(self.device, self.storage_library.as_ref())
     }
 
     /// Runs `cases`.
@@ -166,7 +184,7 @@ impl Runner {
         self.seed
             .checked_add(counts.clone().max().unwrap_or(1) - 1)
             .ok_or(RunError::SeedOverflow)?;
-        let backend = Backend::open(self.device, self.storage_library.as_ref())?;
+        let backend = self.backend()?;
         let schedules = counts.clone().fold(0, u64::saturating_add);
         progress(Progress::Started { schedules });
 
@@ -192,6 +210,7 @@ impl Runner {
         Ok(Report {
             format: Report::FORMAT,
             device: self.device,
+            client: if self.device == Device::Cuda { Client::Ptx } else { self.client },
             card: backend.card(),
             storage_library: self
                 .storage_library
@@ -221,6 +240,7 @@ impl Runner {
             let suite = Suite::of(vec![case.clone()], self.goldens.clone());
             let attempt = Attempt {
                 subject: Subject::Case { name: case.name().to_owned(), cut: None },
+                client: self.client,
                 faults: self.faults.at(finding.seed),
                 schedule: Schedule::Seed(finding.seed),
             };
@@ -240,12 +260,7 @@ impl Runner {
     /// comparison with its golden file. This is what a golden file is made from.
     pub fn transcript(&self, case: &Case) -> Result<String, RunError> {
         let runner = self.clone().goldens(Goldens::None).faults(Faults::None);
-        let message = match runner.run_one(
-            case,
-            self.seed,
-            &Backend::open(self.device, self.storage_library.as_ref())?,
-            &OnceLock::new(),
-        )? {
+        let message = match runner.run_one(case, self.seed, &self.backend()?, &OnceLock::new())? {
             Outcome::Ran { result: Ok(transcript), .. } => {
                 return Ok(transcript.unwrap_or_default());
             }
@@ -289,52 +304,12 @@ impl Runner {
         backend: &Backend,
         prepared: &OnceLock<Result<Prepared, String>>,
     ) -> Result<Outcome, RunError> {
-        let prepared = prepared.get_or_init(|| Prepared::new(case, None, &self.goldens));
+        let prepared =
+            prepared.get_or_init(|| Prepared::new(case, None, self.client, &self.goldens));
         let prepared = prepared.as_ref().map_err(|mistake| RunError::BadCase {
             case: case.name().to_owned(),
             mistake: mistake.clone(),
         })?;
         prepared.run(backend, (seed, self.faults.at(seed)), self.patience)
-    }
-
-    fn report(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {
-        ledger.prepared = None;
-        let (name, skip_reason) = (case.name().to_owned(), ledger.skip_reason.take());
-        let status = if skip_reason.is_some() { Status::Skip } else { Status::Pass };
-        let report = CaseReport {
-            name,
-            status,
-            schedules: ledger.end,
-            faulted: Some(ledger.faulted),
-            trace_hash: ledger.hash,
-            finding: None,
-            skip_reason,
-            expected_to_fail: None,
-        };
-        let Some((Violation { rule, message }, trace_hash)) = ledger.failure.take() else {
-            return report;
-        };
-        let seed = self.seed + (ledger.end - 1);
-        let mut replay = match (&self.command, self.device) {
-            (Some(command), device) => {
-                format!("{command} {} --device {device} --seed {seed} --seeds 1", case.name())
-            }
-            (None, device) => format!(
-                "Runner::new().device(Device::{device:?}).seed({seed}).seeds(NonZeroU64::MIN)"
-            ),
-        };
-        if self.faults != Faults::BySeed {
-            replay += &match self.command {
-                Some(_) => format!(" --faults {}", self.faults),
-                None => format!(".faults(Faults::{:?})", self.faults),
-            };
-        }
-        if let (Some(library), Some(_)) = (self.library_of(case), &self.command) {
-            let path = library.path().to_string_lossy();
-            replay += &format!(" --storage-lib={}", shlex::try_quote(&path).unwrap_or_default());
-        }
-        let finding =
-            Some(Finding { kind: rule.kind(), rule, message, seed, replay, shrunk: None });
-        CaseReport { status: Status::Fail, faulted: None, trace_hash, finding, ..report }
     }
 }

@@ -58,6 +58,11 @@ impl Script {
         self.emit(Instruction::new(Op::Mark).cell(MARKS).immediate(steps_done as u64));
     }
 
+    /// Whether this offset in a warp's memory holds a lane's mark.
+    pub(crate) fn is_mark(at: usize) -> bool {
+        at < MARKS.of(LANES_MAX as u32)
+    }
+
     pub(crate) fn steps_done(memory: &[u8], lane: u32) -> usize {
         get_u32(memory, MARKS.of(lane)) as usize
     }

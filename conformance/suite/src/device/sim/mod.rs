@@ -1,7 +1,8 @@
-//! A case in the simulator: the Rust client's lanes and the server's threads are all agents.
+//! A case in the simulator: the client's lanes and the server's threads are all agents.
 
 mod program;
 mod regions;
+mod script_kernel;
 mod stopper;
 
 use std::cell::OnceCell;
@@ -9,20 +10,22 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpcall_sim::{Finding, FindingKind, Grid, SimHost, SimThreads, Simulation, launch, sleep};
+use warpcall_sim::{Finding, FindingKind, SimHost, SimThreads, Simulation, sleep};
 use warpcall_wire::ring::header;
 use warpcall_wire::ring::program::exit_code;
 use warpcall_world::{Host, Memory, Order, Scope, Threads};
 
 use self::program::Program;
 use self::regions::SimRegions;
+use self::script_kernel::ScriptKernel;
 use self::stopper::{Stopper, check_owes_nothing};
 use super::rig::{Left, Regions, Rig, Stopwatch};
-use super::{Course, Ending, Faults, Job};
+use super::{Client, Course, Ending, Faults, Job};
 use crate::RunError;
-use crate::case::{Holds, Plan, Region};
+use crate::case::{Holds, Region};
 use crate::check::Monitor;
 use crate::finding::{Rule, Violation};
+use crate::script::improviser::Talks;
 
 const RESIDENT_BLOCKS: u32 = 4;
 /// The step limit is far above what a case takes, yet small cases reach it within seconds.
@@ -32,6 +35,14 @@ pub(crate) const HOSTILE_DEVICE: &str = "hostile device";
 const HOSTILE_LANE_STEPS_MAX: usize = 20_000;
 /// Simulated time gets this far only once nobody can move.
 const UNTIL_ALL_REST: Duration = Duration::from_secs(1 << 24);
+
+/// A case's lanes, once they have been launched.
+trait Clients {
+    fn has_ended(&self) -> bool;
+
+    /// Each warp's memory, and the improvised calls. There are none while lanes could still use them.
+    fn take_results(&self) -> (Vec<Vec<u8>>, Talks);
+}
 
 pub(crate) fn run(job: &Job, simulation: Simulation) -> Result<(Ending, Course), RunError> {
     let (rig, host) = Rig::new(job)?;
@@ -46,6 +57,9 @@ pub(crate) fn run(job: &Job, simulation: Simulation) -> Result<(Ending, Course),
             let (rig, world) = (rig.clone(), world.clone());
             move || main_thread(&rig, host, &world)
         });
+    if let Some(refusal) = report.finding.take_if(|it| it.kind == FindingKind::Refusal) {
+        return Err(rig.bad_case(refusal.message));
+    }
     let left =
         report.value.take().unwrap_or_else(|| Ok(Err(violation_of(report.finding.take()))))?;
     let (monitor, host) =
@@ -102,21 +116,29 @@ fn main_thread(
         Faults::Stop => Some(Stopper::of_any_warp(&plan)),
         _ => None,
     };
-    let program = Program::new(rig.client(&regions, Some(monitor))?, plan.clone(), stopper);
-    let grid =
-        Grid::new(plan.warps.len() as u32, plan.lanes).warps_per_block(Plan::WARPS_PER_BLOCK);
-    let for_lanes = program.clone();
-    let kernel = launch(grid, move |lane| for_lanes.clone().run(lane));
+    let stopper = stopper.map(Rc::new);
+    let (program, kernel): (Rc<dyn Clients>, _) = match rig.job.client {
+        Client::Model => {
+            let client = rig.client(&regions, Some(monitor))?;
+            let program = Program::new(client, plan.clone(), stopper.clone());
+            (program.clone(), program.launch())
+        }
+        Client::Ptx => {
+            let program = ScriptKernel::load(&rig.job, &simulated, stopper.clone());
+            let program = program.map_err(|error| rig.bad_case(error))?;
+            (program.clone(), program.launch(monitor.clone()))
+        }
+    };
     if is_hostile {
         let (simulated, plan) = (simulated.clone(), plan.clone());
         SimThreads.spawn(HOSTILE_DEVICE, Box::new(move || simulated.scribble(&plan)))?();
     }
-    if program.stopper.is_some() || may_wait {
+    if stopper.is_some() || may_wait {
         sleep(UNTIL_ALL_REST);
     }
     let is_waiting = may_wait && !program.has_ended();
     let has_stopped =
-        !is_hostile && (is_waiting || program.stopper.as_ref().is_some_and(Stopper::settle));
+        !is_hostile && (is_waiting || stopper.as_deref().is_some_and(Stopper::settle));
     let served = if has_stopped && !is_waiting { check_owes_nothing(&server) } else { Ok(()) };
     let end_of_kernel = || {
         if !has_stopped && !is_hostile {

@@ -43,6 +43,12 @@ impl SimRegions {
         Self(plan.protocol.regions().into_iter().map(allocate).collect())
     }
 
+    /// Which of those that both sides use `memory` is.
+    pub(super) fn shared_region_of(&self, memory: SimMemory) -> Option<Region> {
+        let (&region, _) = self.0.iter().find(|(_, own)| **own == memory)?;
+        (region != Region::ClientState).then_some(region)
+    }
+
     pub(super) fn contents(&self) -> BTreeMap<Region, Vec<u8>> {
         let copy = |(&region, memory): (&Region, &SimMemory)| {
             let mut bytes = vec![0; memory.size()];

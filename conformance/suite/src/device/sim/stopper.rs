@@ -6,11 +6,13 @@ use std::pin::pin;
 use std::task::Poll;
 
 use warpcall_server::{Awaiting, Server};
-use warpcall_sim::{SimLane, choose, note};
+use warpcall_sim::{Core, SimLane, choose, note};
 use warpcall_wire::ports::Side;
 
 use crate::case::Plan;
 use crate::finding::{Rule, Violation};
+
+const STOPS: &str = "stops for good";
 
 /// Stops a warp, or all of them, once its lanes have taken a number of steps.
 pub(super) struct Stopper {
@@ -44,19 +46,33 @@ impl Stopper {
 
     pub(super) async fn run(&self, lane: &SimLane, script: impl Future<Output = ()>) {
         let mut script = pin!(script);
-        let stops = poll_fn(|context| match self.steps_left.get().checked_sub(1) {
-            None => Poll::Ready(true),
-            Some(left) => {
-                self.steps_left.set(left);
-                script.as_mut().poll(context).map(|()| false)
-            }
+        let stops = poll_fn(|context| match self.grants_a_step() {
+            true => script.as_mut().poll(context).map(|()| false),
+            false => Poll::Ready(true),
         });
         if stops.await {
             if !self.has_stopped.replace(true) {
-                note("stops for good");
+                note(STOPS);
             }
             lane.halt().await;
         }
+    }
+
+    /// Halts a thread of the script kernel, if its warp's time has come.
+    pub(super) fn halts(&self, core: &mut Core) -> bool {
+        if self.grants_a_step() {
+            return false;
+        }
+        if !self.has_stopped.replace(true) {
+            core.note(STOPS);
+        }
+        core.halt();
+        true
+    }
+
+    fn grants_a_step(&self) -> bool {
+        let left = self.steps_left.get().checked_sub(1);
+        left.map(|left| self.steps_left.set(left)).is_some()
     }
 }
 

@@ -55,6 +55,10 @@ impl<'a> Narrator<'a> {
             }),
             // Its note has the bytes too.
             (Deed::Access { .. }, Actor::Thread(HOSTILE_DEVICE)) => {}
+            // The script kernel's code and memory come after the protocol's, and are not the story.
+            (Deed::Access { touch, allocation, .. }, _)
+                if *touch != Touch::Race
+                    && self.plan.is_some_and(|it| *allocation >= it.protocol.regions().len()) => {}
             (Deed::Access { touch, allocation, at, place, site }, _) => {
                 let station = self.plan.and_then(|Plan { protocol, .. }| {
                     protocol.station(protocol.regions().get(*allocation)?.0, *at)

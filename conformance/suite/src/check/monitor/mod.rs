@@ -1,20 +1,24 @@
 //! Showing each shared access to the checkers, just before it happens.
 
+mod tap;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use warpcall_sim::{Party, Sighting};
 use warpcall_wire::ports::Side;
 use warpcall_wire::ring::{Data, Record, RingLayout, RingOpcode, Status};
-use warpcall_world::{Memory, Order, Scope, Update};
+use warpcall_world::Memory;
 
+use self::tap::Tap;
 use super::{answered, ownership, progress, ranges, status};
 use crate::case::{Plan, Protocol, Region};
 use crate::finding::Violation;
 use crate::script::get_u32;
 
 /// A checker's look at shared memory, which must not count as an access by either side.
-pub(crate) trait Peek: Send + Sync {
+pub(crate) trait Peek {
     fn word(&self, region: Region, at: usize) -> u32;
 
     fn words<const N: usize>(&self, region: Region, at: usize) -> [u32; N]
@@ -25,7 +29,7 @@ pub(crate) trait Peek: Send + Sync {
     }
 }
 
-impl Peek for Box<dyn Peek> {
+impl Peek for Box<dyn Peek + Send + Sync> {
     fn word(&self, region: Region, at: usize) -> u32 {
         (**self).word(region, at)
     }
@@ -39,6 +43,8 @@ pub(super) enum Action<'a> {
 
 pub(super) struct Access<'a> {
     pub(super) side: Side,
+    /// A thread of the script kernel, within whose turn the simulator cannot be asked.
+    thread: Option<Party>,
     pub(super) region: Region,
     pub(super) at: usize,
     pub(super) action: Action<'a>,
@@ -65,7 +71,7 @@ impl Access<'_> {
 
     /// The side, and in the simulator the very agent.
     pub(super) fn party(&self) -> String {
-        match warpcall_sim::current_party() {
+        match self.thread.clone().or_else(warpcall_sim::current_party) {
             Some(party) => format!("the {} ({party})", self.side),
             None => format!("the {}", self.side),
         }
@@ -102,13 +108,13 @@ struct State {
 
 pub(crate) struct Monitor {
     plan: Arc<Plan>,
-    peek: Box<dyn Peek>,
+    peek: Box<dyn Peek + Send + Sync>,
     /// Never held across an access, so the simulator cannot switch while it is.
     state: Mutex<State>,
 }
 
 impl Monitor {
-    pub(crate) fn new(plan: Arc<Plan>, peek: impl Peek + 'static) -> Arc<Self> {
+    pub(crate) fn new(plan: Arc<Plan>, peek: impl Peek + Send + Sync + 'static) -> Arc<Self> {
         Arc::new(Self { plan, peek: Box::new(peek), state: Mutex::default() })
     }
 
@@ -144,26 +150,48 @@ impl Monitor {
         std::mem::take(&mut self.state().tally)
     }
 
-    fn observe(&self, access: &Access) {
+    /// Checks an access of the script kernel's. Returns the message with which the run should end.
+    pub(crate) fn observe_kernel(
+        &self,
+        (thread, region): (Party, Region),
+        Sighting { at, bytes, written, is_atomic, .. }: Sighting,
+        peek: &impl Peek,
+    ) -> Option<String> {
+        let side = Side::Client;
+        if is_atomic && written.is_none() && self.is_polled(side, at) {
+            return None;
+        }
+        let action = written.map_or(Action::Read(bytes), Action::Write);
+        self.observe(&Access { side, thread: Some(thread), region, at, action }, peek)
+    }
+
+    /// Whether this is a word that either side may load at any time.
+    fn is_polled(&self, side: Side, at: usize) -> bool {
+        match self.plan.protocol {
+            Protocol::Ports(layout) => at < layout.header(0),
+            Protocol::Ring { .. } => {
+                side == Side::Client
+                    || RingLayout::slot_at(at).is_none_or(|(_, field)| field == Record::STATUS)
+            }
+        }
+    }
+
+    /// Returns the message of the first violation, if this is it.
+    fn observe(&self, access: &Access, peek: &impl Peek) -> Option<String> {
         let mut state = self.state();
         state.writes += u64::from(access.is_write());
         if !state.armed || state.violation.is_some() {
-            return;
+            return None;
         }
         let outcome = match &self.plan.protocol {
-            Protocol::Ports(layout) => ownership::check_ports(*layout, access, &self.peek),
-            Protocol::Ring { .. } if !access.is_write() => {
-                ownership::check_ring_read(access, &self.peek)
-            }
+            Protocol::Ports(layout) => ownership::check_ports(*layout, access, peek),
+            Protocol::Ring { .. } if !access.is_write() => ownership::check_ring_read(access, peek),
             Protocol::Ring { opcodes, heaps, .. } => {
-                state.observe_ring(access, &self.peek, opcodes, heaps.down_bytes)
+                state.observe_ring(access, peek, opcodes, heaps.down_bytes)
             }
         };
         state.violation = outcome.err();
-        if let Some(violation) = &state.violation {
-            // Whatever came next would only lengthen the story.
-            warpcall_sim::raise(&violation.message);
-        }
+        state.violation.as_ref().map(|violation| violation.message.clone())
     }
 }
 
@@ -227,83 +255,5 @@ impl State {
             }
         }
         Ok(())
-    }
-}
-
-struct Tap {
-    monitor: Arc<Monitor>,
-    side: Side,
-    region: Region,
-    memory: Arc<dyn Memory>,
-}
-
-impl Tap {
-    /// Whether this is a word that either side may load at any time.
-    fn is_polled(&self, at: usize) -> bool {
-        match self.monitor.plan.protocol {
-            Protocol::Ports(layout) => at < layout.header(0),
-            Protocol::Ring { .. } => {
-                self.side == Side::Client
-                    || RingLayout::slot_at(at).is_none_or(|(_, field)| field == Record::STATUS)
-            }
-        }
-    }
-
-    fn show(&self, at: usize, action: Action) {
-        let access = Access { side: self.side, region: self.region, at, action };
-        // One that is out of bounds is the memory's to report.
-        if at < self.memory.size()
-            && access.range().end <= self.memory.size()
-            && !access.range().is_empty()
-        {
-            self.monitor.observe(&access);
-        }
-    }
-}
-
-impl Memory for Tap {
-    fn size(&self) -> usize {
-        self.memory.size()
-    }
-
-    fn load(&self, at: usize, order: Order, scope: Scope) -> u32 {
-        if !self.is_polled(at) {
-            self.show(at, Action::Read(4));
-        }
-        self.memory.load(at, order, scope)
-    }
-
-    fn store(&self, at: usize, value: u32, order: Order, scope: Scope) {
-        self.show(at, Action::Write(&value.to_le_bytes()));
-        self.memory.store(at, value, order, scope);
-    }
-
-    fn update(&self, at: usize, update: Update, order: Order, scope: Scope) -> u32 {
-        if at.is_multiple_of(4) && at < self.memory.size().saturating_sub(3) {
-            let old = self.monitor.peek.word(self.region, at);
-            // Upstream's client polls by adding 0.
-            if update.apply(old) != old {
-                self.show(at, Action::Write(&update.apply(old).to_le_bytes()));
-            }
-        }
-        self.memory.update(at, update, order, scope)
-    }
-
-    fn fence(&self, order: Order, scope: Scope) {
-        self.memory.fence(order, scope);
-    }
-
-    fn read(&self, at: usize, into: &mut [u8]) {
-        self.show(at, Action::Read(into.len()));
-        self.memory.read(at, into);
-    }
-
-    fn write(&self, at: usize, bytes: &[u8]) {
-        self.show(at, Action::Write(bytes));
-        self.memory.write(at, bytes);
-    }
-
-    fn scan(&self, at: usize, known: &[u32], changed: &mut Vec<usize>) {
-        self.memory.scan(at, known, changed);
     }
 }

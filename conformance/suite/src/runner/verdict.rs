@@ -1,0 +1,55 @@
+//! A case's report, with the command that runs its failure again.
+
+use super::Runner;
+use super::ledger::Ledger;
+use crate::finding::Violation;
+use crate::{Case, CaseReport, Client, Faults, Finding, Status};
+
+impl Runner {
+    pub(super) fn report(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {
+        ledger.prepared = None;
+        let (name, skip_reason) = (case.name().to_owned(), ledger.skip_reason.take());
+        let status = if skip_reason.is_some() { Status::Skip } else { Status::Pass };
+        let report = CaseReport {
+            name,
+            status,
+            schedules: ledger.end,
+            faulted: Some(ledger.faulted),
+            trace_hash: ledger.hash,
+            finding: None,
+            skip_reason,
+            expected_to_fail: None,
+        };
+        let Some((Violation { rule, message }, trace_hash)) = ledger.failure.take() else {
+            return report;
+        };
+        let seed = self.seed + (ledger.end - 1);
+        let mut replay = match (&self.command, self.device) {
+            (Some(command), device) => {
+                format!("{command} {} --device {device} --seed {seed} --seeds 1", case.name())
+            }
+            (None, device) => format!(
+                "Runner::new().device(Device::{device:?}).seed({seed}).seeds(NonZeroU64::MIN)"
+            ),
+        };
+        if self.client != Client::Model {
+            replay += &match self.command {
+                Some(_) => format!(" --client {}", self.client),
+                None => format!(".client(Client::{:?})", self.client),
+            };
+        }
+        if self.faults != Faults::BySeed {
+            replay += &match self.command {
+                Some(_) => format!(" --faults {}", self.faults),
+                None => format!(".faults(Faults::{:?})", self.faults),
+            };
+        }
+        if let (Some(library), Some(_)) = (self.library_of(case), &self.command) {
+            let path = library.path().to_string_lossy();
+            replay += &format!(" --storage-lib={}", shlex::try_quote(&path).unwrap_or_default());
+        }
+        let finding =
+            Some(Finding { kind: rule.kind(), rule, message, seed, replay, shrunk: None });
+        CaseReport { status: Status::Fail, faulted: None, trace_hash, finding, ..report }
+    }
+}
