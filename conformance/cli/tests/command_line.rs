@@ -82,8 +82,21 @@ fn a_run_writes_its_report_and_leaves_nothing_else() {
     });
     assert_eq!(
         report,
-        json!({"format": 1, "device": "sim", "card": null, "storage_library": null, "seed": 7, "cases": [case]})
+        json!({"format": 1, "device": "sim", "client": "model", "card": null, "storage_library": null, "seed": 7, "cases": [case]})
     );
+}
+
+#[test]
+fn the_ptx_client_skips_what_it_cannot_run_and_says_why() {
+    let folder = tempfile::tempdir().unwrap();
+    let streams = &listed("streams/")[0];
+    let line = format!("ring/nop/one ring/pingpong/lanes_64 {streams} --client PTX --json r.json");
+    let Outcome { code, stdout, .. } = conformance_in(folder.path(), &line);
+    let counts = "\n32 schedules on sim, with the ptx client\n1 passed, 0 failed, 2 skipped\n";
+    assert!(code == 0 && stdout.ends_with(counts), "{stdout}");
+    assert!(stdout.contains("it needs 64 lanes") && stdout.contains("it has no script"));
+    let report = fs::read(folder.path().join("r.json")).unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&report).unwrap()["client"], "ptx");
 }
 
 #[test]
@@ -97,6 +110,11 @@ fn the_output_does_not_depend_on_the_jobs() {
 fn bad_usage_is_one_line_and_exit_code_2() {
     let refusals = [
         ("--device cuda", "Leave out --device to run in the simulator."),
+        ("--client ptx --device host", "in the simulator, not on host"),
+        ("--client ptx --device cuda", "in the simulator, not on cuda"),
+        ("--client model --device cuda", "a GPU cannot run the model"),
+        ("--client ptx --storage-lib libcufile.so", "the storage cases have no client"),
+        ("--client rust", "possible values: model, ptx"),
         ("--frobnicate", "unexpected argument '--frobnicate' found. Try --help."),
         ("--sedes 3", "A similar argument exists: '--seed"),
         ("--device gpu", "possible values: sim, host, cuda"),

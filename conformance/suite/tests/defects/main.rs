@@ -7,6 +7,7 @@ mod fuzzing;
 mod handlers;
 mod hangs;
 mod orderings;
+mod ptx_client;
 mod replay_files;
 mod shrinking;
 mod twist;

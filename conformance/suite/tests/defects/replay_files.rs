@@ -52,6 +52,13 @@ fn format_1_opens_whole_and_still_shows_its_defect() {
 }
 
 #[test]
+fn generated_requests_do_not_fit_the_ptx_client() {
+    let text = stored("requests.json").replacen('{', "{\"client\": \"ptx\",", 1);
+    let error = echoing(56).replay(&load(text).unwrap()).unwrap_err();
+    assert!(error.to_string().contains("only the model makes generated requests"), "{error}");
+}
+
+#[test]
 fn a_file_survives_an_editor() {
     let text = stored("requests.json");
     let utf16: Vec<u8> =
