@@ -71,7 +71,8 @@ pub(crate) fn regenerate() -> anyhow::Result<()> {
         .find_map(|line| line.split_once(", V"))
         .context("nvcc printed no version")?
         .1;
-    kernels().try_for_each(|kernel| kernel.regenerate(&nvcc, version.trim()))
+    kernels().try_for_each(|kernel| kernel.regenerate(&nvcc, version.trim()))?;
+    crate::ptx_client::compile_mutants(&nvcc, version.trim())
 }
 
 #[cfg(test)]

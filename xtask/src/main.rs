@@ -4,6 +4,7 @@
 
 mod fuzz;
 mod kernels;
+mod ptx_client;
 mod tutorial;
 
 use std::env;
@@ -30,11 +31,11 @@ enum Task {
     Storage,
     /// Runs `warpcall libraries`, with all of its options.
     Libraries,
-    /// Runs every test, then the conformance suite in the simulator and on threads.
+    /// Runs every test, then the conformance suite in the simulator, with each client, and on threads.
     Test,
     /// Rewrites the golden files from cases that pass all their other checks.
     Bless,
-    /// Compiles the script kernel and the examples to their committed PTX, with $NVCC or the nvcc on the path.
+    /// Compiles the script kernel, the examples and the headers' mutants to their committed PTX, with $NVCC or the nvcc on the path.
     Kernels,
     /// Follows the tutorial in a crate outside the workspace, and checks what each command prints.
     Tutorial,
@@ -83,7 +84,7 @@ fn test() -> anyhow::Result<()> {
             "the suite failed on {device}"
         );
     }
-    Ok(())
+    ptx_client::test()
 }
 
 /// Runs a package of the workspace in the caller's folder, and ends with its exit code.

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use warpcall_suite::Rule;
 
 use crate::program::{Program, REPORT, Ran, Switch, Visits};
 
@@ -33,6 +35,14 @@ pub struct Finding {
     pub rule: String,
     pub seed: u64,
     pub message: String,
+}
+
+impl Finding {
+    /// In the words of a JSON report.
+    pub fn new(rule: Rule, seed: u64, message: String) -> anyhow::Result<Self> {
+        let fields = json!({ "kind": rule.kind(), "rule": rule, "seed": seed, "message": message });
+        Ok(serde_json::from_value(fields)?)
+    }
 }
 
 pub struct Catch {

@@ -5,6 +5,7 @@
 
 mod cases;
 mod catalogue;
+mod device;
 mod methods;
 mod mutant;
 mod orderings;
@@ -18,6 +19,7 @@ mod source;
 mod table;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -27,8 +29,9 @@ use clap::Parser;
 use rayon::prelude::*;
 
 use crate::cases::Suite;
+use crate::device::Hunter;
 use crate::methods::Methods;
-use crate::mutant::{Kind, Mutant};
+use crate::mutant::Mutant;
 use crate::report::{Row, say};
 use crate::scratch::Scratch;
 
@@ -36,6 +39,7 @@ const AFTER_HELP: &str = "\
 Examples:
   cargo xtask mutants                 every mutant, against the conformance cases
   cargo xtask mutants ordering/ring   those with this in their names
+  cargo xtask mutants device/         those of the CUDA headers, which need no build
 
 The exit code is 0 if every mutant was caught, 1 if one survived, and 2 for bad usage or a run
 that could not be made.";
@@ -63,6 +67,9 @@ struct Arguments {
     /// Also shrinks each catch, and replays the file that this saves
     #[arg(long, conflicts_with = "list")]
     shrink: bool,
+    /// For `cargo xtask kernels`: compiles the mutants of the headers, and runs nothing
+    #[arg(long, num_args = 2, value_names = ["NVCC", "VERSION"], hide = true, exclusive = true)]
+    compile_with: Vec<OsString>,
 }
 
 fn workspace() -> &'static Path {
@@ -91,7 +98,34 @@ fn check_writable(path: &Path) -> std::io::Result<()> {
     }
 }
 
-fn measure(
+/// Tells each row as it comes.
+fn rows(
+    selected: &[&Mutant],
+    row: impl Fn(&Mutant) -> anyhow::Result<Row> + Sync,
+) -> anyhow::Result<Vec<Row>> {
+    let numbered =
+        |(index, mutant): (usize, &&Mutant)| Ok((index, row(mutant).inspect(|it| say(it))?));
+    // The bridge hands them out one by one, so their lines come nearly in order.
+    let rows: BTreeMap<_, _> =
+        selected.iter().enumerate().par_bridge().map(numbered).collect::<anyhow::Result<_>>()?;
+    Ok(rows.into_values().collect())
+}
+
+fn measure_headers(
+    arguments: &Arguments,
+    all: &[Mutant],
+    selected: &[&Mutant],
+) -> anyhow::Result<Vec<Row>> {
+    let hunter = Hunter::new(all)?;
+    rows(selected, |mutant| {
+        let hunt = hunter.hunt(&mutant.name, mutant.patch().context("it is not in a header")?)?;
+        let catch = hunt.catch.as_ref().filter(|_| arguments.shrink);
+        let shrunk = catch.map(|catch| hunter.shrink(&mutant.name, catch)).transpose()?;
+        Ok(Row::new(mutant, hunt, None, shrunk.flatten()))
+    })
+}
+
+fn measure_rust(
     arguments: &Arguments,
     all: &[Mutant],
     selected: &[&Mutant],
@@ -102,25 +136,38 @@ fn measure(
     let models = arguments.methods.then(|| scratch.build("warpcall-models")).transpose()?;
     let suite = Suite::survey(&warpcall)?;
     let methods = models.as_ref().map(|models| Methods::survey(&warpcall, models)).transpose()?;
-    let row = |(index, mutant): (usize, &&Mutant)| {
+    rows(selected, |mutant| {
         let mut hunt = suite.hunt(&mutant.name)?;
         let verdicts = methods.as_ref().map(|methods| methods.hunt(mutant, &mut hunt.mishaps));
         let shrunk = hunt.catch.as_ref().filter(|_| arguments.shrink).and_then(|catch| {
             let shrunk = shrinking::shrink(&warpcall, &mutant.name, catch);
             shrunk.map_err(|mishap| hunt.mishaps.push(format!("{mishap:#}"))).ok()
         });
-        let row = Row::new(mutant, hunt, verdicts, shrunk);
-        say(&row);
-        anyhow::Ok((index, row))
-    };
-    // The bridge hands them out one by one, so their lines come nearly in order.
-    let rows: BTreeMap<_, _> =
-        selected.iter().enumerate().par_bridge().map(row).collect::<Result<_, _>>()?;
-    Ok(rows.into_values().collect())
+        Ok(Row::new(mutant, hunt, verdicts, shrunk))
+    })
+}
+
+fn measure(
+    arguments: &Arguments,
+    all: &[Mutant],
+    selected: &[&Mutant],
+) -> anyhow::Result<Vec<Row>> {
+    let (headers, rust): (Vec<_>, Vec<_>) = selected.iter().partition(|it| it.patch().is_some());
+    let mut rows = Vec::new();
+    if !rust.is_empty() {
+        rows.extend(measure_rust(arguments, all, &rust)?);
+    }
+    if !headers.is_empty() {
+        rows.extend(measure_headers(arguments, all, &headers)?);
+    }
+    Ok(rows)
 }
 
 /// Returns whether every mutant was caught.
 fn run(arguments: &Arguments) -> anyhow::Result<bool> {
+    if let [nvcc, version] = &arguments.compile_with[..] {
+        return device::compile(nvcc, &version.to_string_lossy()).map(|()| true);
+    }
     let all = mutant::all(workspace())?;
     let selected = select(&all, &arguments.filters)?;
     if arguments.list {
@@ -132,8 +179,8 @@ fn run(arguments: &Arguments) -> anyhow::Result<bool> {
         check_writable(path).with_context(|| cannot_write(path))?;
     }
     let (unchanged, selected): (Vec<_>, Vec<_>) =
-        selected.into_iter().partition(|mutant| mutant.kind == Kind::ChangesNothing);
-    ensure!(!selected.is_empty(), "only scopes on the host are selected, which change nothing");
+        selected.into_iter().partition(|mutant| mutant.excuse().is_some());
+    ensure!(!selected.is_empty(), "only mutants that change nothing are selected");
 
     let jobs = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.map_or(0, usize::from));
     let rows = jobs.build()?.install(|| measure(arguments, &all, &selected))?;

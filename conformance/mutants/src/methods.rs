@@ -59,9 +59,9 @@ impl Method {
         }
     }
 
-    fn takes(self, kind: Kind) -> bool {
+    fn takes(self, kind: &Kind) -> bool {
         // The models' memory has no scopes.
-        kind == Kind::Ordinary || (kind == Kind::NarrowsScope && self == Self::Fuzzer)
+        *kind == Kind::Ordinary || (*kind == Kind::NarrowsScope && self == Self::Fuzzer)
     }
 }
 
@@ -118,7 +118,7 @@ impl<'a> Methods<'a> {
     /// Each method tries those of its trials that reach `mutant`, cheapest first.
     pub fn hunt(&self, mutant: &Mutant, mishaps: &mut Vec<String>) -> Verdicts {
         let mut verdict_of = |method: Method| {
-            if !method.takes(mutant.kind) {
+            if !method.takes(&mutant.kind) {
                 return Verdict::NotTried;
             }
             let mut verdict = Verdict::NotReached;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 
+use crate::device::Patch;
 use crate::source::{Site, Sources};
-use crate::{catalogue, orderings};
+use crate::{catalogue, device, orderings};
 
 /// One deliberate defect.
 pub struct Mutant {
@@ -17,7 +18,7 @@ pub struct Mutant {
     pub kind: Kind,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub enum Kind {
     Ordinary,
     /// It lifts a permission or a confinement. That is harmless with what the cases ask for, so it
@@ -25,8 +26,21 @@ pub enum Kind {
     LiftsTrust,
     /// It narrows a scope that a device names.
     NarrowsScope,
-    /// It narrows a scope that only the host names. A CPU has one scope, so the program is the same.
-    ChangesNothing,
+    /// No program can tell it from the real code, for this reason.
+    ChangesNothing(String),
+    /// It is in the CUDA headers, and has no edits to the Rust.
+    Device(Patch),
+}
+
+impl Mutant {
+    pub fn patch(&self) -> Option<&Patch> {
+        if let Kind::Device(patch) = &self.kind { Some(patch) } else { None }
+    }
+
+    /// Why it changes nothing, if that is so.
+    pub fn excuse(&self) -> Option<&str> {
+        if let Kind::ChangesNothing(reason) = &self.kind { Some(reason) } else { None }
+    }
 }
 
 /// A piece of source, and what runs in its place.
@@ -38,11 +52,12 @@ pub struct Edit {
     pub becomes: String,
 }
 
-/// The catalogue's mutants, and then the weakened orderings.
+/// The catalogue's mutants, the weakened orderings, and then those of the headers.
 pub fn all(workspace: &Path) -> anyhow::Result<Vec<Mutant>> {
     let mut sources = Sources::new(workspace);
     let mut mutants = catalogue::load(&workspace.join(catalogue::FOLDER), &mut sources)?;
     mutants.extend(orderings::weaken_all(workspace, &mut sources)?);
+    mutants.extend(device::all()?);
     let mut names = BTreeSet::new();
     for Mutant { name, .. } in &mutants {
         ensure!(names.insert(name), "two mutants are named {name:?}");
@@ -58,7 +73,9 @@ mod tests {
     #[test]
     fn every_edit_still_applies_and_leaves_rust_on_the_same_lines() {
         let mutants = all(workspace()).unwrap();
-        let published = mutants.iter().filter(|mutant| !mutant.name.starts_with("ordering/"));
+        let published = mutants.iter().filter(|mutant| {
+            !["ordering/", "device/"].iter().any(|it| mutant.name.starts_with(it))
+        });
         assert!(published.count() >= 60);
         for (file, edited) in schemata::edited_files(workspace(), &mutants).unwrap() {
             syn::parse_file(&edited).unwrap_or_else(|error| panic!("{file:?}: {error}"));

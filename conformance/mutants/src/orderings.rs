@@ -150,7 +150,7 @@ fn weaken(file: &Path, module: &str, syntax: &syn::File) -> anyhow::Result<Vec<M
             kind: match (is_scope, is_hosts) {
                 (false, _) => Kind::Ordinary,
                 (true, false) => Kind::NarrowsScope,
-                (true, true) => Kind::ChangesNothing,
+                (true, true) => Kind::ChangesNothing("the host has only one scope".to_owned()),
             },
         }
     };
@@ -198,10 +198,10 @@ mod tests {
         let changes = "acquire_to_relaxed system_to_device system_to_device_2 acqrel_to_acquire \
                        acqrel_to_release no_barrier";
         assert_eq!(names.join(" "), changes);
-        assert!(mutants.iter().all(|mutant| mutant.kind != Kind::ChangesNothing));
+        assert!(mutants.iter().all(|mutant| mutant.excuse().is_none()));
 
         let on_the_host = weakened("protocol/server/src/new.rs", code).unwrap();
-        let unchanged = on_the_host.iter().filter(|mutant| mutant.kind == Kind::ChangesNothing);
+        let unchanged = on_the_host.iter().filter(|mutant| mutant.excuse().is_some());
         assert!(unchanged.map(|mutant| &*mutant.name).eq(mutants[1..3].iter().map(|it| &*it.name)));
     }
 

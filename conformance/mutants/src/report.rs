@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::cases::{Finding, Hunt};
+use crate::device::TRIAL_PREFIX;
 use crate::methods::{Verdict, Verdicts};
 use crate::mutant::Mutant;
 use crate::shrinking::Shrunk;
@@ -90,8 +91,8 @@ fn median(values: impl Iterator<Item = u64>) -> Option<u64> {
 }
 
 pub fn summarise(rows: &[Row], unchanged: &[&Mutant]) {
-    for Mutant { name, .. } in unchanged {
-        say(format_args!("no change {name}  the host has only one scope"));
+    for mutant in unchanged {
+        say(format_args!("no change {}  {}", mutant.name, mutant.excuse().unwrap_or_default()));
     }
     let caught = || rows.iter().filter(|row| row.caught);
     say(format_args!("\n{} of {} mutants caught", caught().count(), rows.len()));
@@ -114,7 +115,8 @@ pub fn summarise_shrinking(rows: &[Row]) {
         say(format_args!("warps after shrinking: median {warps}"));
         say(format_args!("steps after shrinking: median {steps}"));
     }
+    let by_a_case = |row: &&Row| row.case.as_ref().is_some_and(|it| !it.starts_with(TRIAL_PREFIX));
     let (replayed, caught) =
-        (shrunk().filter(|it| it.replays).count(), rows.iter().filter(|row| row.caught).count());
+        (shrunk().filter(|it| it.replays).count(), rows.iter().filter(by_a_case).count());
     say(format_args!("{replayed} of {caught} replay to the same finding"));
 }

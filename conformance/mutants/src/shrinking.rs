@@ -19,7 +19,14 @@ pub struct Shrunk {
     #[serde(skip_deserializing)]
     pub replays: bool,
     #[serde(skip_serializing)]
-    file: PathBuf,
+    pub file: PathBuf,
+}
+
+impl Shrunk {
+    /// From a finding of a JSON report.
+    pub fn of(finding: &serde_json::Value) -> anyhow::Result<Self> {
+        Self::deserialize(&finding["shrunk"]).context("the finding was not shrunk and saved")
+    }
 }
 
 pub fn shrink(warpcall: &Program, mutant: &str, catch: &Catch) -> anyhow::Result<Shrunk> {
@@ -36,8 +43,7 @@ pub fn shrink(warpcall: &Program, mutant: &str, catch: &Catch) -> anyhow::Result
     ];
     let ran = warpcall.run(switch, &arguments)?;
     let report: serde_json::Value = ran.report()?;
-    let mut shrunk = Shrunk::deserialize(&report["cases"][0]["finding"]["shrunk"])
-        .context("the finding was not shrunk and saved")?;
+    let mut shrunk = Shrunk::of(&report["cases"][0]["finding"])?;
     let file = ran.folder.path().join(&shrunk.file);
     let replayed = warpcall.run(switch, &["replay".as_ref(), file.as_os_str()])?;
     shrunk.replays =

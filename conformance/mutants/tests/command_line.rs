@@ -18,10 +18,21 @@ fn filters_select_by_any_part_of_a_name() {
 }
 
 #[test]
+fn a_mutant_of_the_headers_needs_no_build_and_has_a_row() {
+    let folder = tempfile::tempdir().unwrap();
+    let (name, report) = ("device/ring/status/acquire_to_relaxed", folder.path().join("rows.json"));
+    let (code, said) = run(&[name, "--json", report.to_str().unwrap()]);
+    assert!(code == Some(0) && said.contains("1 of 1 mutants caught"), "{said}");
+    let rows: serde_json::Value = serde_json::from_slice(&std::fs::read(report).unwrap()).unwrap();
+    assert_eq!([&rows[0]["name"], &rows[0]["finding"]["kind"]], [name, "race"]);
+}
+
+#[test]
 fn bad_usage_is_refused_before_building() {
     for (arguments, complaint) in [
         (&["ring/ls", "unheard_of"][..], "no mutant has \"unheard_of\" in its name"),
-        (&["ports_server/flip/system"], "only scopes on the host"),
+        (&["ports_server/flip/system"], "only mutants that change nothing"),
+        (&["device/ring/runs"], "only mutants that change nothing"),
         (&["--json", "/no/folder/report.json"], "cannot write the report"),
         (&["--json", "."], "cannot write the report"),
         (&["--jobs", "0"], "not in 1..=1024"),
