@@ -45,12 +45,9 @@ impl Origin {
             ))
         };
         let outermost = show(self.outermost).filter(|_| self.outermost != self.source);
-        let caller =
-            show(self.caller).filter(|_| ![self.source, self.outermost].contains(&self.caller));
-        let outermost = match (caller, outermost) {
-            (Some(caller), Some(outermost)) => Some(format!("{caller}, from {outermost}")),
-            (caller, outermost) => caller.or(outermost),
-        };
+        // Within the kernel's own file, the outermost call says enough.
+        let caller = show(self.caller).filter(|_| self.caller.0 != self.outermost.0);
+        let outermost = caller.into_iter().chain(outermost).reduce(|a, b| format!("{a}, from {b}"));
         let source = match (show(self.source), outermost) {
             (Some(source), Some(outermost)) => format!("{source}, inlined at {outermost}; "),
             (Some(only), None) | (None, Some(only)) => format!("{only}; "),

@@ -125,3 +125,10 @@ fn a_race_names_source_lines_and_variables() {
         .with(".file 1 \"/home/me/queue.cu\" .file 2 \"atomic.h\" .global .u32 _ZN5queue4headE;")
         .finds(Race, &["byte 0 of `queue::head`", "(atomic.h:55, inlined at queue.cu:20; test.ptx:6)"]);
 }
+
+#[test]
+fn a_race_names_the_header_that_calls_an_intrinsic() {
+    kernel(1, 2, ".loc 1 20 3\n.loc 3 9 5, function_name $f, inlined_at 1 20 3\n.loc 2 55 1, function_name $g, inlined_at 3 9 5\nst.u32 [%out], %t;")
+        .with(".file 1 \"main.cu\" .file 2 \"atomic.h\" .file 3 \"queue.cuh\"")
+        .finds(Race, &["(atomic.h:55, inlined at queue.cuh:9, from main.cu:20; test.ptx:6)"]);
+}
