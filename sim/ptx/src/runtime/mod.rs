@@ -74,6 +74,10 @@ impl Reader for Port<'_, '_> {
             bytes,
         )
     }
+
+    fn refuse(&mut self, did: &str) {
+        self.core.refuse(did, self.site);
+    }
 }
 
 fn text_at(address: u64, port: &mut Port) -> Option<String> {
