@@ -134,8 +134,12 @@ impl Engine {
         site: Site,
     ) -> Option<bool> {
         let range = self.reach(region, (at, bytes.len(), 1), site)?;
-        let access = self.check_payload(region, &range, Kind::Write, site)?;
         let changes = self.regions[region].bytes[at..][..bytes.len()] != *bytes;
+        if !changes && self.regions[region].placement == Placement::Shared {
+            let repeat = self.agents[self.current].view.access(Kind::Write, Scope::System, site);
+            self.regions[region].forget_twins(&range, &repeat);
+        }
+        let access = self.check_payload(region, &range, Kind::Write, site)?;
         self.note_write(region, range, access);
         self.regions[region].bytes[at..][..bytes.len()].copy_from_slice(bytes);
         if self.regions[region].is_polled {

@@ -196,6 +196,14 @@ impl Line {
         }
     }
 
+    pub(super) fn forget_twins(&mut self, span: Span, repeat: &Access) {
+        // A launch's identities start at a multiple of 32.
+        let twins = self.writes.list.iter().filter(|earlier| {
+            earlier.access.site == repeat.site && earlier.access.agent / 32 == repeat.agent / 32
+        });
+        self.writes.forget(twins.fold(0, |bytes, twin| bytes | twin.bytes) & span.bytes);
+    }
+
     /// Checks a payload access against the earlier atomic ones.
     pub(super) fn check_flags(
         &self,

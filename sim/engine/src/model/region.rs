@@ -164,6 +164,12 @@ impl Region {
         Ok(())
     }
 
+    /// `repeat` is about to write what `range` holds already. If a lane of its warp wrote that with the
+    /// same instruction, the two count as one write. Cooperative groups' reductions rely on this.
+    pub(crate) fn forget_twins(&mut self, range: &Range<usize>, repeat: &Access) {
+        spans_of(range).for_each(|span| self.lines.get(span.line).forget_twins(span, repeat));
+    }
+
     /// Payload has been written, after every earlier access, so the flags there are gone. Returns
     /// those who polled them.
     pub(crate) fn start_afresh(&mut self, range: &Range<usize>) -> Vec<Sleeper> {

@@ -125,3 +125,20 @@ fn a_race_names_source_lines_and_variables() {
         .with(".file 1 \"/home/me/queue.cu\" .file 2 \"atomic.h\" .global .u32 _ZN5queue4headE;")
         .finds(Race, &["byte 0 of `queue::head`", "(atomic.h:55, inlined at queue.cu:20; test.ptx:6)"]);
 }
+
+#[test]
+fn a_warp_may_write_one_value_to_a_shared_word_with_one_instruction() {
+    let test = |threads, body| kernel(1, threads, body).with(".shared .u32 word;");
+    let publish =
+        "st.shared.u32 [word], 7; bar.sync 0; ld.shared.u32 %r0, [word]; st.u32 [%own], %r0;";
+    test(32, publish).gives(&[7; 32]);
+    test(33, publish).finds(Race, &["thread 32 writes it"]);
+    for body in [
+        "st.shared.u32 [word], %t;",
+        "@%first st.shared.u32 [word], 7; @!%first st.shared.u32 [word], 7;",
+        "st.shared.u32 [word], 7; ld.shared.u32 %r0, [word];",
+        "st.u32 [%out], 7;",
+    ] {
+        test(2, body).finds(Race, &[]);
+    }
+}
