@@ -269,11 +269,15 @@ pub(crate) struct Body {
     pub(crate) addressable: Vec<Extent>,
     pub(crate) parameters: Vec<Piece>,
     pub(crate) returns: Vec<Piece>,
+    /// Its last parameter is an array of whatever size the caller passes, or is left out.
+    pub(crate) is_variadic: bool,
 }
 
 impl Body {
     pub(crate) fn fits(&self, call: &Call) -> bool {
-        (self.parameters.len(), self.returns.len()) == (call.arguments.len(), call.results.len())
+        let left_out = self.parameters.len().checked_sub(call.arguments.len());
+        left_out.is_some_and(|count| count <= self.is_variadic.into())
+            && self.returns.len() == call.results.len()
     }
 }
 

@@ -81,7 +81,8 @@ impl Lowering<'_> {
                 [function.parameters.len(), function.returns.len()],
                 [arguments.len(), results.len()],
             );
-            if wanted != given {
+            let leaves_rest_out = function.is_variadic() && wanted == [given[0] + 1, given[1]];
+            if wanted != given && !leaves_rest_out {
                 let ([parameters, returns], [arguments, results]) = (wanted, given);
                 return malformed(format!(
                     "`{name}` takes {parameters} arguments and has {returns} results, not {arguments} and {results}"

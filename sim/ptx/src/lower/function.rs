@@ -59,7 +59,11 @@ impl<'a> Lowering<'a> {
             labels: vec![0; names.label_count as usize],
             names,
             uses: Uses::default(),
-            body: Body { registers: FIXED_REGISTERS, ..Body::default() },
+            body: Body {
+                registers: FIXED_REGISTERS,
+                is_variadic: function.is_variadic(),
+                ..Body::default()
+            },
             steps: Vec::new(),
             origins: Vec::new(),
             tracker: Tracker::default(),

@@ -77,6 +77,12 @@ pub(crate) struct Function<'a> {
     pub(crate) body: Option<Vec<Statement<'a>>>,
 }
 
+impl Function<'_> {
+    pub(crate) fn is_variadic(&self) -> bool {
+        self.parameters.last().is_some_and(|last| last.length == Some(0))
+    }
+}
+
 /// Pragmas, call prototypes and `.calltargets` change no result, and are dropped with their labels.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Statement<'a> {

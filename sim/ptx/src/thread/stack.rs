@@ -75,8 +75,22 @@ impl Stack {
             self.callers.push((caller, self.next));
             self.open_frame(function, body);
             self.pass((caller, &call.arguments), (self.frame, &body.parameters));
+            if body.is_variadic {
+                self.lend_variadic_arguments(caller, call, body);
+            }
         }
         has_room
+    }
+
+    /// The callee's frame has no room for them, so its last parameter is the caller's own array.
+    fn lend_variadic_arguments(&mut self, caller: Frame, call: &Call, body: &Body) {
+        if let Some((&Piece::Frame(given), &Piece::Frame(taken))) =
+            call.arguments.iter().zip(&body.parameters).nth(body.parameters.len() - 1)
+            && let Some(index) = body.addressable.iter().position(|&it| it == taken)
+        {
+            let start = given.start + caller.bytes as u32;
+            self.locals[self.frame.locals + index] = Extent { start, ..given };
+        }
     }
 
     /// Returns from the current function. Returns whether it had a caller.

@@ -131,3 +131,18 @@ proptest! {
         prop_assert_eq!(kernel(1, 1, &(body + "st.u32 [%out], %r0;")).plain().out[0], expected);
     }
 }
+
+#[test]
+fn a_variadic_function_reads_what_it_was_given_and_no_more() {
+    let last = ".func (.reg .b32 value) last(.reg .b32 count, .param .align 8 .b8 rest[]) {
+        .reg .pred %p; .reg .b64 %at; mov.u32 value, 9; setp.eq.u32 %p, count, 0; @%p ret;
+        mov.u64 %at, rest; mad.wide.u32 %at, count, 4, %at; ld.local.u32 value, [%at+-4]; }";
+    let test = |arguments| {
+        let pack = ".param .align 8 .b8 pair[8]; st.param.v2.u32 [pair], {5, 6};";
+        let body = format!("{pack} call (%r0), last, ({arguments}); st.u32 [%out], %r0;");
+        kernel(1, 1, &body).with(last)
+    };
+    test("2, pair").gives(&[6]);
+    test("0").gives(&[9]);
+    test("3, pair").finds(Fault, &["outside its 8 bytes"]);
+}
