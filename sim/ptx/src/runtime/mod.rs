@@ -21,6 +21,7 @@ const TEXT_BYTES_MAX: usize = 1024;
 pub(crate) enum Builtin {
     Print,
     Allocate,
+    AllocateAligned,
     Free,
     FailAssertion,
 }
@@ -30,6 +31,7 @@ impl Builtin {
         match name {
             "vprintf" => Some(Self::Print),
             "malloc" => Some(Self::Allocate),
+            "__cuda_syscall_aligned_malloc" => Some(Self::AllocateAligned),
             "free" => Some(Self::Free),
             "__assertfail" => Some(Self::FailAssertion),
             _ => None,
@@ -40,7 +42,7 @@ impl Builtin {
         call.arguments.len()
             == match self {
                 Self::Allocate | Self::Free => 1,
-                Self::Print => 2,
+                Self::Print | Self::AllocateAligned => 2,
                 Self::FailAssertion => 5,
             }
     }
@@ -54,6 +56,12 @@ impl Builtin {
                 Some(result as u64)
             }
             Self::Allocate => Some(allocate(arguments[0], port)),
+            // Each block lies at a multiple of more than the heap's size.
+            Self::AllocateAligned => {
+                let is_possible =
+                    arguments[1].is_power_of_two() && arguments[1] <= HEAP_BYTES as u64;
+                Some(if is_possible { allocate(arguments[0], port) } else { 0 })
+            }
             Self::Free => free(arguments[0], port).map(|()| 0),
             Self::FailAssertion => {
                 let (condition, file) =

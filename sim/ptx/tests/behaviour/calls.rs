@@ -146,3 +146,15 @@ fn a_variadic_function_reads_what_it_was_given_and_no_more() {
     test("0").gives(&[9]);
     test("3, pair").finds(Fault, &["outside its 8 bytes"]);
 }
+
+#[test]
+fn the_heap_gives_aligned_blocks() {
+    let name = "__cuda_syscall_aligned_malloc";
+    let declaration =
+        format!(".extern .func (.param .b64 at) {name}(.param .b64 size, .param .b64 by);");
+    let body = format!(
+        "call (%d0), {name}, (100, 4096); st.u32 [%d0+96], 1; and.b64 %d0, %d0, 4095; st.u64 [%out], %d0;
+         call (%d0), {name}, (100, 24); st.u64 [%out+8], %d0;"
+    );
+    kernel(1, 1, &body).with(&declaration).gives(&[0; 4]);
+}
