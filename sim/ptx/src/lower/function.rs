@@ -135,6 +135,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn name(&mut self, variable: &Variable<'a>, meaning: Name) -> Result<Name, Mistake> {
+        if let Some(stride) = symbols::stride_of(variable) {
+            self.names.set_stride(variable.name, stride);
+        }
         match self.names.declare(variable.name, meaning, variable.numbered) {
             true => Ok(meaning),
             false => mistake(variable.line, format!("`{}` is declared twice", variable.name)),

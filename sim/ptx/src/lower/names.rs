@@ -39,6 +39,8 @@ pub(super) struct Declared {
 #[derive(Default)]
 struct Scope<'a> {
     names: HashMap<&'a str, Name>,
+    /// The bytes in each element of those that are arrays.
+    strides: HashMap<&'a str, u32>,
     /// Declarations like `%r<5>`, with their counts.
     numbered: HashMap<&'a str, (Declared, u32)>,
 }
@@ -101,6 +103,17 @@ impl<'a> Names<'a> {
             }
             _ => scope.names.insert(name, meaning).is_none(),
         }
+    }
+
+    /// Makes an array of a name that has just been declared.
+    pub(super) fn set_stride(&mut self, name: &'a str, stride: u32) {
+        if let Some(scope) = self.open.last_mut() {
+            scope.strides.insert(name, stride);
+        }
+    }
+
+    pub(super) fn stride(&self, name: &str) -> Option<u32> {
+        self.open.iter().rfind(|scope| scope.names.contains_key(name))?.strides.get(name).copied()
     }
 
     pub(super) fn find(&self, name: &str) -> Option<Name> {

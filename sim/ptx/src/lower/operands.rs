@@ -11,6 +11,7 @@ use crate::syntax::tree::{Number, Operand};
 use crate::types::{Space, Type};
 
 pub(super) const ADD: Formula = Formula::new(|_, a, b, _, _| a.wrapping_add(b), 0);
+const MULTIPLY_ADD: Formula = Formula::new(|_, a, b, c, _| a.wrapping_mul(b).wrapping_add(c), 0);
 pub(super) const LOW_HALF: Formula = Formula::new(|_, a, _, _, _| a & 0xFFFF_FFFF, 0);
 
 /// A literal as an operand of type `element`.
@@ -139,12 +140,25 @@ impl Lowering<'_> {
             },
             Operand::Name(name) => self.displaced(name, 0),
             Operand::Displaced(name, offset) => self.displaced(name, offset),
-            Operand::Element(name, 0) => self.displaced(name, 0),
-            Operand::Element(..) => {
-                Err(Rejection::Unsupported("addresses of array elements, written as `a[i]`"))
-            }
+            Operand::Element { array, register, index } => self.element(array, register, index),
             _ => malformed("an operand must be a register, a number or a variable"),
         }
+    }
+
+    /// The address of `array[register+index]`, in the array's own space.
+    fn element(&mut self, array: &str, register: Option<&str>, index: i64) -> Outcome<Source> {
+        let stride = match self.names.find(array) {
+            Some(_) => self.names.stride(array),
+            None => self.symbols.strides.get(array).copied(),
+        };
+        let Some(stride) = stride else { return malformed(format!("`{array}` is not an array")) };
+        let start = self.displaced(array, index.wrapping_mul(stride.into()))?;
+        let Some(name) = register else { return Ok(start) };
+        let mut count = Source::of(self.typed_register(name, Type::B32, true)?);
+        if self.register(name).is_some_and(|(_, element)| element.bits() == 32) {
+            count = self.computed(LOW_HALF, &[count]);
+        }
+        Ok(self.computed(MULTIPLY_ADD, &[count, Source::constant(stride.into()), start]))
     }
 
     fn displaced(&mut self, name: &str, offset: i64) -> Outcome<Source> {
@@ -207,8 +221,10 @@ impl Lowering<'_> {
         mut space: Option<Space>,
         bytes: u32,
     ) -> Outcome<Address> {
-        let &Operand::Address { base, offset } = operand else {
-            return malformed("it needs an address in brackets");
+        let (base, offset) = match *operand {
+            Operand::Address { base, offset } => (base, offset),
+            Operand::Element { array, .. } => (Some(array), 0),
+            _ => return malformed("it needs an address in brackets"),
         };
         let Some(name) = base else { return Ok(Address::Computed { base: ZERO, offset, space }) };
         let within = |extent: crate::code::Extent| {
@@ -236,10 +252,13 @@ impl Lowering<'_> {
             }
             _ => None,
         };
-        if let Some(direct) = direct {
-            return Ok(direct);
-        }
-        let mut base = self.value_of(name)?;
+        let mut base = match (operand, direct) {
+            (&Operand::Element { array, register, index }, _) => {
+                self.element(array, register, index)?
+            }
+            (_, Some(direct)) => return Ok(direct),
+            (_, None) => self.value_of(name)?,
+        };
         let is_windowed = matches!(space, Some(Space::Shared | Space::Local));
         match self.register(name).map(|(_, element)| element.bits()) {
             None | Some(64) => {}

@@ -29,8 +29,15 @@ pub(super) fn alignment_of(variable: &Variable) -> u32 {
     variable.alignment.unwrap_or(1).max(variable.element.bytes() * variable.vector)
 }
 
+/// The bytes in each element, if it is an array.
+pub(super) fn stride_of(variable: &Variable) -> Option<u32> {
+    variable.length.map(|_| variable.element.bytes() * variable.vector)
+}
+
+#[derive(Default)]
 pub(super) struct Symbols<'a> {
     pub(super) names: HashMap<&'a str, Name>,
+    pub(super) strides: HashMap<&'a str, u32>,
     /// Each function's definition, or else its declaration.
     pub(super) functions: Vec<&'a Function<'a>>,
     /// The functions whose addresses are in initialisers.
@@ -39,8 +46,7 @@ pub(super) struct Symbols<'a> {
 
 impl<'a> Symbols<'a> {
     pub(super) fn declare(file: &'a File<'a>, program: &mut Program) -> Result<Self, Mistake> {
-        let mut symbols =
-            Self { names: HashMap::new(), functions: Vec::new(), functions_in_data: Vec::new() };
+        let mut symbols = Self::default();
         program.shared =
             [("dynamic shared memory", 0), ("reserved shared memory", RESERVED_SHARED_BYTES)]
                 .map(|(name, bytes)| SharedVariable { name: name.to_owned(), bytes })
@@ -62,6 +68,7 @@ impl<'a> Symbols<'a> {
                     return mistake(variable.line, format!("`{}` is defined twice", variable.name));
                 }
             }
+            symbols.strides.extend(stride_of(variable).map(|stride| (variable.name, stride)));
             declared.push((variable, name));
         }
         for (variable, name) in declared {

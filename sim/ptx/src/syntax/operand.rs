@@ -38,10 +38,7 @@ impl<'a> Parser<'a> {
     }
 
     fn address(&mut self) -> Parsed<Operand<'a>> {
-        let (base, offset) = match self.starts_constant() {
-            true => (None, self.integer()? as i64),
-            false => (Some(self.name("an address")?), self.offset()?),
-        };
+        let (base, offset) = self.name_and_offset("an address")?;
         if let Some(name) = base
             && self.eat(",")
         {
@@ -56,6 +53,13 @@ impl<'a> Parser<'a> {
         self.expect("]")?;
         self.eat(".unified");
         Ok(Operand::Address { base, offset })
+    }
+
+    fn name_and_offset(&mut self, what: &str) -> Parsed<(Option<&'a str>, i64)> {
+        Ok(match self.starts_constant() {
+            true => (None, self.integer()? as i64),
+            false => (Some(self.name(what)?), self.offset()?),
+        })
     }
 
     fn scalar_or_vector(&mut self) -> Parsed<Operand<'a>> {
@@ -79,8 +83,8 @@ impl<'a> Parser<'a> {
         }
         let name = self.name("an operand")?;
         if self.eat("[") {
-            let index = self.integer()?;
-            self.expect("]").map(|()| Operand::Element(name, index))
+            let (register, index) = self.name_and_offset("an index")?;
+            self.expect("]").map(|()| Operand::Element { array: name, register, index })
         } else if self.is("+") || self.is("-") {
             Ok(Operand::Displaced(name, self.offset()?))
         } else {

@@ -68,7 +68,8 @@ fn every_kind_of_operand_is_read() {
     for (text, operand) in [
         ("%tid.x", Name("%tid.x")),
         ("$str$1+-4", Displaced("$str$1", -4)),
-        ("table[1+1]", Element("table", 2)),
+        ("table[1+1]", Element { array: "table", register: None, index: 2 }),
+        ("table[i+1]", Element { array: "table", register: Some("i"), index: 1 }),
         ("!p", Not("p")),
         ("-a.h0", Negated("a.h0")),
         ("_|p", Pair(Box::new([Sink, Name("p")]))),

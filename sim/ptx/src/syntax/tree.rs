@@ -132,8 +132,12 @@ pub(crate) enum Operand<'a> {
     Name(&'a str),
     /// `name+4`, outside brackets.
     Displaced(&'a str, i64),
-    /// `name[2]`.
-    Element(&'a str, u64),
+    /// `name[2]` or `name[register+2]`, which count in elements.
+    Element {
+        array: &'a str,
+        register: Option<&'a str>,
+        index: i64,
+    },
     /// `!p`.
     Not(&'a str),
     /// `-name`, which only video instructions have.

@@ -158,3 +158,12 @@ fn the_heap_gives_aligned_blocks() {
     );
     kernel(1, 1, &body).with(&declaration).gives(&[0; 4]);
 }
+
+#[test]
+fn an_index_counts_in_the_elements_of_the_innermost_array() {
+    let body = "mov.u32 %r1, 1; ld.global.u32 %r0, table[%r1+1]; st.u32 [%out], %r0;
+        mov.u64 %d0, table[1]; ld.global.u32 %r0, [%d0]; st.u32 [%out+4], %r0;
+        { .local .align 4 .u16 table[2]; st.local.u32 [table], 0x50004; ld.local.u16 %r0, table[1]; }
+        st.u32 [%out+8], %r0;";
+    kernel(1, 1, body).with(".global .u32 table[] = {1, 2, 3};").gives(&[3, 2, 5]);
+}
