@@ -59,7 +59,11 @@ impl<'a> Lowering<'a> {
             labels: vec![0; names.label_count as usize],
             names,
             uses: Uses::default(),
-            body: Body { registers: FIXED_REGISTERS, ..Body::default() },
+            body: Body {
+                registers: FIXED_REGISTERS,
+                is_variadic: function.is_variadic(),
+                ..Body::default()
+            },
             steps: Vec::new(),
             origins: Vec::new(),
             tracker: Tracker::default(),
@@ -131,6 +135,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn name(&mut self, variable: &Variable<'a>, meaning: Name) -> Result<Name, Mistake> {
+        if let Some(stride) = symbols::stride_of(variable) {
+            self.names.set_stride(variable.name, stride);
+        }
         match self.names.declare(variable.name, meaning, variable.numbered) {
             true => Ok(meaning),
             false => mistake(variable.line, format!("`{}` is declared twice", variable.name)),

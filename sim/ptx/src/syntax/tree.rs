@@ -77,6 +77,12 @@ pub(crate) struct Function<'a> {
     pub(crate) body: Option<Vec<Statement<'a>>>,
 }
 
+impl Function<'_> {
+    pub(crate) fn is_variadic(&self) -> bool {
+        self.parameters.last().is_some_and(|last| last.length == Some(0))
+    }
+}
+
 /// Pragmas, call prototypes and `.calltargets` change no result, and are dropped with their labels.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Statement<'a> {
@@ -126,8 +132,12 @@ pub(crate) enum Operand<'a> {
     Name(&'a str),
     /// `name+4`, outside brackets.
     Displaced(&'a str, i64),
-    /// `name[2]`.
-    Element(&'a str, u64),
+    /// `name[2]` or `name[register+2]`, which count in elements.
+    Element {
+        array: &'a str,
+        register: Option<&'a str>,
+        index: i64,
+    },
     /// `!p`.
     Not(&'a str),
     /// `-name`, which only video instructions have.

@@ -131,3 +131,39 @@ proptest! {
         prop_assert_eq!(kernel(1, 1, &(body + "st.u32 [%out], %r0;")).plain().out[0], expected);
     }
 }
+
+#[test]
+fn a_variadic_function_reads_what_it_was_given_and_no_more() {
+    let last = ".func (.reg .b32 value) last(.reg .b32 count, .param .align 8 .b8 rest[]) {
+        .reg .pred %p; .reg .b64 %at; mov.u32 value, 9; setp.eq.u32 %p, count, 0; @%p ret;
+        mov.u64 %at, rest; mad.wide.u32 %at, count, 4, %at; ld.local.u32 value, [%at+-4]; }";
+    let test = |arguments| {
+        let pack = ".param .align 8 .b8 pair[8]; st.param.v2.u32 [pair], {5, 6};";
+        let body = format!("{pack} call (%r0), last, ({arguments}); st.u32 [%out], %r0;");
+        kernel(1, 1, &body).with(last)
+    };
+    test("2, pair").gives(&[6]);
+    test("0").gives(&[9]);
+    test("3, pair").finds(Fault, &["outside its 8 bytes"]);
+}
+
+#[test]
+fn the_heap_gives_aligned_blocks() {
+    let name = "__cuda_syscall_aligned_malloc";
+    let declaration =
+        format!(".extern .func (.param .b64 at) {name}(.param .b64 size, .param .b64 by);");
+    let body = format!(
+        "call (%d0), {name}, (100, 4096); st.u32 [%d0+96], 1; and.b64 %d0, %d0, 4095; st.u64 [%out], %d0;
+         call (%d0), {name}, (100, 24); st.u64 [%out+8], %d0;"
+    );
+    kernel(1, 1, &body).with(&declaration).gives(&[0; 4]);
+}
+
+#[test]
+fn an_index_counts_in_the_elements_of_the_innermost_array() {
+    let body = "mov.u32 %r1, 1; ld.global.u32 %r0, table[%r1+1]; st.u32 [%out], %r0;
+        mov.u64 %d0, table[1]; ld.global.u32 %r0, [%d0]; st.u32 [%out+4], %r0;
+        { .local .align 4 .u16 table[2]; st.local.u32 [table], 0x50004; ld.local.u16 %r0, table[1]; }
+        st.u32 [%out+8], %r0;";
+    kernel(1, 1, body).with(".global .u32 table[] = {1, 2, 3};").gives(&[3, 2, 5]);
+}
