@@ -106,7 +106,7 @@ struct SimulatorOptions {
     #[arg(long, value_name = "N")]
     resident_blocks: Option<NonZeroU32>,
     /// How many steps may pass with no thread ending, before that is a hang. A step is one
-    /// synchronising operation or 32 other instructions [default: 100000000]
+    /// synchronising operation or 16 other instructions [default: 100000000]
     #[arg(long, value_name = "N")]
     steps: Option<NonZeroU64>,
     /// Lets racing accesses take effect, and goes on

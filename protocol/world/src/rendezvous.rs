@@ -50,6 +50,7 @@ impl Rendezvous {
     }
 
     /// Enters `lane` into a collective. Returns the lanes that may now go on, if it was the last.
+    #[inline]
     pub fn arrive(
         &mut self,
         lane: u32,
@@ -62,7 +63,8 @@ impl Rendezvous {
         let seat = &mut self.seats[lane as usize];
         (seat.mask, seat.operation) = (mask, operation);
         self.waiting |= 1 << lane;
-        self.complete(lane)
+        let is_last = mask.0 & self.live & !self.waiting == 0;
+        if is_last { self.complete(lane) } else { Ok(LaneMask::EMPTY) }
     }
 
     /// Ends `lane`. As on hardware, nobody waits for it any longer: returns the groups set free.
@@ -82,12 +84,16 @@ impl Rendezvous {
         if group.0 & !self.waiting != 0 || !self.missing(lane).is_empty() {
             return Ok(LaneMask::EMPTY);
         }
+        self.waiting &= !group.0;
+        if matches!(self.operation(lane), Collective::Exchange { .. }) {
+            group.lanes().for_each(|member| self.seats[member as usize].result = group.0);
+            return Ok(group);
+        }
         let voted = |&lane: &u32| self.operation(lane) == Collective::Ballot(true);
         let votes: LaneMask = group.lanes().filter(voted).collect();
         for member in group.lanes() {
             self.seats[member as usize].result = match self.operation(member) {
-                Collective::Sync | Collective::Ballot(_) => votes.0,
-                Collective::Exchange { .. } => group.0,
+                Collective::Sync | Collective::Ballot(_) | Collective::Exchange { .. } => votes.0,
                 Collective::Shuffle { from, .. } => {
                     match group.contains(from).then(|| self.operation(from)) {
                         Some(Collective::Shuffle { value, .. }) => value,
@@ -96,7 +102,6 @@ impl Rendezvous {
                 }
             };
         }
-        self.waiting &= !group.0;
         Ok(group)
     }
 
@@ -113,6 +118,7 @@ impl Rendezvous {
     }
 
     /// The collective that `lane` entered last.
+    #[inline]
     pub fn operation(&self, lane: u32) -> Collective {
         self.seats[lane as usize].operation
     }

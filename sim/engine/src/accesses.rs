@@ -166,9 +166,13 @@ impl Engine {
 
     /// What the newest stores of other widths to these bytes carry, if there are such flags. PTX
     /// leaves mixed widths undefined. Here they act on the newest bytes, and synchronise.
+    #[inline]
     fn messages_of_other_widths(&mut self, atomic: Atomic) -> Vec<Option<Rc<Message>>> {
-        let others = self.regions[atomic.region].overlapping(atomic.word);
-        others.map(|flag| flag.newest_message()).collect()
+        let mut messages = Vec::new();
+        for flag in self.regions[atomic.region].overlapping(atomic.word) {
+            messages.push(flag.newest_message());
+        }
+        messages
     }
 
     pub(crate) fn load(&mut self, atomic: Atomic, may_be_stale: bool) -> Option<u64> {
@@ -208,12 +212,12 @@ impl Engine {
         Some(old)
     }
 
-    /// Returns the old value and the new.
+    /// Returns the old value.
     pub(crate) fn update(
         &mut self,
         atomic: Atomic,
         change: impl FnOnce(u64) -> u64,
-    ) -> Option<(u64, u64)> {
+    ) -> Option<u64> {
         let Atomic { region, word, order, site, .. } = atomic;
         let access = self.check_atomic(atomic, Kind::Update)?;
         let old = self.regions[region].value(word);
@@ -225,7 +229,7 @@ impl Engine {
         }
         self.commit(atomic, access, new, inherited);
         self.log_access((region, word.at), Touch::Update { old, new, order }, site);
-        Some((old, new))
+        Some(old)
     }
 
     /// An update continues the release sequence that it read from, which is `inherited`.

@@ -80,7 +80,9 @@ impl Engine {
     pub(crate) fn stop_awaiting_lane(&mut self, warp: usize) {
         let state = &self.gpu.warps[warp];
         let is_complete = |&lanes: &u32| lanes != 0 && u64::from(lanes) == state.live.0;
-        if let Some(barrier) = state.arrivals.lanes.iter().position(is_complete) {
+        if state.arrivals.lanes != [0; _]
+            && let Some(barrier) = state.arrivals.lanes.iter().position(is_complete)
+        {
             self.bring_warp(warp, barrier);
         }
     }
@@ -103,7 +105,7 @@ impl Engine {
         barrier.tally.votes += votes.count_ones();
         barrier.tally.voters += waiting.count();
         barrier.waiting.extend((!waiting.is_empty()).then_some((warp, waiting)));
-        barrier.passed.join(&state.after);
+        barrier.passed.join(state.after());
         for slot in state.slots_of(passing) {
             self.agents[slot].view.contribute_to(&mut barrier.passed);
         }

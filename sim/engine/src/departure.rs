@@ -63,6 +63,7 @@ impl Plain {
         self.agents[slot] = (id, 0);
     }
 
+    #[inline]
     pub(crate) fn ready(&mut self, slot: Slot, goes_on: bool) {
         if goes_on && self.streak < STREAK_MAX {
             self.ready.push_front(slot);
@@ -71,23 +72,29 @@ impl Plain {
         }
     }
 
+    #[inline]
     fn wanted(&self, choice: Option<u32>) -> Option<u32> {
+        if self.wanted.is_empty() {
+            return None;
+        }
         self.wanted.get(&(self.running.0, self.running.1, choice)).copied()
     }
 
     /// Who should run next. A departure to an agent that cannot run is passed over.
+    #[inline]
     pub(crate) fn suggest_agent(&self) -> Option<Slot> {
         let is_ready = |id| self.ready.iter().find(|&&slot| self.agents[slot].0 == id);
         self.wanted(None).and_then(is_ready).or(self.ready.front()).copied()
     }
 
+    #[inline]
     pub(crate) fn note_agent(&mut self, slot: Slot) {
         let ((agent, step), (id, steps)) = (self.running, &mut self.agents[slot]);
-        let place = self.ready.iter().position(|&ready| ready == slot);
-        if place != Some(0) {
+        if self.ready.pop_front_if(|first| *first == slot).is_none() {
             self.taken.push(Departure::Switch { agent, step, switch_to: *id });
+            let place = self.ready.iter().position(|&ready| ready == slot);
+            place.and_then(|place| self.ready.remove(place));
         }
-        place.and_then(|place| self.ready.remove(place));
         self.streak = if *id == agent { self.streak.saturating_add(1) } else { 0 };
         *steps = steps.wrapping_add(1);
         (self.running, self.choices) = ((*id, *steps), 0);

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::panic::resume_unwind;
 
 use crate::agent::{Agent, AgentId, Roster, Sleeper, Slot, Wait};
+use crate::driver::Body;
 use crate::gpu::Gpu;
 use crate::host::Timeline;
 use crate::model::{Polled, Region, View, Watch};
 use crate::observer::Observer;
 use crate::scheduler::{Offer, Scheduler};
-use crate::simulation::Body;
 use crate::slab::Slab;
 use crate::spin::Dozing;
 use crate::stream::Streams;
@@ -177,6 +177,7 @@ impl Engine {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn spawn(&mut self, view: View, lane: Option<(usize, u32)>, body: Body) -> Slot {
         let id = view.id;
         let slot = self.agents.insert(Agent {
@@ -215,6 +216,7 @@ impl Engine {
         asleep
     }
 
+    #[inline]
     pub(crate) fn wake_slot(&mut self, slot: Slot) {
         let agent = &mut self.agents[slot];
         if let Some(wait) = agent.wait.take_if(|wait| *wait != Wait::Halted) {
@@ -263,6 +265,7 @@ impl Engine {
     }
 
     /// Puts the current agent back after a step.
+    #[inline]
     pub(crate) fn end_step(&mut self, stop: Stop) {
         let slot = self.current;
         self.stepping = None;

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use crate::agent::{AgentId, Home, Sleeper, Wait};
 use crate::barrier::Barrier;
+use crate::driver::Body;
 use crate::engine::{Engine, switch, with_engine};
 use crate::lane::LaneFuture;
 use crate::model::{Clock, Message, View};
-use crate::simulation::Body;
 use crate::slab::Slab;
 use crate::warp::Warp;
 use crate::{Grid, Processor, SimLane, SimMemory};
@@ -158,11 +158,11 @@ impl Engine {
         });
         for warp_number in first_warp..first_warp + warp_count {
             let lanes = grid.lanes_of(warp_number);
-            let warp = self.gpu.warps.insert(Warp::new(lanes, block));
+            let first_lane = first_lane + warp_number * grid.lanes;
+            let warp = self.gpu.warps.insert(Warp::new(lanes, first_lane, block));
             self.gpu.blocks[block].warps.push(warp);
             for lane in 0..lanes {
-                let id = first_lane + warp_number * grid.lanes + lane;
-                let view = View::new(id, Home::Block(number), before.clone());
+                let view = View::new(first_lane + lane, Home::Block(number), before.clone());
                 let body = match program.clone() {
                     Program::Lanes(make) => {
                         Body::UnstartedLane(make, SimLane { warp_number, index: lane })
@@ -188,9 +188,9 @@ impl Engine {
     }
 
     pub(crate) fn end_warp(&mut self, index: usize) {
-        let warp = self.gpu.warps.remove(index);
+        let mut warp = self.gpu.warps.remove(index);
         let block = &mut self.gpu.blocks[warp.block];
-        block.after.join(&warp.after);
+        block.after.join(warp.after());
         block.warps.retain(|&live| live != index);
         if block.warps.is_empty() {
             self.end_block(warp.block);

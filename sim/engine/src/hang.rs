@@ -107,6 +107,10 @@ impl Engine {
                 match (runs, polls.join("\n  and ")) {
                     (true, polls) if polls.is_empty() => "is still running".to_owned(),
                     (true, polls) => format!("is still running, and last looked at {polls}"),
+                    (false, polls) if polls.is_empty() && wait == Some(Wait::Doze) => {
+                        "loops for ever and changes nothing, so it would only reach the step limit"
+                            .to_owned()
+                    }
                     (false, polls) if polls.is_empty() => {
                         "idles without polling anything".to_owned()
                     }

@@ -28,6 +28,7 @@ mod agent;
 mod barrier;
 mod departure;
 mod device;
+mod driver;
 mod engine;
 mod finding;
 mod gpu;

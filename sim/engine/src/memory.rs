@@ -126,7 +126,7 @@ impl Memory for SimMemory {
     fn update(&self, at: usize, update: Update, order: Order, scope: Scope) -> u32 {
         self.enter(|engine, site| {
             let flag = self.flag(at, order, scope, site);
-            let (old, _) = engine.update(flag, |old| update.apply(old as u32).into())?;
+            let old = engine.update(flag, |old| update.apply(old as u32).into())?;
             Some(engine.poll(flag, old))
         })
     }

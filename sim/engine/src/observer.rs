@@ -60,28 +60,6 @@ impl Core<'_> {
         }
     }
 
-    /// Returns `change`, which has been worked out already if there is an observer to show it to.
-    #[inline]
-    pub(crate) fn show_update<F: FnOnce(u64) -> u64>(
-        &mut self,
-        access: AtomicAccess,
-        change: F,
-    ) -> impl FnOnce(u64) -> u64 + use<F> {
-        let old = self.engine.observer.as_ref().and_then(|_| {
-            let word = self.peek(access.memory).get(access.at..)?.get(..access.bytes)?;
-            Some(word.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
-        });
-        let new = match old {
-            Some(old) => {
-                let new = change(old);
-                self.show_atomic(access, (new != old).then_some(new));
-                Ok(new)
-            }
-            None => Err(change),
-        };
-        |old| new.unwrap_or_else(|change| change(old))
-    }
-
     #[inline(never)]
     fn show(&mut self, sighting: Sighting) {
         let end = sighting.at.checked_add(sighting.bytes);

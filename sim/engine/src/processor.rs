@@ -15,9 +15,10 @@ use crate::model::{Kind, Polled, Word};
 use crate::{Arrival, Exchange, FindingKind, Grid, Kernel, Placement, SimMemory, Site, Tally};
 
 /// This many instructions that synchronise with nobody count as one step.
-pub const INSTRUCTIONS_PER_STEP: u32 = 32;
+pub const INSTRUCTIONS_PER_STEP: u32 = 16;
 
-/// One thread of a kernel. It need not say where it spins, as the engine notices that.
+/// One thread of a kernel. It need not say where it spins, as the engine notices that. Its destructor
+/// must not use anything simulated.
 pub trait Processor {
     /// Runs up to and including its next synchronising operation, or for a bounded while.
     fn run(&mut self, core: &mut Core) -> Turn;
@@ -95,6 +96,7 @@ pub struct Core<'a> {
 
 impl<'a> Core<'a> {
     /// That of the engine's current agent.
+    #[inline]
     pub(crate) fn new(engine: &'a mut Engine) -> Self {
         Self { block: engine.gpu.warps[engine.seat().0].block, engine }
     }
@@ -151,16 +153,17 @@ impl<'a> Core<'a> {
         Some(())
     }
 
-    /// An atomic read-modify-write, which returns the old value.
-    pub fn update(&mut self, access: AtomicAccess, change: impl FnOnce(u64) -> u64) -> Option<u64> {
-        let change = self.show_update(access, change);
-        let (old, new) = self.engine.update(access.into(), change)?;
+    /// An atomic read-modify-write, whose `new` value was worked out from a [`peek`](Self::peek) in
+    /// this turn.
+    pub fn update(&mut self, access: AtomicAccess, old: u64, new: u64) -> Option<()> {
+        self.show_atomic(access, (new != old).then_some(new));
+        self.engine.update(access.into(), |_| new)?;
         if old == new {
             self.poll(access.into(), old)
         } else {
             self.engine.note_effect()
         }
-        Some(old)
+        Some(())
     }
 
     fn poll(&mut self, Atomic { region, word, site, .. }: Atomic, value: u64) {
@@ -220,11 +223,13 @@ impl<'a> Core<'a> {
 
     /// Offers `value` to the lanes of `mask` that make the same `kind` of exchange. The turn must
     /// end, and the next can take the result.
+    #[inline]
     pub fn offer(&mut self, mask: LaneMask, kind: u32, value: u64, site: Site) {
         self.engine.arrive(mask, Collective::Exchange { kind, value }, site);
     }
 
     /// What the exchange that ended the last turn came to.
+    #[inline]
     pub fn take_exchange(&mut self) -> Option<Rc<Exchange>> {
         self.engine.agent().exchange.take()
     }

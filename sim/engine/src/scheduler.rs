@@ -187,6 +187,7 @@ impl Scheduler {
     }
 
     /// Offers an agent. Picking it withdraws the offer.
+    #[inline]
     pub(crate) fn ready(&mut self, slot: Slot, is_host: bool, offer: Offer) {
         let just_ran = offer != Offer::Woken;
         match &mut self.picker {
@@ -206,6 +207,7 @@ impl Scheduler {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn pick(&mut self) -> Option<Slot> {
         let slot = match &mut self.picker {
             Picker::Pools(seeded, pools) => pools.pick(&mut seeded.dice),

@@ -10,10 +10,10 @@ use std::collections::{BTreeSet, VecDeque};
 use warpcall_world::LaneMask;
 
 use crate::agent::{Sleeper, Slot, Wait};
+use crate::driver::Body;
 use crate::engine::Engine;
-use crate::model::Polled;
-use crate::simulation::Body;
-use crate::{Core, Outlook, Site};
+use crate::model::{Polled, Watch};
+use crate::{Core, Outlook, Processor, Site};
 
 /// A loop with more looks in a turn than this is never taken for a spin.
 const LOOKS_PER_TURN_MAX: u32 = 1 << 14;
@@ -24,6 +24,8 @@ const HERD_MAX: usize = 64;
 const SUSPICIOUS_ROUND: u32 = 2;
 /// The round from which dozers no longer keep time from leaping to the next timer.
 const RESTING_ROUND: u32 = 9;
+/// A processor that synchronises with nobody is examined after this many turns, and each double.
+const LONELY_TURNS_MIN: u32 = 8;
 /// A prime, so that a 32-bit clock is never leapt over by whole turns.
 const LEAP_GROWTH: u64 = 7;
 const LEAP_ROUNDS_MAX: u32 = 10;
@@ -40,6 +42,8 @@ pub(crate) struct Spin {
     looks_max: u32,
     /// How many more turns it takes before it dozes.
     turns_left: u32,
+    /// How many of its turns have run out.
+    preemptions: u32,
     clock_reads: u32,
     /// The least that the clock can say next.
     clock_min: u64,
@@ -89,6 +93,23 @@ impl Engine {
             (spin.anchor, spin.looks, spin.looks_max) = (Some((site, polled)), 0, looks_max);
             spin.turns_left = 0;
             agent.watch.clear();
+        }
+    }
+
+    /// The current processor's turn has run out. It dozes if it is in a loop that does nothing, as a
+    /// spin on a word that is not volatile often comes to.
+    pub(crate) fn note_preemption(&mut self, processor: &dyn Processor) {
+        let spin = self.agent().spin.get_or_insert_default();
+        spin.preemptions = spin.preemptions.saturating_add(1);
+        if spin.preemptions >= LONELY_TURNS_MIN
+            && spin.preemptions.is_power_of_two()
+            && processor.outlook(&Core::new(self)) != Outlook::Open
+        {
+            let agent = self.agent();
+            agent.watch = Watch::default();
+            // It is examined again after its next turn.
+            agent.spin.get_or_insert_default().preemptions -= 1;
+            self.doze();
         }
     }
 

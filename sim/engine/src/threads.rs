@@ -9,10 +9,10 @@ use std::time::Duration;
 use warpcall_world::{AnyLock, Joiner, Parker, Threads};
 
 use crate::agent::{AgentId, Home, Sleeper, Wait};
+use crate::driver::Body;
 use crate::engine::{ENGINE, Engine, switch, with_engine};
 use crate::host::unpark_after;
 use crate::model::{Clock, View};
-use crate::simulation::Body;
 use crate::slab::Slab;
 use crate::stacks::{self, Fiber};
 

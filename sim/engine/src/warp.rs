@@ -5,7 +5,7 @@ use std::rc::Rc;
 use warpcall_world::{Collective, LaneMask, Rendezvous};
 
 use crate::Site;
-use crate::agent::{Slot, Wait};
+use crate::agent::{AgentId, Slot, Wait};
 use crate::barrier::Arrivals;
 use crate::engine::Engine;
 use crate::model::Clock;
@@ -25,22 +25,33 @@ pub(crate) struct Warp {
     pub(crate) slots: Vec<Slot>,
     pub(crate) live: LaneMask,
     pub(crate) block: usize,
-    /// What the ended lanes did.
-    pub(crate) after: Clock,
+    first_lane: AgentId,
+    /// What the ended lanes knew, and what all of them did but those that are `unpublished`.
+    after: Clock,
+    unpublished: LaneMask,
     pub(crate) arrivals: Arrivals,
 }
 
 impl Warp {
-    pub(crate) fn new(lanes: u32, block: usize) -> Self {
+    pub(crate) fn new(lanes: u32, first_lane: AgentId, block: usize) -> Self {
         Self {
             rendezvous: Rendezvous::new(LaneMask::first(lanes)),
             runnable: lanes,
             slots: Vec::with_capacity(lanes as usize),
             live: LaneMask::first(lanes),
             block,
+            first_lane,
             after: Clock::default(),
+            unpublished: LaneMask::EMPTY,
             arrivals: Arrivals::default(),
         }
+    }
+
+    /// What the ended lanes did.
+    pub(crate) fn after(&mut self) -> &Clock {
+        let lanes = std::mem::take(&mut self.unpublished).lanes();
+        self.after.publish_ended(lanes.map(|lane| self.first_lane + lane));
+        &self.after
     }
 
     pub(crate) fn slots_of(&self, lanes: LaneMask) -> impl Iterator<Item = Slot> + Clone {
@@ -91,7 +102,8 @@ impl Engine {
 
     pub(crate) fn end_lane(&mut self, warp: usize, lane: u32) {
         let state = &mut self.gpu.warps[warp];
-        self.agents[self.current].view.publish_into(&mut state.after);
+        state.after.join(self.agents[self.current].view.clock());
+        state.unpublished.0 |= LaneMask::only(lane).0;
         state.live.0 &= !LaneMask::only(lane).0;
         match state.rendezvous.exit(lane) {
             Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),

@@ -44,6 +44,7 @@ impl Source {
 
 /// Where an access goes.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 pub(crate) enum Address {
     /// `space` is `None` for a generic address.
     Computed {
@@ -99,10 +100,6 @@ pub(crate) enum Special {
     Workspace,
     /// The address of a global or constant variable, by its index in the module.
     Variable(u32),
-    /// The address of one of the frame's addressable variables.
-    Local(u32),
-    /// What `stackrestore` takes.
-    StackMark,
 }
 
 /// What the lanes of a mask do together.
@@ -180,7 +177,9 @@ pub(crate) struct Call {
     pub(crate) results: Vec<Piece>,
 }
 
+// A tag of its own is quicker to dispatch on than one that is folded into a field.
 #[derive(Clone, Debug)]
+#[repr(u8)]
 pub(crate) enum Operation {
     Copy {
         to: Register,
@@ -199,6 +198,20 @@ pub(crate) enum Operation {
     Special {
         to: Register,
         special: Special,
+    },
+    /// Reads the kernel's arguments, at an offset that is known to be legal.
+    Argument {
+        to: Register,
+        element: Type,
+        offset: u32,
+    },
+    /// The address of one of the frame's addressable variables.
+    LocalAddress {
+        to: Register,
+        index: u32,
+    },
+    SaveStack {
+        to: Register,
     },
     /// It is taken if `when` is not 0.
     Branch {
@@ -325,7 +338,11 @@ impl Operation {
             | Self::Allocate { to, bytes: source } => (one(source), None, one(to)),
             Self::Compute2 { to, sources, .. } => (sources, None, one(to)),
             Self::Compute4 { to, sources, .. } => (sources, None, one(to)),
-            Self::Special { to, .. } | Self::Nanoseconds { to } => (&mut [], None, one(to)),
+            Self::Special { to, .. }
+            | Self::Argument { to, .. }
+            | Self::LocalAddress { to, .. }
+            | Self::SaveStack { to }
+            | Self::Nanoseconds { to } => (&mut [], None, one(to)),
             Self::Branch { when: source, .. }
             | Self::Switch { index: source, .. }
             | Self::Sleep { nanoseconds: source }

@@ -10,7 +10,7 @@ use crate::address::{Allocations, Use};
 use crate::code::Extent;
 use crate::module::{Program, Variable};
 use crate::origin::demangled;
-use crate::thread::Thread;
+use crate::thread::{Identity, Thread};
 use crate::{Entry, Launch, LaunchError, Module};
 
 /// What cooperative groups' grid barrier is given.
@@ -172,6 +172,6 @@ pub struct Prepared {
 impl Prepared {
     /// One of its threads, by the block's number and its own within the block.
     pub fn thread(&self, block: u32, thread: u32) -> Box<dyn Processor> {
-        Box::new(Thread::new(self.context.clone(), block, thread))
+        Box::new(Thread::new(self.context.clone(), Identity { block, thread }))
     }
 }

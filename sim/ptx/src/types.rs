@@ -17,7 +17,8 @@ macro_rules! types {
             }
 
             pub(crate) const fn bits(self) -> u32 {
-                match self { $(Self::$variant => $bits,)+ }
+                const BITS: &[u8] = &[$($bits,)+];
+                BITS[self as usize] as u32
             }
         }
     };

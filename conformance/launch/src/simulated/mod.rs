@@ -88,7 +88,7 @@ impl Simulator {
         };
         let summary = message.lines().next().unwrap_or_default();
         if kind == Kind::Hang && summary.contains(&format!("{} steps", self.steps_max)) {
-            message += "\nA step is one synchronising operation or 32 other instructions. \
+            message += "\nA step is one synchronising operation or 16 other instructions. \
                         If the kernel only needs longer, raise the limit with --steps.";
         }
         Ok(Ending::Finding { kind, message })

@@ -34,6 +34,7 @@ pub(crate) struct Timeline {
 }
 
 impl Engine {
+    #[inline]
     pub(crate) fn pass_a_step(&mut self) {
         let time = &mut self.timeline;
         time.now = time.now.saturating_add(STEP);

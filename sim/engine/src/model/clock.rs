@@ -63,7 +63,26 @@ impl Clock {
         }
     }
 
+    /// Adds all that some agents did, which have ended. It must hold all that they knew.
+    pub(crate) fn publish_ended(&mut self, agents: impl Iterator<Item = AgentId> + Clone) {
+        if agents.clone().nth(RECENT_MAX).is_some() {
+            self.tree.complete(agents.clone());
+            self.voucher = None;
+            agents.take(1).for_each(|agent| self.publish(agent, u32::MAX));
+        } else {
+            agents.for_each(|agent| self.publish(agent, u32::MAX));
+        }
+    }
+
+    #[inline]
     pub(crate) fn join(&mut self, other: &Self) {
+        // Lanes that have met, or have learned nothing since their launch, hold the very same.
+        if !(self.tree.is_same_tree(&other.tree) && self.recent == other.recent) {
+            self.join_different(other);
+        }
+    }
+
+    fn join_different(&mut self, other: &Self) {
         let mut others_recent = other.recent;
         if self.knows_tree_of(other) {
             // Only the other's recent stamps can be news.

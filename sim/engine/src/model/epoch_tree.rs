@@ -64,6 +64,23 @@ impl EpochTree {
     }
 
     pub(crate) fn raise(&mut self, agent: AgentId, epoch: u32) {
+        let known = &mut self.leaf_of(agent)[leaf_index(agent)];
+        *known = epoch.max(*known);
+    }
+
+    /// Knows everything that these agents ever do. Neighbours are cheaper in a row.
+    pub(crate) fn complete(&mut self, agents: impl Iterator<Item = AgentId>) {
+        let mut agents = agents.peekable();
+        while let Some(&first) = agents.peek() {
+            let leaf = self.leaf_of(first);
+            while let Some(agent) = agents.next_if(|agent| agent >> LEAF_BITS == first >> LEAF_BITS)
+            {
+                leaf[leaf_index(agent)] = u32::MAX;
+            }
+        }
+    }
+
+    fn leaf_of(&mut self, agent: AgentId) -> &mut [u32; 1 << LEAF_BITS] {
         while !self.covers(agent) {
             self.grow();
         }
@@ -74,10 +91,7 @@ impl EpochTree {
                 _ => Rc::new(Node::Branch(Children::default())),
             });
             match Rc::make_mut(node) {
-                Node::Leaf(epochs) => {
-                    let known = &mut epochs[leaf_index(agent)];
-                    return *known = epoch.max(*known);
-                }
+                Node::Leaf(epochs) => return epochs,
                 Node::Branch(children) => link = &mut children[child_index(agent, height)],
             }
             height -= 1;

@@ -145,9 +145,23 @@ impl Span {
         Self { line, bytes: u64::MAX >> (LINE_BYTES - (high - low)) << low }
     }
 
+    /// All of `range`, if that is some bytes of one line.
+    #[inline(always)]
+    pub(super) fn whole(range: &Range<usize>) -> Option<Self> {
+        let (offset, length) = (range.start % LINE_BYTES, range.end - range.start);
+        (length.wrapping_sub(1) < LINE_BYTES - offset).then(|| Self {
+            line: range.start / LINE_BYTES,
+            bytes: u64::MAX >> (LINE_BYTES - length) << offset,
+        })
+    }
+
     /// A word is aligned, and so lies within one line.
+    #[inline(always)]
     pub(super) fn of(word: Word) -> Self {
-        Self::new(word.at / LINE_BYTES, &word.range())
+        Self {
+            line: word.at / LINE_BYTES,
+            bytes: ((1 << word.bytes) - 1) << (word.at % LINE_BYTES),
+        }
     }
 
     pub(super) fn touches(self, flag: &Flag) -> bool {
@@ -160,6 +174,10 @@ pub(super) struct Line {
     writes: Plains,
     reads: Plains,
     pub(super) flags: Vec<Flag>,
+    /// The index of the one that was last asked for, since an access asks several times.
+    pub(super) latest_flag: u8,
+    /// A bit for each width that they have had.
+    pub(super) flag_widths: u8,
 }
 
 impl Line {
@@ -216,8 +234,18 @@ impl Line {
         touched.try_for_each(|flag| flag.check_all(access, view, roster))
     }
 
-    pub(super) fn last_write(&self, span: Span) -> Option<Access> {
-        self.writes.list.iter().rfind(|write| write.bytes & span.bytes != 0).map(|it| it.access)
+    /// Makes the flag at `word` the latest. If it is new, it starts out with `value`.
+    pub(super) fn find_flag(&mut self, word: Word, value: impl FnOnce() -> u64) {
+        let index = self.flags.iter().position(|flag| flag.word == word).unwrap_or_else(|| {
+            let bytes = Span::of(word).bytes;
+            let write = self.writes.list.iter().rfind(|write| write.bytes & bytes != 0);
+            self.flags.reserve_exact(1);
+            self.flags.push(Flag::new(word, value(), write.map(|write| write.access)));
+            self.flag_widths |= word.bytes as u8;
+            self.flags.len() - 1
+        });
+        // A line has 120 words of all widths together.
+        self.latest_flag = index as u8;
     }
 
     /// Forgets the accesses, now that all of them happen before whoever can still reach the line.

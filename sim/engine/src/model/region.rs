@@ -61,16 +61,16 @@ struct Lines {
 impl Lines {
     #[inline(always)]
     fn get(&mut self, line: usize) -> &mut Line {
-        if self.pages[line / PAGE_LINES].is_empty() {
-            self.make_page(line / PAGE_LINES);
+        let page = &mut self.pages[line / PAGE_LINES];
+        if page.is_empty() {
+            *page = Self::page(self.count - line / PAGE_LINES * PAGE_LINES);
         }
-        &mut self.pages[line / PAGE_LINES][line % PAGE_LINES]
+        &mut page[line % PAGE_LINES]
     }
 
     #[cold]
-    fn make_page(&mut self, page: usize) {
-        let count = PAGE_LINES.min(self.count - page * PAGE_LINES);
-        self.pages[page] = (0..count).map(|_| Line::default()).collect();
+    fn page(lines_left: usize) -> Box<[Line]> {
+        (0..lines_left.min(PAGE_LINES)).map(|_| Line::default()).collect()
     }
 
     fn touched(&mut self) -> impl Iterator<Item = &mut Line> {
@@ -153,14 +153,37 @@ impl Region {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
-        for span in spans_of(range) {
-            let line = self.lines.get(span.line);
-            line.check_plain(span, &access, view, roster)?;
-            if !line.flags.is_empty() {
-                line.check_flags(span, &access, view, roster)?;
-            }
-            line.add(span, access, &mut self.read_allowance);
+        match Span::whole(range) {
+            Some(span) => self.note_span(span, access, view, roster),
+            None => self.note_spans(range, access, view, roster),
         }
+    }
+
+    #[inline(never)]
+    fn note_spans(
+        &mut self,
+        range: &Range<usize>,
+        access: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        spans_of(range).try_for_each(|span| self.note_span(span, access, view, roster))
+    }
+
+    #[inline(always)]
+    fn note_span(
+        &mut self,
+        span: Span,
+        access: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        let line = self.lines.get(span.line);
+        line.check_plain(span, &access, view, roster)?;
+        if !line.flags.is_empty() {
+            line.check_flags(span, &access, view, roster)?;
+        }
+        line.add(span, access, &mut self.read_allowance);
         Ok(())
     }
 
@@ -190,22 +213,25 @@ impl Region {
         }
     }
 
+    #[inline]
     pub(crate) fn flag(&mut self, word: Word) -> &mut Flag {
         let line = self.lines.get(word.at / LINE_BYTES);
-        let index = line.flags.iter().position(|flag| flag.word == word).unwrap_or_else(|| {
+        let is_latest =
+            line.flags.get(usize::from(line.latest_flag)).is_some_and(|flag| flag.word == word);
+        if !is_latest {
             self.is_polled = true;
-            let writer = line.last_write(Span::of(word));
-            line.flags.reserve_exact(1);
-            line.flags.push(Flag::new(word, value_at(&self.bytes, word), writer));
-            line.flags.len() - 1
-        });
-        &mut line.flags[index]
+            line.find_flag(word, || value_at(&self.bytes, word));
+        }
+        &mut line.flags[usize::from(line.latest_flag)]
     }
 
     /// The flags of other widths that share bytes with `word`.
+    #[inline]
     pub(crate) fn overlapping(&mut self, word: Word) -> impl Iterator<Item = &mut Flag> {
-        let flags = self.lines.get(word.at / LINE_BYTES).flags.iter_mut();
-        flags.filter(move |it| {
+        let line = self.lines.get(word.at / LINE_BYTES);
+        let is_mixed = usize::from(line.flag_widths) & !word.bytes != 0;
+        let flags = if is_mixed { &mut line.flags[..] } else { &mut [] };
+        flags.iter_mut().filter(move |it| {
             it.word.bytes != word.bytes && overlaps(&it.word.range(), &word.range())
         })
     }

@@ -59,6 +59,7 @@ pub(crate) struct View {
 }
 
 impl View {
+    #[inline]
     pub(crate) fn new(id: AgentId, home: Home, clock: Clock) -> Self {
         Self {
             id,

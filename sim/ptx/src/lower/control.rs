@@ -5,7 +5,7 @@ use super::modifiers::Modifiers;
 use super::names::Name;
 use super::operands::exactly;
 use super::{Outcome, malformed};
-use crate::code::{Call, Operation, Piece, SINK, Source, Special};
+use crate::code::{Call, Operation, Piece, SINK, Source};
 use crate::runtime::Builtin;
 use crate::syntax::tree::{Instruction, Operand, Statement};
 use crate::types::Type;
@@ -139,7 +139,7 @@ impl Lowering<'_> {
             }
             "stacksave" => {
                 let (element, [to]) = (modifiers.element()?, exactly(operands)?);
-                Operation::Special { to: self.result(to, element)?, special: Special::StackMark }
+                Operation::SaveStack { to: self.result(to, element)? }
             }
             "stackrestore" => {
                 let (element, [mark]) = (modifiers.element()?, exactly(operands)?);

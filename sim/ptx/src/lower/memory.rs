@@ -71,7 +71,10 @@ impl Lowering<'_> {
         let (results, address) =
             (self.vector_result(to, form.shape)?, self.address(from, form.space, form.bytes())?);
         self.emit(match (&results[..], ordering) {
-            (&[to], None) => Operation::Read { to, element, address },
+            (&[to], None) => match address {
+                Address::Argument(offset) => Operation::Argument { to, element, offset },
+                _ => Operation::Read { to, element, address },
+            },
             _ => Operation::Load(Box::new(Transfer {
                 address,
                 element,

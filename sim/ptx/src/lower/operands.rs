@@ -200,7 +200,9 @@ impl Lowering<'_> {
                     ));
                 }
                 known.extend((index == known.len()).then_some(extent));
-                self.ask(Special::Local(index as u32))
+                let to = self.temporary();
+                self.emit(Operation::LocalAddress { to, index: index as u32 });
+                Source::of(to)
             }
             Some(Name::Missing) => {
                 return Err(Rejection::Unsupported("code that uses a variable of another module"));

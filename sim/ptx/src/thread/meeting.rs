@@ -8,7 +8,7 @@ use crate::code::{Collective, Meeting, Shuffle, Vote};
 use crate::types::Type;
 
 /// A thread that has had no more turns than this is not suspected of spinning yet.
-const UNSUSPECTED_TURNS: u32 = 4;
+const UNSUSPECTED_TURNS: u32 = 24;
 const REMEMBERED_MAX: usize = 16;
 
 /// What the collective at one step came to, the last time.
@@ -76,7 +76,7 @@ impl State {
             Meeting::Sync | Meeting::Barrier { vote: None, .. } => return Some(()),
             Meeting::Converge => [core.converged().0, 0],
             Meeting::Barrier { vote: Some(vote), .. } => [decide(vote, core.tally()), 0],
-            meeting => exchanged(meeting, self.lane(), sources, &*core.take_exchange()?),
+            meeting => exchanged(meeting, self.identity.lane(), sources, &*core.take_exchange()?),
         };
         collective.results.iter().zip(results).for_each(|(&to, value)| self.stack.set(to, value));
         if self.turns > UNSUSPECTED_TURNS {
@@ -101,6 +101,7 @@ fn decide(vote: Vote, Tally { votes, voters }: Tally) -> u64 {
 }
 
 /// What `lane` gets from an exchange: a value and a predicate.
+#[inline]
 fn exchanged(meeting: Meeting, lane: u32, sources: [u64; 4], exchange: &Exchange) -> [u64; 2] {
     let Exchange { group, values } = exchange;
     let own = values[lane as usize];

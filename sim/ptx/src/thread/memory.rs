@@ -24,6 +24,15 @@ pub(super) fn extend(value: u64, element: Type) -> u64 {
     if element.is_signed() { ((value << spare) as i64 >> spare) as u64 } else { value }
 }
 
+/// Fills up to 8 bytes with a value's low ones.
+#[inline]
+fn put(value: u64, into: &mut [u8]) {
+    match into.len() {
+        4 => into.copy_from_slice(&value.to_le_bytes()[..4]),
+        length => into.copy_from_slice(&value.to_le_bytes()[..length]),
+    }
+}
+
 impl Transfer {
     pub(super) fn bytes(&self) -> usize {
         let count = if self.results.is_empty() { self.sources.len() } else { self.results.len() };
@@ -34,12 +43,13 @@ impl Transfer {
     pub(super) fn gather(&self, stack: &Stack) -> Buffer {
         let mut buffer = Buffer::default();
         for (part, &source) in buffer.chunks_mut(self.element.bytes() as usize).zip(&self.sources) {
-            part.copy_from_slice(&stack.get(source).to_le_bytes()[..part.len()]);
+            put(stack.get(source), part);
         }
         buffer
     }
 
     /// Puts what was loaded in the registers.
+    #[inline]
     pub(super) fn scatter(&self, bytes: &[u8], stack: &mut Stack) {
         for (part, &to) in bytes.chunks(self.element.bytes() as usize).zip(&self.results) {
             stack.set(to, extend(number(part), self.element));
@@ -47,6 +57,7 @@ impl Transfer {
     }
 
     /// What an update makes of the `old` bytes.
+    #[inline]
     pub(super) fn updated(
         &self,
         change: Change,
@@ -79,7 +90,7 @@ impl Transfer {
                     ])
                 }
             };
-            new.copy_from_slice(&value.to_le_bytes()[..width]);
+            put(value, new);
         }
         new
     }
@@ -275,10 +286,17 @@ impl Port<'_, '_> {
         };
         old[..bytes].copy_from_slice(place.peek(bytes, self.stack, self.context, self.core));
         let new = transfer.updated(change, place, &old[..bytes], self.stack);
-        for (part, word) in new.chunks(8).zip(words) {
-            self.core.update(word, |_| number(part))?;
+        for ((old, new), word) in old.chunks(8).zip(new.chunks(8)).zip(words) {
+            self.core.update(word, number(old), number(new))?;
         }
         transfer.scatter(&old, self.stack);
         Some(Flow::Switch)
+    }
+}
+
+impl Context {
+    #[inline]
+    pub(super) fn argument(&self, element: Type, offset: u32) -> u64 {
+        extend(number(&self.arguments[offset as usize..][..element.bytes() as usize]), element)
     }
 }

@@ -1,5 +1,6 @@
 //! One thread of a kernel: the loop that runs its code.
 
+mod identity;
 mod meeting;
 mod memory;
 mod outlook;
@@ -8,17 +9,17 @@ mod stack;
 
 use std::rc::Rc;
 
-use warpcall_sim::{Core, Outlook, Processor, Site, Stop, Turn, coordinates};
+use warpcall_sim::{Core, Outlook, Processor, Site, Stop, Turn};
 
+pub(crate) use self::identity::{Identity, MULTIPROCESSORS};
 use self::meeting::Met;
 pub(crate) use self::memory::Port;
 use self::stack::Stack;
 use crate::address::FUNCTIONS;
-use crate::code::{Call, Callee, Operation, Special};
+use crate::code::{Call, Callee, Operation};
 use crate::machine::Context;
 use crate::origin::demangled;
 
-pub(crate) const MULTIPROCESSORS: u32 = 132;
 /// How many instructions a thread runs before another gets a chance.
 const QUANTUM: u32 = 2048;
 /// For the registers and stacks of all live threads.
@@ -30,9 +31,7 @@ pub(crate) struct Thread {
 }
 
 struct State {
-    block: u32,
-    /// Its number within the block.
-    thread: u32,
+    identity: Identity,
     stack: Stack,
     /// The next step is a collective that it has entered, and has only to finish.
     is_meeting: bool,
@@ -53,18 +52,13 @@ enum Flow {
 }
 
 impl Thread {
-    pub(crate) fn new(context: Rc<Context>, block: u32, thread: u32) -> Self {
-        let stack = Stack::default();
-        let state = State {
-            block,
-            thread,
-            stack,
-            is_meeting: false,
-            turns: 0,
-            met: Vec::new(),
-            charged_bytes: 0,
-        };
-        Self { context, state }
+    #[inline]
+    pub(crate) fn new(context: Rc<Context>, identity: Identity) -> Self {
+        let (stack, met) = (Stack::default(), Vec::new());
+        Self {
+            context,
+            state: State { identity, stack, is_meeting: false, turns: 0, met, charged_bytes: 0 },
+        }
     }
 }
 
@@ -115,12 +109,24 @@ impl State {
             }
             self.stack.next = at + 1;
             *instructions += steps[at].instructions;
-            match self.execute(
-                &steps[at].operation,
-                context,
-                core,
-                context.listing.site(at as u32),
-            )? {
+            let site = context.listing.site(at as u32);
+            let mut port = Port { context, core, stack: &mut self.stack, site };
+            let flow = match steps[at].operation {
+                Operation::Read { to, element, address } => {
+                    let value = port.read_number(address, element.bytes())?;
+                    self.stack.set(to, memory::extend(value, element));
+                    continue;
+                }
+                Operation::Write { from, element, address } => {
+                    port.write_number(address, element.bytes(), port.stack.get(from))?;
+                    continue;
+                }
+                Operation::Collective(ref collective) => {
+                    self.begin_meeting(collective, core, site)?
+                }
+                ref operation => self.execute(operation, context, core, site)?,
+            };
+            match flow {
                 Flow::Next => {}
                 Flow::Switch => return Some((Stop::Switch, at)),
                 Flow::Meet => {
@@ -136,7 +142,7 @@ impl State {
         let Callee::Kernel(body) = &context.program.functions[context.entry.function] else {
             return None;
         };
-        self.stack = Stack::new(body);
+        self.stack.open_frame(context.entry.function, body);
         self.charge(context, core, context.listing.site(body.start))
     }
 
@@ -174,6 +180,12 @@ impl State {
                         [a.get(registers), b.get(registers), c.get(registers), d.get(registers)];
                     registers[to as usize] = formula.apply(values);
                 }
+                Operation::Special { to, special } => {
+                    registers[to as usize] = self.identity.special(special, context)
+                }
+                Operation::Argument { to, element, offset } => {
+                    registers[to as usize] = context.argument(element, offset)
+                }
                 Operation::Branch { when, to } if count < QUANTUM => {
                     count += step.instructions;
                     at = if when.get(registers) != 0 { to as usize } else { at + 1 };
@@ -188,7 +200,8 @@ impl State {
         at
     }
 
-    #[inline]
+    /// Runs any of the rarer operations.
+    #[inline(never)]
     fn execute(
         &mut self,
         operation: &Operation,
@@ -198,22 +211,14 @@ impl State {
     ) -> Option<Flow> {
         let mut port = Port { context, core, stack: &mut self.stack, site };
         match *operation {
-            Operation::Read { to, element, address } => {
-                let value = port.read_number(address, element.bytes())?;
-                self.stack.set(to, memory::extend(value, element));
+            Operation::LocalAddress { to, index } => {
+                self.stack.set(to, self.stack.local_address(index))
             }
-            Operation::Write { from, element, address } => {
-                port.write_number(address, element.bytes(), port.stack.get(from))?;
-            }
-            Operation::Special { to, special } => {
-                self.stack.set(to, self.special(special, &self.stack, context));
-            }
+            Operation::SaveStack { to } => self.stack.set(to, self.stack.mark()),
             Operation::Load(ref transfer) => return port.load(transfer),
             Operation::Store(ref transfer) => return port.store(transfer),
             Operation::Update(ref transfer, change) => return port.update(transfer, change),
-            Operation::Collective(ref collective) => {
-                return self.begin_meeting(collective, core, site);
-            }
+
             Operation::Fence(ordering) => core.fence(ordering.order, ordering.scope),
             Operation::TotalFence(scope) => {
                 core.total_fence(scope);
@@ -263,12 +268,7 @@ impl State {
                 core.refuse(did, site);
                 return None;
             }
-            Operation::Copy { .. }
-            | Operation::Compute2 { .. }
-            | Operation::Compute4 { .. }
-            | Operation::Branch { .. } => {
-                unreachable!("`compute` runs these")
-            }
+            _ => unreachable!("`run` has run the others"),
         }
         Some(Flow::Next)
     }
@@ -308,43 +308,6 @@ impl State {
             Some(_) => port.fault("calls a function with the wrong number of arguments or results"),
             None => port.fault(&format!("calls {address:#x}, which is not a function")),
         }
-    }
-
-    fn special(&self, special: Special, stack: &Stack, context: &Context) -> u64 {
-        let launch = &context.launch;
-        // Most launches have one dimension, and need no division.
-        let along = |index, size: [u32; 3], axis| match size {
-            [_, 1, 1] => {
-                if axis == 0 {
-                    index
-                } else {
-                    0
-                }
-            }
-            _ => coordinates(index, size)[axis],
-        };
-        u64::from(match special {
-            Special::Thread(axis) => along(self.thread, launch.block, axis),
-            Special::BlockSize(axis) => launch.block[axis],
-            Special::Block(axis) => along(self.block, launch.grid, axis),
-            Special::GridSize(axis) => launch.grid[axis],
-            Special::Lane => self.lane(),
-            Special::Warp => self.thread / 32,
-            Special::Multiprocessor => self.block % MULTIPROCESSORS,
-            Special::DynamicSharedBytes => launch.dynamic_shared_bytes,
-            Special::TotalSharedBytes => {
-                return context.entry.static_shared_bytes + u64::from(launch.dynamic_shared_bytes);
-            }
-            Special::GridNumber => return context.number,
-            Special::Workspace => return context.workspace,
-            Special::Variable(index) => return context.variables[index as usize].0,
-            Special::Local(index) => return stack.local_address(index),
-            Special::StackMark => return stack.mark(),
-        })
-    }
-
-    fn lane(&self) -> u32 {
-        self.thread % 32
     }
 }
 

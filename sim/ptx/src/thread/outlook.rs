@@ -130,7 +130,13 @@ impl Proof<'_, '_> {
                 path.set(to, path.all(sources).map(|it| formula.apply(it)))
             }
             Operation::Special { to, special } => {
-                path.set(to, Some(self.thread.special(special, &path.values, self.context)))
+                path.set(to, Some(self.thread.identity.special(special, self.context)))
+            }
+            Operation::Argument { to, element, offset } => {
+                path.set(to, Some(self.context.argument(element, offset)))
+            }
+            Operation::LocalAddress { to, index } => {
+                path.set(to, Some(path.values.local_address(index)))
             }
             Operation::Nanoseconds { to } => path.set(to, None),
             Operation::IsInSpace { to, address, space } => {
@@ -200,6 +206,7 @@ impl Proof<'_, '_> {
             Operation::Fence(_) | Operation::TotalFence(_) | Operation::Sleep { .. } => {}
             Operation::Exit
             | Operation::Allocate { .. }
+            | Operation::SaveStack { .. }
             | Operation::RestoreStack { .. }
             | Operation::Fault(_)
             | Operation::Refuse(_) => return None,

@@ -41,24 +41,22 @@ pub(crate) struct Stack {
 pub(super) fn number(bytes: &[u8]) -> u64 {
     match *bytes {
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
         _ => bytes.iter().take(8).rfold(0, |value, &byte| value << 8 | u64::from(byte)),
     }
 }
 
 impl Stack {
-    pub(super) fn new(kernel: &Body) -> Self {
-        let mut stack = Self::default();
-        stack.open_frame(0, kernel);
-        stack
-    }
-
-    fn open_frame(&mut self, function: usize, body: &Body) {
+    pub(super) fn open_frame(&mut self, function: usize, body: &Body) {
         let (registers, bytes, locals) =
             (self.registers.len(), self.bytes.len(), self.locals.len());
         let declared_locals = locals + body.addressable.len();
         (self.frame, self.next) =
             (Frame { function, registers, bytes, locals, declared_locals }, body.start as usize);
         self.registers.resize(registers + body.registers as usize, 0);
+        if body.frame_bytes == 0 && body.addressable.is_empty() {
+            return;
+        }
         self.bytes.resize(bytes + body.frame_bytes as usize, 0);
         let placed = |extent: &Extent| Extent { start: extent.start + bytes as u32, ..*extent };
         self.locals.extend(body.addressable.iter().map(placed));

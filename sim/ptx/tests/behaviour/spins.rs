@@ -85,7 +85,7 @@ fn a_delay_ends_even_if_it_writes() {
 #[test]
 fn an_endless_loop_ends_at_the_step_limit() {
     let limited = |body| Test { steps_max: 50_000, ..kernel(2, 32, body) };
-    limited("@%home ret;\nAGAIN: bra AGAIN;").finds(
+    limited("@%home ret;\nAGAIN: add.u32 %r0, %r0, 1; st.u32 [%own], %r0; bra AGAIN;").finds(
         Hang,
         &[
             "has not ended after 50000 steps",
@@ -95,6 +95,16 @@ fn an_endless_loop_ends_at_the_step_limit() {
     );
     limited("@%home ret;\nAGAIN: red.add.u32 [%out], 1; bra AGAIN;")
         .finds(Hang, &["block 1 thread 0 (test.ptx:4), with 31 more there, is still running"]);
+}
+
+#[test]
+fn an_endless_loop_that_does_nothing_need_not_reach_it() {
+    let hoisted =
+        "ld.u32 %r0, [%out]; setp.eq.u32 %p0, %r0, 0;\nAGAIN: add.u32 %r1, %r1, 1; @%p0 bra AGAIN;";
+    let steps = kernel(2, 32, hoisted)
+        .finds(Hang, &["block 0 thread 0 (test.ptx:4), with 63 more there, loops for ever"]);
+    assert!(steps < 200_000, "{steps} steps");
+    kernel(1, 1, "AGAIN: add.u32 %r1, %r1, 1; setp.ne.u32 %p0, %r1, 100000; @%p0 bra AGAIN; st.u32 [%out], %r1;").gives(&[100_000]);
 }
 
 #[test]

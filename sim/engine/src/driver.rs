@@ -1,0 +1,241 @@
+//! The loop that resumes one agent after another.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::task::{Context, Waker};
+
+use warpcall_world::panic_message;
+
+use crate::agent::Slot;
+use crate::engine::{Engine, with_engine};
+use crate::lane::LaneFuture;
+use crate::stacks::Fiber;
+use crate::{Checkpoint, Core, INSTRUCTIONS_PER_STEP, Processor, SimLane, Stop};
+
+/// How many steps a lane can be left asleep for while others keep running: this many, and some for
+/// each agent.
+const NUDGE_INTERVAL: u64 = 1 << 14;
+const NUDGE_STEPS_PER_AGENT: u64 = 16;
+/// After this many steps in which threads polled and none ended, more blocks are started.
+const WIDENING_INTERVAL: u64 = 1 << 21;
+/// A turn to finish the collective that was under way, and one on fresh values. After that, another
+/// would go the same way.
+const IDLE_NUDGES_MAX: u32 = 2;
+
+/// An agent's code. Lanes have no stacks, because a GPU has too many of them.
+pub(crate) enum Body {
+    Thread(Fiber),
+    UnstartedLane(Rc<dyn Fn(SimLane) -> LaneFuture>, SimLane),
+    Lane(LaneFuture),
+    UnstartedProcessor(Rc<dyn Fn(u32, u32) -> Box<dyn Processor>>, u32, u32),
+    Processor(Box<dyn Processor>),
+}
+
+impl Body {
+    /// Runs code that borrows the engine itself, to its next switch point. Returns whether it ended.
+    fn resume(&mut self) -> bool {
+        match self {
+            Self::Thread(fiber) => fiber.resume(),
+            Self::Lane(future) => {
+                future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready()
+            }
+            Self::UnstartedLane(make, lane) => {
+                *self = Self::Lane(make(lane.clone()));
+                self.resume()
+            }
+            Self::UnstartedProcessor(..) | Self::Processor(_) => {
+                unreachable!("a processor is lent the engine")
+            }
+        }
+    }
+
+    #[inline]
+    fn processor(&mut self) -> Option<&mut dyn Processor> {
+        if let Self::UnstartedProcessor(make, block, thread) = self {
+            *self = Self::Processor(make(*block, *thread));
+        }
+        if let Self::Processor(processor) = self { Some(&mut **processor) } else { None }
+    }
+
+    fn discard(self) {
+        if let Self::Thread(fiber) = self {
+            fiber.recycle();
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Driver {
+    /// By slot. The main thread has slot 0.
+    bodies: Vec<Option<Body>>,
+    pub(crate) steps: u64,
+    steps_max: u64,
+    pub(crate) checkpoint: Checkpoint,
+    checkpoint_step: u64,
+    /// The steps at which a processor last ended, blocks were last widened, and lanes last nudged.
+    progress: u64,
+    widened: u64,
+    nudged: u64,
+    /// No chore is due before this step.
+    next_chore: u64,
+    has_main_ended: bool,
+}
+
+impl Driver {
+    pub(crate) fn new(steps_max: u64, checkpoint_step: u64) -> Self {
+        Self { steps_max, checkpoint_step, ..Self::default() }
+    }
+
+    pub(crate) fn drive(&mut self) {
+        while let Some(slot) =
+            self.guarded(|driver| with_engine(|engine| driver.run_processors(engine))).flatten()
+        {
+            let resume = |driver: &mut Self| driver.bodies[slot].as_mut().is_none_or(Body::resume);
+            let has_ended = self.guarded(resume).unwrap_or(true);
+            self.steps += 1;
+            if let Some(body) = self.bodies[slot].take_if(|_| has_ended) {
+                body.discard();
+                self.has_main_ended |= slot == 0;
+            }
+            with_engine(|engine| {
+                engine.end_step(if has_ended { Stop::Ended } else { Stop::Preempted })
+            });
+        }
+    }
+
+    /// Turns a panic into a fault of the current agent.
+    fn guarded<R>(&mut self, act: impl FnOnce(&mut Self) -> R) -> Option<R> {
+        let outcome = catch_unwind(AssertUnwindSafe(|| act(self)));
+        outcome
+            .map_err(|panic| {
+                with_engine(|engine| {
+                    engine.fault(&format!("panicked: {}", panic_message(&*panic)), None)
+                })
+            })
+            .ok()
+    }
+
+    /// Gives processors their turns, until the run is over or another kind of agent is picked.
+    fn run_processors(&mut self, engine: &mut Engine) -> Option<Slot> {
+        loop {
+            let slot = self.next_agent(engine)?;
+            let Some(processor) = self.bodies[slot].as_mut().and_then(Body::processor) else {
+                return Some(slot);
+            };
+            let turn = processor.run(&mut Core::new(engine));
+            engine.agent().site = Some(turn.site);
+            if turn.stop == Stop::Preempted {
+                engine.note_preemption(processor);
+            }
+            self.steps += u64::from(turn.instructions.div_ceil(INSTRUCTIONS_PER_STEP).max(1));
+            if turn.stop == Stop::Ended {
+                self.bodies[slot] = None;
+                (self.progress, self.widened) = (self.steps, self.steps);
+            }
+            engine.end_step(turn.stop);
+        }
+    }
+
+    #[inline]
+    fn next_agent(&mut self, engine: &mut Engine) -> Option<Slot> {
+        if self.has_main_ended && engine.streams.batches_with_waits == 0 {
+            return None;
+        }
+        engine.pass_a_step();
+        if self.steps >= self.next_chore {
+            self.do_chores(engine);
+        }
+        if engine.finding.is_some() {
+            return None;
+        }
+        let slot = engine.scheduler.pick().or_else(|| self.revive(engine))?;
+        (engine.current, engine.stepping) = (slot, Some(slot));
+        let id = engine.agent().view.id;
+        engine.trace(id.into());
+        if self.steps < self.checkpoint_step {
+            self.checkpoint = Checkpoint { step: self.steps + 1, trace_hash: engine.trace_hash };
+        }
+        if !engine.spawned.is_empty() {
+            self.adopt_spawned(engine);
+        }
+        Some(slot)
+    }
+
+    /// Nobody can move. Tries each remedy in turn, and reports a hang if none helps.
+    #[cold]
+    fn revive(&self, engine: &mut Engine) -> Option<Slot> {
+        let mut slot = engine.wake_overdue().then(|| engine.scheduler.pick()).flatten();
+        if slot.is_none() && engine.idle_nudges < IDLE_NUDGES_MAX {
+            engine.idle_nudges += 1;
+            engine.nudge_lanes();
+            slot = engine.scheduler.pick();
+        }
+        if slot.is_none() {
+            engine.rouse(&self.bodies);
+            slot = engine.scheduler.pick();
+        }
+        if slot.is_none() {
+            engine.report_deadlock();
+        }
+        slot
+    }
+
+    /// What keeps those who sleep, or have not started, from being forgotten while others run.
+    #[cold]
+    fn do_chores(&mut self, engine: &mut Engine) {
+        let nudge_interval = NUDGE_INTERVAL + NUDGE_STEPS_PER_AGENT * engine.agents.len() as u64;
+        if self.steps - self.progress >= self.steps_max {
+            engine.report_step_limit(self.steps_max, self.progress > 0);
+        }
+        if self.steps - self.nudged >= nudge_interval {
+            self.nudged = self.steps;
+            engine.nudge_lanes();
+            engine.wake_dozers(1);
+        }
+        if self.steps - self.widened >= WIDENING_INTERVAL {
+            self.widened = self.steps;
+            if std::mem::take(&mut engine.dozing.has_looked) {
+                engine.widen_launches();
+            }
+        }
+        self.next_chore =
+            (self.steps + NUDGE_INTERVAL).min(self.progress.saturating_add(self.steps_max));
+    }
+
+    fn adopt_spawned(&mut self, engine: &mut Engine) {
+        for (slot, body) in engine.spawned.drain(..) {
+            if slot >= self.bodies.len() {
+                self.bodies.resize_with(slot + 1, || None);
+            }
+            self.bodies[slot] = Some(body);
+        }
+    }
+
+    /// A thread may need a lock that another holds until it has unwound, hence the rounds.
+    pub(crate) fn tear_down(mut self) {
+        with_engine(|engine| engine.tearing_down = true);
+        loop {
+            with_engine(|engine| self.adopt_spawned(engine));
+            let mut progressed = false;
+            for (slot, entry) in self.bodies.iter_mut().enumerate() {
+                let Some(body) = entry else { continue };
+                with_engine(|engine| engine.current = slot);
+                let ended = match body {
+                    Body::Thread(fiber) if fiber.is_suspended() => {
+                        catch_unwind(AssertUnwindSafe(|| fiber.resume())).unwrap_or(true)
+                    }
+                    _ => true,
+                };
+                if let Some(body) = entry.take_if(|_| ended) {
+                    body.discard();
+                    progressed = true;
+                }
+            }
+            if !progressed {
+                break;
+            }
+        }
+        self.bodies.into_iter().flatten().for_each(Body::discard);
+        drop(with_engine(|engine| engine.gpu.take_programs()));
+    }
+}
