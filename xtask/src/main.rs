@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod corpus;
 mod fuzz;
 mod kernels;
 mod ptx_client;
@@ -37,6 +38,8 @@ enum Task {
     Bless,
     /// Compiles the script kernel, the examples and the headers' mutants to their committed PTX, with $NVCC or the nvcc on the path.
     Kernels,
+    /// Rebuilds the whole kernels that the PTX machine is tested on, or records them on a GPU.
+    Corpus(corpus::Arguments),
     /// Follows the tutorial in a crate outside the workspace, and checks what each command prints.
     Tutorial,
 
@@ -140,6 +143,7 @@ fn main() -> ExitCode {
                 .env("INSTA_UPDATE", "always"),
         ),
         Ok(Task::Kernels) => kernels::regenerate(),
+        Ok(Task::Corpus(arguments)) => corpus::run(&arguments),
         Ok(Task::Tutorial) => tutorial::follow(),
     };
     if let Err(error) = outcome {
