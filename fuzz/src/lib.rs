@@ -9,6 +9,7 @@ pub mod devices;
 mod headers;
 pub mod parsers;
 pub mod printf;
+pub mod ptx;
 pub mod storage;
 pub mod streams;
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, panic};
 
-use warpcall_fuzz::{decoders, devices, parsers, printf, storage};
+use warpcall_fuzz::{decoders, devices, parsers, printf, ptx, storage};
 
 type Body = fn(&[u8]);
 
@@ -12,6 +12,7 @@ const TARGETS: &[(&str, Body)] = &[
     ("hostile", devices::hostile),
     ("parsers", parsers::check),
     ("printf", printf::check),
+    ("ptx", ptx::check),
     ("requests", devices::requests),
     ("storage", storage::check),
     ("streams", warpcall_fuzz::streams::check),

@@ -51,6 +51,8 @@ enum Target {
     Parsers,
     /// Descriptor lists and queue operations, against a model
     Streams,
+    /// Text as PTX, which is read and then run
+    Ptx,
 }
 
 impl Target {
