@@ -228,6 +228,12 @@ impl<'a> Core<'a> {
         self.engine.arrive(mask, Collective::Exchange { kind, value }, site);
     }
 
+    /// Makes this warp's exchanges order memory from now on, as its barriers do.
+    pub fn order_exchanges(&mut self) {
+        let (warp, _) = self.engine.seat();
+        self.engine.gpu.warps[warp].orders_exchanges = true;
+    }
+
     /// What the exchange that ended the last turn came to.
     #[inline]
     pub fn take_exchange(&mut self) -> Option<Rc<Exchange>> {

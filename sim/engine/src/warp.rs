@@ -30,6 +30,8 @@ pub(crate) struct Warp {
     after: Clock,
     unpublished: LaneMask,
     pub(crate) arrivals: Arrivals,
+    /// Its exchanges order memory, as its barriers do.
+    pub(crate) orders_exchanges: bool,
 }
 
 impl Warp {
@@ -44,6 +46,7 @@ impl Warp {
             after: Clock::default(),
             unpublished: LaneMask::EMPTY,
             arrivals: Arrivals::default(),
+            orders_exchanges: false,
         }
     }
 
@@ -134,6 +137,9 @@ impl Engine {
                 self.agents.meet(state.slots_of(group), Clock::default());
             }
             Collective::Exchange { .. } => {
+                if state.orders_exchanges {
+                    self.agents.meet(state.slots_of(group), Clock::default());
+                }
                 let mut exchange = Exchange { group, values: [0; _] };
                 for lane in group.lanes() {
                     if let Collective::Exchange { value, .. } = state.rendezvous.operation(lane) {

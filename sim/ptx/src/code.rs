@@ -71,6 +71,9 @@ pub(crate) struct Transfer {
     pub(crate) element: Type,
     /// `None` for a weak access.
     pub(crate) ordering: Option<Ordering>,
+    /// It is how a warp arrives at the barrier of a cooperative group of several warps. Those count on
+    /// shuffles and votes to order a warp's accesses, which PTX does not promise.
+    pub(crate) is_tile_arrival: bool,
     pub(crate) results: Vec<Register>,
     /// What is stored, or an update's first operands and then any second ones.
     pub(crate) sources: Vec<Source>,

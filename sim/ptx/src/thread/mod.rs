@@ -217,8 +217,12 @@ impl State {
             Operation::SaveStack { to } => self.stack.set(to, self.stack.mark()),
             Operation::Load(ref transfer) => return port.load(transfer),
             Operation::Store(ref transfer) => return port.store(transfer),
-            Operation::Update(ref transfer, change) => return port.update(transfer, change),
-
+            Operation::Update(ref transfer, change) => {
+                if transfer.is_tile_arrival {
+                    port.core.order_exchanges();
+                }
+                return port.update(transfer, change);
+            }
             Operation::Fence(ordering) => core.fence(ordering.order, ordering.scope),
             Operation::TotalFence(scope) => {
                 core.total_fence(scope);

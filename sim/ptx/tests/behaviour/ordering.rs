@@ -149,3 +149,22 @@ fn a_warp_may_write_one_value_to_a_shared_word_with_one_instruction() {
         test(2, body).finds(Race, &[]);
     }
 }
+
+#[test]
+fn a_shuffle_orders_memory_only_after_an_arrival_of_cooperative_groups() {
+    let test = |update: &str| {
+        let body = format!(
+            "@%first st.u32 [%out], 7; @%first {update}; shfl.sync.idx.b32 %r0, %r0, 0, 31, 3;
+             @!%first ld.u32 %r0, [%out]; @!%first st.u32 [%own], %r0;"
+        );
+        kernel(1, 2, &body).with(".shared .u32 arrived;")
+    };
+    test("atom.or.acq_rel.cta.b32 %r0, [arrived], 1").gives(&[7, 7]);
+    for other in [
+        "atom.or.acq_rel.gpu.b32 %r0, [arrived], 1",
+        "atom.add.acq_rel.cta.u32 %r0, [arrived], 1",
+        "atom.or.relaxed.cta.b32 %r0, [arrived], 1",
+    ] {
+        test(other).finds(Race, &[]);
+    }
+}
