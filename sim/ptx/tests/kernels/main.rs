@@ -15,6 +15,9 @@ use warpcall_sim::{Placement, SimMemory, Simulation};
 
 /// For each build. A kernel whose output depends on the order of its threads sets 0.
 const SEEDS: u64 = 2;
+/// It shuffles right after a reduction. One lane of the last warp clears the reduction's barrier, and
+/// the library lets the other lanes go ahead and take its stale bits for the shuffle's.
+const NEEDS_LOCKSTEP: &str = "groups_wide_tiles";
 
 fn folder() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kernels"))
@@ -61,6 +64,7 @@ fn replay(kernel: &Kernel, build: &str, first_seed: u64) -> anyhow::Result<()> {
     ensure!(recorded.starts_with(&kernel.stamp), "run `cargo xtask corpus record` on a GPU");
     let module = Module::parse(&format!("{}.{build}.ptx", kernel.name), &kernel.ptx(build)?)?;
     let seeds = kernel.setting("seeds").first().map_or(Ok(SEEDS), |count| count.parse())?;
+    let seeds = if kernel.name == NEEDS_LOCKSTEP { 0 } else { seeds };
     for seed in [None].into_iter().chain((first_seed..first_seed + seeds).map(Some)) {
         let simulation = seed.map_or_else(|| Simulation::departing(Vec::new()), Simulation::seeded);
         let ran = run(kernel, module.clone(), simulation).context(format!("seed {seed:?}"))?;
@@ -96,6 +100,16 @@ fn cub() {
 #[test]
 fn cooperative_groups() {
     replay_all(|name| name.starts_with("groups_"));
+}
+
+#[test]
+fn seeds_show_where_cooperative_groups_rely_on_lockstep() {
+    let kernels = corpus::kernels(folder()).unwrap();
+    let kernel = kernels.iter().find(|it| it.name == NEEDS_LOCKSTEP).unwrap();
+    let module = Module::parse("tiles.ptx", &kernel.ptx("nvcc13").unwrap()).unwrap();
+    let found =
+        (0..20).find_map(|seed| run(kernel, module.clone(), Simulation::seeded(seed)).err());
+    assert!(found.unwrap().to_string().contains("of shared `run::scratch`"));
 }
 
 #[test]
