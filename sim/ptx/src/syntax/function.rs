@@ -8,7 +8,6 @@ use super::token::Kind;
 use super::tree::{Function, Statement, Variable};
 use crate::error::Mistake;
 
-const SCOPE_DEPTH_MAX: usize = 1024;
 /// In a whole file. A few bytes can name a range, so nothing else would bound the work.
 const RANGED_LABELS_MAX: u64 = 1 << 20;
 
@@ -103,10 +102,6 @@ impl<'a> Parser<'a> {
         loop {
             if self.eat("{") {
                 depth += 1;
-                if depth > SCOPE_DEPTH_MAX {
-                    let cause = format!("scopes nest deeper than the limit of {SCOPE_DEPTH_MAX}");
-                    return Err(self.mistake(cause));
-                }
                 body.statements.push(Statement::OpenScope);
             } else if self.eat("}") {
                 if depth == 0 {

@@ -221,14 +221,14 @@ fn mistakes_have_a_line_and_a_cause() {
 }
 
 #[test]
-fn limits_are_stated() {
+fn depth_and_size_are_refused_with_a_cause() {
     let many = |text: &str| text.repeat(100_000);
     for (text, cause) in [
         (format!(".global .u8 a = {}", many("(")), "limit of 64"),
         (format!(".global .u8 a = {}", many("-")), "limit of 64"),
         (format!(".global .u8 a = {}", many("1?1:")), "limit of 64"),
         (format!(".global .u8 a{}", many("[1]")), "limit of 64"),
-        (format!(".entry k() {}", many("{")), "limit of 1024"),
+        (format!(".entry k() {}", many("{")), "the `}` that ends `k`"),
         (".global .u64 a[1 << 40][1 << 40];".into(), "limit of 2^48 bytes"),
         (".global .u8 a[][1 << 48] = {{1}, {1}};".into(), "more than the 1 elements"),
         (".entry k() { t: .branchtargets L<4000000000>; }".into(), "limit of 1048576"),
