@@ -61,16 +61,17 @@ fn the_checkers_see_the_kernels_stores() {
 }
 
 #[test]
-fn a_hang_is_proved_and_says_what_is_waited_for() {
-    let case = with_edited_kernel(
-        "ports/noop/then_the_same_port_again",
-        "atom.release.gpu.and",
-        "atom.release.gpu.or",
-    );
-    let finding = report(runner(), &case).finding.unwrap();
+fn a_hang_says_what_is_waited_for_and_its_story_tells_each_request() {
+    let name = "ports/test_noop/before_llvm22";
+    let case = with_edited_kernel(name, "atom.release.gpu.and", "atom.release.gpu.or");
+    let folder = tempfile::tempdir().unwrap();
+    let finding = report(runner().shrinking(1, folder.path()), &case).finding.unwrap();
+    assert_eq!(finding.rule, Rule::Termination);
+    assert!(finding.message.contains("the lock bits"), "{}", finding.message);
+    let story = finding.shrunk.unwrap().story.join("\n");
     assert!(
-        finding.rule == Rule::Termination && finding.message.contains("the lock bits"),
-        "{finding:?}"
+        story.contains("starts TEST_NOOP") && story.contains("starts TEST_INCREMENT"),
+        "{story}"
     );
 }
 

@@ -39,6 +39,13 @@ fn layout(release: Release, lanes: u32) -> Case {
     })
 }
 
+fn two_opcodes_side_by_side(case: &mut Scenario<Ports>) {
+    case.warps(2, |_, warp| {
+        warp.call(&NOOP, ODD).converged().rounds(|_| 2).each(|_| Talk::new());
+        warp.call(&TEST_INCREMENT, EVEN).converged().each(increment);
+    });
+}
+
 fn interface(client_ends: bool) -> Talk {
     let talk = Talk::new().send("client_ends", u32::from(client_ends));
     let talk = [1, 3, 5, 6].into_iter().fold(talk, |talk, count| talk.send("client", count));
@@ -148,11 +155,11 @@ pub(super) fn cases() -> Vec<Case> {
                 warp.call_one(&TEST_INCREMENT, increment(index));
             });
         }),
-        case("noop/beside_another_opcode", |case| {
-            case.warps(2, |_, warp| {
-                warp.call(&NOOP, ODD).converged().rounds(|_| 2).each(|_| Talk::new());
-                warp.call(&TEST_INCREMENT, EVEN).converged().each(increment);
-            });
+        case("noop/beside_another_opcode", two_opcodes_side_by_side),
+        // A lock bit that the other group sets leaves no port for anyone.
+        case("noop/beside_another_opcode_on_one_port", |case| {
+            case.layout(Release::Llvm23, 1, 32);
+            two_opcodes_side_by_side(case);
         }),
         case("test_noop/before_llvm22", |case| {
             case.layout(Release::Llvm21, 1, 32);
