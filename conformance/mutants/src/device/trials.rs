@@ -69,6 +69,8 @@ impl Trial {
 
         let builder =
             Server::builder(SimHost::new(host, FaultMix::None).host(), Arc::new(SimThreads));
+        // The exit would be printed otherwise.
+        let builder = builder.on_event(|_| ());
         let server = self.exit_code.map(|_| builder.ports(ports, Arc::new(port_memory)).start());
         let server = server.transpose()?;
         let kernel = machine.load(module)?.launch(self.entry, &launch)?;
