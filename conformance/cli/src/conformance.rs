@@ -79,7 +79,7 @@ pub(crate) struct Arguments {
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     seed: u64,
-    /// How many seeds each case gets [default: 100 on sim, 32 with ptx, else 3; 1 for a full-GPU case]
+    /// How many seeds each case gets [default: 100 on sim, 64 with ptx, else 3; 1 for a full-GPU case]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     seeds: Option<NonZeroU64>,
     /// What goes wrong around the server, in the simulator [default: by-seed]

@@ -92,7 +92,7 @@ fn the_ptx_client_skips_what_it_cannot_run_and_says_why() {
     let streams = &listed("streams/")[0];
     let line = format!("ring/nop/one ring/pingpong/lanes_64 {streams} --client PTX --json r.json");
     let Outcome { code, stdout, .. } = conformance_in(folder.path(), &line);
-    let counts = "\n32 schedules on sim, with the ptx client\n1 passed, 0 failed, 2 skipped\n";
+    let counts = "\n64 schedules on sim, with the ptx client\n1 passed, 0 failed, 2 skipped\n";
     assert!(code == 0 && stdout.ends_with(counts), "{stdout}");
     assert!(stdout.contains("it needs 64 lanes") && stdout.contains("it has no script"));
     let report = fs::read(folder.path().join("r.json")).unwrap();

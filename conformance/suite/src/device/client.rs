@@ -21,7 +21,7 @@ pub enum Client {
 
 impl Client {
     /// How many seeds an ordinary case gets with [`Client::Ptx`] unless a count is asked for.
-    pub const PTX_SEEDS: u64 = 32;
+    pub const PTX_SEEDS: u64 = 64;
 
     /// Why it cannot run a case with this plan, or with none.
     pub(crate) fn cannot_run(self, plan: Option<&Plan>) -> Option<String> {
