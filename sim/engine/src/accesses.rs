@@ -35,7 +35,7 @@ impl Engine {
         site: Site,
     ) -> Option<Range<usize>> {
         self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
-        let (size, placement) = (self.regions[region].bytes.len(), self.regions[region].placement);
+        let (size, placement) = (self.regions[region].size, self.regions[region].placement);
         let fits = at <= size && length <= size - at;
         let is_aligned = at & (alignment - 1) == 0;
         if fits
@@ -56,7 +56,7 @@ impl Engine {
         (fits, is_aligned): (bool, bool),
         site: Site,
     ) {
-        let size = self.regions[region].bytes.len();
+        let size = self.regions[region].size;
         let problem = if !fits {
             format!("accesses {length} bytes at offset {at} of an allocation of {size}")
         } else if !is_aligned {
@@ -95,7 +95,7 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub(crate) fn check_payload(
+    fn check_payload(
         &mut self,
         region: usize,
         range: &Range<usize>,
@@ -135,11 +135,12 @@ impl Engine {
     ) -> Option<bool> {
         let range = self.reach(region, (at, bytes.len(), 1), site)?;
         let changes = self.regions[region].bytes[at..][..bytes.len()] != *bytes;
+        let mut as_twin = None;
         if !changes && self.regions[region].placement == Placement::Shared {
-            let repeat = self.agents[self.current].view.access(Kind::Write, Scope::System, site);
-            self.regions[region].forget_twins(&range, &repeat);
+            as_twin = self.check_twin(region, &range, site);
         }
-        let access = self.check_payload(region, &range, Kind::Write, site)?;
+        let access =
+            as_twin.unwrap_or_else(|| self.check_payload(region, &range, Kind::Write, site))?;
         self.note_write(region, range, access);
         self.regions[region].bytes[at..][..bytes.len()].copy_from_slice(bytes);
         if self.regions[region].is_polled {
@@ -150,9 +151,32 @@ impl Engine {
         Some(changes)
     }
 
+    /// The outer `None` is a write that has no twin.
+    fn check_twin(
+        &mut self,
+        region: usize,
+        range: &Range<usize>,
+        site: Site,
+    ) -> Option<Option<Access>> {
+        let view = &self.agents[self.current].view;
+        let access = view.access(Kind::Write, Scope::System, site);
+        let check = self.regions[region].note_twin(range, access, view, &self.roster)?;
+        Some(self.judge(region, access, check))
+    }
+
+    pub(crate) fn check_freeing(&mut self, region: usize, site: Site) -> Option<Access> {
+        let view = &self.agents[self.current].view;
+        let access = view.access(Kind::Write, Scope::System, site);
+        let check = self.regions[region].check_freeing(access, view, &self.roster);
+        self.judge(region, access, check)
+    }
+
     fn check_atomic(&mut self, atomic: Atomic, kind: Kind) -> Option<Access> {
         let Atomic { region, word, scope, site, .. } = atomic;
-        let range = self.reach(region, (word.at, word.bytes, word.bytes), site)?;
+        // Compilers widen an atomic on a byte to its whole word, which may overhang the allocation.
+        let is_widened = word.bytes == 4 && self.agent().site.is_some();
+        self.reach(region, (word.at, if is_widened { 1 } else { word.bytes }, word.bytes), site)?;
+        let range = word.range();
         let view = &self.agents[self.current].view;
         let access = view.access(kind, scope, site);
         let check = self.regions[region].check_atomic(word, &access, view, &self.roster);

@@ -123,9 +123,13 @@ impl Engine {
         {
             return;
         }
+        // A warp that arrived and then ended has done more since, which comes before nobody.
+        let counts_ended = barrier.arrived_warps < barrier.expected_warps
+            && barrier.arrived_warps as usize == barrier.waiting.len();
+        let is_whole_block = has_all_warps && (counts_ended || !only_lacks_ended);
         let Barrier { waiting, mut passed, tally, .. } = std::mem::take(barrier);
         let warps = &self.gpu.warps;
-        if has_all_warps && waiting.iter().all(|&(warp, lanes)| lanes == warps[warp].live) {
+        if is_whole_block && waiting.iter().all(|&(warp, lanes)| lanes == warps[warp].live) {
             passed.join(&block.after);
             for memory in block.shared.iter().flatten() {
                 self.regions[memory.region].settle();

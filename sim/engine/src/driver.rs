@@ -18,6 +18,9 @@ const NUDGE_INTERVAL: u64 = 1 << 14;
 const NUDGE_STEPS_PER_AGENT: u64 = 16;
 /// After this many steps in which threads polled and none ended, more blocks are started.
 const WIDENING_INTERVAL: u64 = 1 << 21;
+/// The GPU's clock then leaps too, twice as far each time, up to a minute.
+const HASTE_NANOSECONDS: u64 = 1001;
+const HASTE_DOUBLINGS_MAX: u64 = 26;
 /// A turn to finish the collective that was under way, and one on fresh values. After that, another
 /// would go the same way.
 const IDLE_NUDGES_MAX: u32 = 2;
@@ -128,6 +131,7 @@ impl Driver {
                 engine.note_preemption(processor);
             }
             self.steps += u64::from(turn.instructions.div_ceil(INSTRUCTIONS_PER_STEP).max(1));
+            self.steps += std::mem::take(&mut engine.spent_steps);
             if turn.stop == Stop::Ended {
                 self.bodies[slot] = None;
                 (self.progress, self.widened) = (self.steps, self.steps);
@@ -190,13 +194,16 @@ impl Driver {
         if self.steps - self.nudged >= nudge_interval {
             self.nudged = self.steps;
             engine.nudge_lanes();
-            engine.wake_dozers(1);
+            engine.wake_dozers(&self.bodies, nudge_interval / 2);
         }
         if self.steps - self.widened >= WIDENING_INTERVAL {
             self.widened = self.steps;
             if std::mem::take(&mut engine.dozing.has_looked) {
                 engine.widen_launches();
             }
+            // Somebody may spin without dozing, until another's timeout expires.
+            let intervals = (self.steps - self.progress) / WIDENING_INTERVAL;
+            engine.hasten_device(HASTE_NANOSECONDS << intervals.min(HASTE_DOUBLINGS_MAX));
         }
         self.next_chore =
             (self.steps + NUDGE_INTERVAL).min(self.progress.saturating_add(self.steps_max));

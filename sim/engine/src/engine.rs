@@ -39,6 +39,8 @@ pub(crate) struct Engine {
     pub(crate) timeline: Timeline,
     pub(crate) finding: Option<Finding>,
     pub(crate) trace_hash: u64,
+    /// What the current turn has [spent](crate::Core::spend).
+    pub(crate) spent_steps: u64,
     pub(crate) log: Option<Vec<LogEntry>>,
     pub(crate) observer: Option<Observer>,
     pub(crate) tolerates_races: bool,
@@ -128,6 +130,7 @@ impl Engine {
             timeline: Timeline::default(),
             finding: None,
             trace_hash: 0,
+            spent_steps: 0,
             log: None,
             observer: None,
             tolerates_races: false,

@@ -49,6 +49,7 @@ pub(crate) struct Block {
     /// Those that have not ended.
     pub(crate) warps: Vec<usize>,
     pub(crate) warp_count: u32,
+    pub(crate) ended_lanes: u32,
     /// What the ended warps did.
     pub(crate) after: Clock,
     pub(crate) barriers: Vec<Barrier>,
@@ -152,6 +153,7 @@ impl Engine {
             number,
             warps: Vec::new(),
             warp_count,
+            ended_lanes: 0,
             after: Clock::default(),
             barriers: Vec::new(),
             shared: Vec::new(),

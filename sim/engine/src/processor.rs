@@ -5,13 +5,13 @@
 
 use std::rc::Rc;
 
-use warpcall_world::{Collective, LaneMask, Memory, Order, Scope};
+use warpcall_world::{Collective, LaneMask, Order, Scope};
 
 use crate::accesses::Atomic;
 use crate::agent::Wait;
 use crate::engine::Engine;
 use crate::gpu::{Program, start};
-use crate::model::{Kind, Polled, Word};
+use crate::model::{Polled, Word};
 use crate::{Arrival, Exchange, FindingKind, Grid, Kernel, Placement, SimMemory, Site, Tally};
 
 /// This many instructions that synchronise with nobody count as one step.
@@ -124,7 +124,7 @@ impl<'a> Core<'a> {
         Some(())
     }
 
-    /// The newest bytes, unseen by the model.
+    /// The newest bytes, unseen by the model, up to the end of the last 32-bit word.
     #[inline(always)]
     pub fn peek(&self, memory: SimMemory) -> &[u8] {
         &self.engine.regions[memory.region].bytes
@@ -139,6 +139,7 @@ impl<'a> Core<'a> {
     /// that may not be stale act as one wide load.
     pub fn load(&mut self, access: AtomicAccess, may_be_stale: bool) -> Option<u64> {
         self.show_atomic(access, None);
+        self.engine.dozing.has_looked = true;
         let value = self.engine.load(access.into(), may_be_stale)?;
         self.poll(access.into(), value);
         Some(value)
@@ -157,6 +158,7 @@ impl<'a> Core<'a> {
     /// this turn.
     pub fn update(&mut self, access: AtomicAccess, old: u64, new: u64) -> Option<()> {
         self.show_atomic(access, (new != old).then_some(new));
+        self.engine.dozing.has_looked = true;
         self.engine.update(access.into(), |_| new)?;
         if old == new {
             self.poll(access.into(), old)
@@ -210,7 +212,7 @@ impl<'a> Core<'a> {
 
     /// Frees that, which races like a write to all of it. The handle must not be used again.
     pub fn free(&mut self, memory: SimMemory, site: Site) -> Option<()> {
-        self.engine.check_payload(memory.region, &(0..memory.size()), Kind::Write, site)?;
+        self.engine.check_freeing(memory.region, site)?;
         self.engine.free(memory);
         self.engine.note_effect();
         Some(())
@@ -245,6 +247,12 @@ impl<'a> Core<'a> {
         self.engine.reach_barrier(arrival);
     }
 
+    /// How many of the block's threads have ended.
+    #[inline]
+    pub fn ended_threads(&self) -> u32 {
+        self.engine.gpu.blocks[self.block].ended_lanes
+    }
+
     /// How the barrier that ended the last turn voted.
     pub fn tally(&self) -> Tally {
         self.engine.gpu.warps[self.engine.seat().0].arrivals.tally
@@ -269,6 +277,11 @@ impl<'a> Core<'a> {
     /// Lets this much pass on the thread's clock.
     pub fn sleep(&mut self, nanoseconds: u64) {
         self.engine.sleep_on_device(nanoseconds);
+    }
+
+    /// Counts work that takes longer than an instruction towards the step limit.
+    pub fn spend(&mut self, steps: usize) {
+        self.engine.spent_steps += steps as u64;
     }
 
     /// Stops this thread for good once its turn ends. It has not ended, so its kernel never does.

@@ -2,8 +2,9 @@
 //!
 //! A processor that sees the same value at the same instruction again, and has changed nothing in
 //! between, *dozes* until a word that it polled changes. That is only a guess: its loop may count, or
-//! watch a clock. So when nobody else can move, the dozers run again, for twice as many turns in each
-//! *round*, while time passes ever faster. They hang only if each one's outlook proves it.
+//! watch a clock. So dozers are also woken now and then, and in *rounds* when nobody else can move,
+//! while time passes ever faster. Each time they get twice as many turns, unless their outlook shows
+//! that to be useless. They hang only if each one's outlook proves it.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -26,6 +27,8 @@ const SUSPICIOUS_ROUND: u32 = 2;
 const RESTING_ROUND: u32 = 9;
 /// A processor that synchronises with nobody is examined after this many turns, and each double.
 const LONELY_TURNS_MIN: u32 = 8;
+/// A dozer is examined when it has been woken for nothing this many times, and each double.
+const IDLE_WAKES_MIN: u32 = 4;
 /// A prime, so that a 32-bit clock is never leapt over by whole turns.
 const LEAP_GROWTH: u64 = 7;
 const LEAP_ROUNDS_MAX: u32 = 10;
@@ -42,21 +45,27 @@ pub(crate) struct Spin {
     looks_max: u32,
     /// How many more turns it takes before it dozes.
     turns_left: u32,
+    /// How many times it has been woken since it last had news.
+    idle_wakes: u32,
+    /// It was stuck on its own when it was last examined.
+    seems_stuck: bool,
     /// How many of its turns have run out.
     preemptions: u32,
-    clock_reads: u32,
+    /// How many times it has read the clock after changing something.
+    busy_clock_reads: u32,
     /// The least that the clock can say next.
     clock_min: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Dozing {
-    /// Some may have been woken since.
-    dozers: Vec<Sleeper>,
+    /// Those that may go on, and those that seem stuck. Some may have been woken since.
+    hopeful: Vec<Sleeper>,
+    stuck: Vec<Sleeper>,
     /// Those whose word has changed, and who were spared the rush.
     overdue: VecDeque<Sleeper>,
     pub(crate) round: u32,
-    /// Whether any processor has looked at a word since the blocks were last widened.
+    /// Whether any processor has loaded or updated a word since the blocks were last widened.
     pub(crate) has_looked: bool,
 }
 
@@ -73,7 +82,6 @@ impl Engine {
 
     pub(crate) fn note_look(&mut self, site: Site, polled: Option<Polled>) {
         if let Some(polled) = polled {
-            self.dozing.has_looked = true;
             self.note_polled(polled);
         }
         let agent = self.agent();
@@ -91,7 +99,7 @@ impl Engine {
         } else if spin.anchor.is_none() || spin.looks > spin.looks_max {
             let looks_max = spin.anchor.map_or(0, |_| 2 * spin.looks).min(LOOKS_PER_TURN_MAX);
             (spin.anchor, spin.looks, spin.looks_max) = (Some((site, polled)), 0, looks_max);
-            spin.turns_left = 0;
+            (spin.turns_left, spin.idle_wakes, spin.seems_stuck) = (0, 0, false);
             agent.watch.clear();
         }
     }
@@ -118,7 +126,9 @@ impl Engine {
         if self.agent().wait.is_none()
             && let Some(sleeper) = self.sleep_on_watch(Wait::Doze)
         {
-            self.agents.enlist(sleeper, &mut self.dozing.dozers);
+            let seems_stuck = self.agent().spin.as_ref().is_some_and(|spin| spin.seems_stuck);
+            let Dozing { hopeful, stuck, .. } = &mut self.dozing;
+            self.agents.enlist(sleeper, if seems_stuck { stuck } else { hopeful });
         }
     }
 
@@ -139,14 +149,41 @@ impl Engine {
         }
     }
 
-    /// Gives each dozer this many turns.
-    pub(crate) fn wake_dozers(&mut self, turns: u32) {
+    /// Wakes every dozer, for about `steps` steps among them at most, or else a turn each.
+    pub(crate) fn wake_dozers(&mut self, bodies: &[Option<Body>], steps: u64) {
         self.dozing.overdue.clear();
-        for sleeper in std::mem::take(&mut self.dozing.dozers) {
-            if self.wake(sleeper) {
-                self.agents[sleeper.slot].spin.get_or_insert_default().turns_left = turns - 1;
+        let Dozing { hopeful, stuck, .. } = &mut self.dozing;
+        hopeful.retain(|&sleeper| self.agents.wait_of(sleeper).is_some());
+        let share = steps / hopeful.len().max(1) as u64;
+        hopeful.append(stuck);
+        self.wake_hopeful(bodies, share);
+    }
+
+    fn wake_hopeful(&mut self, bodies: &[Option<Body>], steps_each: u64) {
+        for sleeper in std::mem::take(&mut self.dozing.hopeful) {
+            if !self.wake(sleeper) {
+                continue;
             }
+            let mut spin = self.agents[sleeper.slot].spin.take().unwrap_or_default();
+            spin.idle_wakes = spin.idle_wakes.saturating_add(1);
+            if spin.idle_wakes >= IDLE_WAKES_MIN && spin.idle_wakes.is_power_of_two() {
+                let alone = Outlook::Stuck { meets_lanes: LaneMask::EMPTY, meets_block: false };
+                spin.seems_stuck = self.outlook_of(sleeper.slot, bodies) == alone;
+            }
+            let turns_max = if spin.seems_stuck {
+                1
+            } else {
+                steps_each / u64::from(spin.looks_max.max(2) / 2)
+            };
+            spin.turns_left = (1 << (spin.idle_wakes - 1).min(24)).min(turns_max.max(1)) as u32 - 1;
+            self.agents[sleeper.slot].spin = Some(spin);
         }
+    }
+
+    fn outlook_of(&mut self, slot: Slot, bodies: &[Option<Body>]) -> Outlook {
+        let Some(Body::Processor(processor)) = &bodies[slot] else { return Outlook::Open };
+        self.current = slot;
+        processor.outlook(&Core::new(self))
     }
 
     /// Wakes the next of those whose word has changed. Returns whether there were any.
@@ -162,8 +199,8 @@ impl Engine {
 
     /// Nobody can move. Starts more blocks, wakes the dozers or lets time pass, if any of it can help.
     pub(crate) fn rouse(&mut self, bodies: &[Option<Body>]) {
-        self.dozing.dozers.retain(|&sleeper| self.agents.wait_of(sleeper).is_some());
-        let round = if self.dozing.dozers.is_empty() { u32::MAX } else { self.dozing.round };
+        self.dozing.hopeful.retain(|&sleeper| self.agents.wait_of(sleeper).is_some());
+        let round = if self.dozing.hopeful.is_empty() { u32::MAX } else { self.dozing.round };
         if round >= SUSPICIOUS_ROUND {
             if self.widen_launches() {
                 return;
@@ -171,28 +208,47 @@ impl Engine {
             if self.are_dozers_stuck(bodies) {
                 return self.leap_to_next_timer();
             }
+            if self.dozing.hopeful.is_empty() {
+                return self.give_all_another_chance(bodies);
+            }
         }
         if round >= RESTING_ROUND && self.has_timers() {
             self.leap_to_next_timer();
         } else {
             self.leap(100 * LEAP_GROWTH.pow(round.min(LEAP_ROUNDS_MAX)));
         }
-        self.wake_dozers(1 << round.min(24));
+        self.wake_hopeful(bodies, u64::MAX);
         self.dozing.round = round.saturating_add(1);
     }
 
+    /// Those that seemed stuck are not all so any more. A word that they seldom poll has changed.
+    fn give_all_another_chance(&mut self, bodies: &[Option<Body>]) {
+        for &sleeper in &self.dozing.stuck {
+            if let Some(spin) = &mut self.agents[sleeper.slot].spin {
+                (spin.idle_wakes, spin.seems_stuck) = (0, false);
+            }
+        }
+        self.dozing.round = 0;
+        self.wake_dozers(bodies, 0);
+    }
+
     fn are_dozers_stuck(&mut self, bodies: &[Option<Body>]) -> bool {
-        let mut unproved: Vec<Slot> = self.dozing.dozers.iter().map(|it| it.slot).collect();
+        // This is the usual answer, and should not cost a look at all the others.
+        if let Some(first) = self.dozing.hopeful.first()
+            && self.outlook_of(first.slot, bodies) == Outlook::Open
+        {
+            return false;
+        }
+        self.dozing.stuck.retain(|&sleeper| self.agents.wait_of(sleeper).is_some());
+        let dozers = self.dozing.stuck.iter().chain(&self.dozing.hopeful);
+        let mut unproved: Vec<Slot> = dozers.map(|it| it.slot).collect();
         let mut seen: BTreeSet<Slot> = unproved.iter().copied().collect();
         let mut seen_blocks = BTreeSet::new();
         while let Some(slot) = unproved.pop() {
-            let Some(Body::Processor(processor)) = &bodies[slot] else { return false };
             if self.agents[slot].wait == Some(Wait::Halted) {
                 continue;
             }
-            self.current = slot;
-            let Outlook::Stuck { meets_lanes, meets_block } = processor.outlook(&Core::new(self))
-            else {
+            let Outlook::Stuck { meets_lanes, meets_block } = self.outlook_of(slot, bodies) else {
                 return false;
             };
             let warp = &self.gpu.warps[self.seat().0];
@@ -206,13 +262,13 @@ impl Engine {
         true
     }
 
-    /// The clock runs faster for a thread that keeps reading it, so that any wait on it ends.
+    /// The clock runs ever faster for a thread that keeps reading it and never dozes, so its wait ends.
     pub(crate) fn read_device_clock(&mut self, site: Site) -> u64 {
         let spin = self.agents[self.current].spin.get_or_insert_default();
         let now = &mut self.timeline.device_nanoseconds;
         *now = spin.clock_min.max(*now);
-        spin.clock_reads = spin.clock_reads.saturating_add(1);
-        spin.clock_min = now.saturating_add(1 + u64::from(spin.clock_reads / 16));
+        spin.busy_clock_reads = spin.busy_clock_reads.saturating_add(spin.anchor.is_none().into());
+        spin.clock_min = now.saturating_add(1 + u64::from(spin.busy_clock_reads / 16));
         let now = *now;
         self.note_look(site, None);
         now

@@ -108,6 +108,7 @@ impl Engine {
         state.after.join(self.agents[self.current].view.clock());
         state.unpublished.0 |= LaneMask::only(lane).0;
         state.live.0 &= !LaneMask::only(lane).0;
+        self.gpu.blocks[state.block].ended_lanes += 1;
         match state.rendezvous.exit(lane) {
             Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),
             Err(misuse) => self.fault(&format!("ends while another lane {misuse}"), None),

@@ -71,9 +71,6 @@ pub(crate) struct Transfer {
     pub(crate) element: Type,
     /// `None` for a weak access.
     pub(crate) ordering: Option<Ordering>,
-    /// It is how a warp arrives at the barrier of a cooperative group of several warps. Those count on
-    /// shuffles and votes to order a warp's accesses, which PTX does not promise.
-    pub(crate) is_tile_arrival: bool,
     pub(crate) results: Vec<Register>,
     /// What is stored, or an update's first operands and then any second ones.
     pub(crate) sources: Vec<Source>,
@@ -239,6 +236,8 @@ pub(crate) enum Operation {
     Load(Box<Transfer>),
     Store(Box<Transfer>),
     Update(Box<Transfer>, Change),
+    /// From here on the warp's shuffles and votes order memory.
+    OrderExchanges,
     Fence(Ordering),
     TotalFence(Scope),
     Collective(Box<Collective>),
@@ -370,7 +369,8 @@ impl Operation {
                     .for_each(|it| visit(it, Role::Written));
                 return;
             }
-            Self::Fence(_)
+            Self::OrderExchanges
+            | Self::Fence(_)
             | Self::TotalFence(_)
             | Self::Return
             | Self::Exit

@@ -23,9 +23,10 @@ type Key = (Duration, u64);
 #[derive(Default)]
 pub(crate) struct Timeline {
     now: Duration,
-    /// The GPU's clock. A step of one thread among thousands is far less than 100 ns of a kernel's
-    /// time, so it lags, and catches up when a timer is due.
+    /// The GPU's clock. Its threads run at once, so it takes a step of each to make a nanosecond. It
+    /// therefore lags, and catches up when a timer is due.
     pub(crate) device_nanoseconds: u64,
+    steps_in_nanosecond: usize,
     timers: BTreeMap<Key, Waker>,
     timers_made: u64,
     has_poller: bool,
@@ -38,7 +39,11 @@ impl Engine {
     pub(crate) fn pass_a_step(&mut self) {
         let time = &mut self.timeline;
         time.now = time.now.saturating_add(STEP);
-        time.device_nanoseconds = time.device_nanoseconds.saturating_add(1);
+        time.steps_in_nanosecond += 1;
+        if time.steps_in_nanosecond >= self.agents.len() {
+            (time.device_nanoseconds, time.steps_in_nanosecond) =
+                (time.device_nanoseconds.saturating_add(1), 0);
+        }
         if time.timers.first_key_value().is_some_and(|((deadline, _), _)| *deadline <= time.now)
             && let Some(poller) = time.idle_poller.take()
         {
@@ -46,6 +51,11 @@ impl Engine {
             time.device_nanoseconds = time.device_nanoseconds.max(now);
             self.wake(poller);
         }
+    }
+
+    pub(crate) fn hasten_device(&mut self, nanoseconds: u64) {
+        let now = &mut self.timeline.device_nanoseconds;
+        *now = now.saturating_add(nanoseconds);
     }
 
     pub(crate) fn has_timers(&self) -> bool {
@@ -60,7 +70,7 @@ impl Engine {
             Some(((deadline, _), _)) if *deadline <= goal => self.leap_to_next_timer(),
             _ => {
                 time.now = goal;
-                time.device_nanoseconds = time.device_nanoseconds.saturating_add(nanoseconds);
+                self.hasten_device(nanoseconds);
             }
         }
     }

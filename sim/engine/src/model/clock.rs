@@ -12,6 +12,9 @@ const RECENT_MAX: usize = 4;
 /// An agent and one of its epochs. Epoch 0 stands for none.
 type Stamp = (AgentId, u32);
 
+/// Clocks that have the same one know the same.
+pub(super) type Fingerprint = (Stamp, [Stamp; RECENT_MAX]);
+
 /// For each agent, the latest of its epochs that is known.
 #[derive(Clone, Default)]
 pub(crate) struct Clock {
@@ -25,6 +28,10 @@ impl Clock {
     pub(crate) fn knows(&self, (agent, epoch): Stamp) -> bool {
         self.recent.iter().any(|recent| recent.0 == agent && recent.1 >= epoch)
             || self.tree.get(agent) >= epoch
+    }
+
+    pub(super) fn fingerprint(&self) -> Option<Fingerprint> {
+        Some((self.voucher?, self.recent))
     }
 
     fn knows_tree_of(&self, other: &Self) -> bool {

@@ -1,8 +1,12 @@
 //! A word that has been accessed atomically: its recent stores, and who has seen which.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use warpcall_world::Scope;
+
+use super::clock::Fingerprint;
 use super::view::Message;
 use super::{Access, Kind, Race, View, Word};
 use crate::agent::{Home, Roster, Sleeper};
@@ -14,6 +18,8 @@ const HISTORY_MAX: usize = 4;
 const READER_SEARCH_MAX: usize = 64;
 /// A store that more agents than this have read is taken to have reached everyone.
 const READERS_MAX: usize = 1024;
+/// Fewer accesses than this are simply checked again.
+const MANY_ACCESSES: usize = 64;
 
 struct Reader {
     /// Coherence counts from the first load, and races from the last.
@@ -51,6 +57,12 @@ pub(crate) struct Flag {
     retired: Vec<Access>,
     /// Some access had a scope that may leave out another agent which can reach this word.
     has_narrow_access: bool,
+    /// Device scope leaves nobody out until the host comes.
+    has_block_scope: bool,
+    has_host_access: bool,
+    /// The clocks that are known to come after every store. A whole GPU may read a sum that it has
+    /// added to, and each block does so with one clock.
+    informed: BTreeSet<Fingerprint>,
     /// The last update from each side of the bus, kept beyond the history.
     updates: [Option<Access>; 2],
     pub(crate) sleepers: Vec<Sleeper>,
@@ -64,6 +76,9 @@ impl Flag {
             history,
             retired: Vec::new(),
             has_narrow_access: false,
+            has_block_scope: false,
+            has_host_access: false,
+            informed: BTreeSet::new(),
             updates: [None; 2],
             sleepers: Vec::new(),
         }
@@ -84,12 +99,30 @@ impl Flag {
         self.newest().by
     }
 
-    pub(super) fn check_all(
-        &self,
+    /// Checks a payload access against the atomic ones.
+    pub(super) fn check_payload(
+        &mut self,
         access: &Access,
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
+        let is_long = self.retired.len() + self.newest().readers.len() >= MANY_ACCESSES;
+        if let Some(fingerprint) =
+            view.clock().fingerprint().filter(|_| is_long && access.kind == Kind::Read)
+        {
+            let mut accesses =
+                self.history.iter().flat_map(Store::atomic_accesses).chain(&self.retired);
+            let is_known =
+                |it: &Access| !it.kind.modifies() || view.clock().knows((it.agent, it.epoch));
+            if self.informed.contains(&fingerprint) || accesses.all(is_known) {
+                self.informed.insert(fingerprint);
+                return Ok(());
+            }
+        }
+        self.check_all(access, view, roster)
+    }
+
+    fn check_all(&self, access: &Access, view: &View, roster: &Roster) -> Result<(), Race> {
         // A stream's store needs no barrier to come before those who have seen it, or a later one.
         let has_landed = |earlier: &Access, index: usize| {
             earlier.kind.modifies()
@@ -116,7 +149,9 @@ impl Flag {
         roster: &Roster,
     ) -> Result<(), Race> {
         self.has_narrow_access |= is_narrow;
-        if self.has_narrow_access {
+        self.has_block_scope |= access.scope == Scope::Block;
+        self.has_host_access |= view.home == Home::Host;
+        if self.has_narrow_access && (self.has_block_scope || self.has_host_access) {
             self.check_all(access, view, roster)?;
         }
         if access.kind == Kind::Update {
@@ -164,6 +199,7 @@ impl Flag {
         message: Option<Rc<Message>>,
         view: &View,
     ) {
+        self.informed.clear();
         let mut readers = Vec::new();
         if self.history.len() == HISTORY_MAX {
             let oldest = self.history.remove(0);

@@ -129,6 +129,11 @@ impl Plains {
     }
 }
 
+fn is_twin(one: &Access, other: &Access) -> bool {
+    // A launch's identities start at a multiple of 32.
+    one.site == other.site && one.agent / 32 == other.agent / 32
+}
+
 /// Some bytes of one line.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
@@ -214,24 +219,44 @@ impl Line {
         }
     }
 
-    pub(super) fn forget_twins(&mut self, span: Span, repeat: &Access) {
-        // A launch's identities start at a multiple of 32.
-        let twins = self.writes.list.iter().filter(|earlier| {
-            earlier.access.site == repeat.site && earlier.access.agent / 32 == repeat.agent / 32
-        });
-        self.writes.forget(twins.fold(0, |bytes, twin| bytes | twin.bytes) & span.bytes);
+    /// Whether another lane of the warp has written these bytes with the same instruction.
+    pub(super) fn has_twin(&self, span: Span, write: &Access) -> bool {
+        self.writes.list.iter().any(|it| {
+            it.bytes & span.bytes != 0
+                && it.access.agent != write.agent
+                && is_twin(&it.access, write)
+        })
+    }
+
+    /// Checks and remembers a write that neither races with its twins nor supersedes them.
+    pub(super) fn add_twin(
+        &mut self,
+        span: Span,
+        write: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        let mut others = Plains { bytes: self.writes.bytes, list: self.writes.list.clone() };
+        others.list.retain(|earlier| !is_twin(&earlier.access, &write));
+        others.check(span, &write, view, roster)?;
+        self.reads.check(span, &write, view, roster)?;
+        self.check_flags(span, &write, view, roster)?;
+        self.writes.list.retain(|it| it.access.agent != write.agent || it.bytes & !span.bytes != 0);
+        self.writes.bytes |= span.bytes;
+        self.writes.list.push(Plain { bytes: span.bytes, access: write });
+        Ok(())
     }
 
     /// Checks a payload access against the earlier atomic ones.
     pub(super) fn check_flags(
-        &self,
+        &mut self,
         span: Span,
         access: &Access,
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
-        let mut touched = self.flags.iter().filter(|flag| span.touches(flag));
-        touched.try_for_each(|flag| flag.check_all(access, view, roster))
+        let mut touched = self.flags.iter_mut().filter(|flag| span.touches(flag));
+        touched.try_for_each(|flag| flag.check_payload(access, view, roster))
     }
 
     /// Makes the flag at `word` the latest. If it is new, it starts out with `value`.

@@ -81,7 +81,8 @@ impl Lines {
 pub(crate) struct Region {
     pub(crate) placement: Placement,
     pub(crate) namer: Namer,
-    /// The newest value of every byte.
+    pub(crate) size: usize,
+    /// The newest value of every byte, and of those that fill up the last 32-bit word.
     pub(crate) bytes: Vec<u8>,
     pub(crate) scanned: Vec<Scanned>,
     /// Whether it has ever had a flag, or been scanned.
@@ -108,13 +109,17 @@ fn value_at(bytes: &[u8], word: Word) -> u64 {
 }
 
 impl Region {
-    pub(crate) fn new(bytes: Vec<u8>, placement: Placement, namer: Namer) -> Self {
+    pub(crate) fn new(mut bytes: Vec<u8>, placement: Placement, namer: Namer) -> Self {
+        let size = bytes.len();
+        bytes.reserve_exact(size.next_multiple_of(4) - size);
+        bytes.resize(size.next_multiple_of(4), 0);
         let count = bytes.len().div_ceil(LINE_BYTES);
         let pages = (0..count.div_ceil(PAGE_LINES)).map(|_| Box::default()).collect();
         let lines = Lines { count, pages };
         Self {
             placement,
             namer,
+            size,
             bytes,
             scanned: Vec::new(),
             is_polled: false,
@@ -187,10 +192,35 @@ impl Region {
         Ok(())
     }
 
-    /// `repeat` is about to write what `range` holds already. If a lane of its warp wrote that with the
-    /// same instruction, the two count as one write. Cooperative groups' reductions rely on this.
-    pub(crate) fn forget_twins(&mut self, range: &Range<usize>, repeat: &Access) {
-        spans_of(range).for_each(|span| self.lines.get(span.line).forget_twins(span, repeat));
+    /// Checks and remembers a write of what `range` holds already, if a lane of its warp wrote that
+    /// with the same instruction. The two count as one write, which cooperative groups rely on.
+    pub(crate) fn note_twin(
+        &mut self,
+        range: &Range<usize>,
+        write: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Option<Result<(), Race>> {
+        let span = Span::whole(range)?;
+        let line = self.lines.get(span.line);
+        line.has_twin(span, &write).then(|| line.add_twin(span, write, view, roster))
+    }
+
+    /// Checks what amounts to a write of every byte, after which there are no more accesses.
+    pub(crate) fn check_freeing(
+        &mut self,
+        write: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        for (page, lines) in self.lines.pages.iter_mut().enumerate() {
+            for (line, index) in lines.iter_mut().zip(page * PAGE_LINES..) {
+                let span = Span::new(index, &(0..self.size));
+                line.check_plain(span, &write, view, roster)?;
+                line.check_flags(span, &write, view, roster)?;
+            }
+        }
+        Ok(())
     }
 
     /// Payload has been written, after every earlier access, so the flags there are gone. Returns

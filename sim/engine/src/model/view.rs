@@ -21,6 +21,7 @@ const UNACQUIRED_MAX: usize = 16;
 pub(crate) struct Message {
     system: Clock,
     device: Clock,
+    /// In the order of their numbers.
     blocks: Vec<(u32, Clock)>,
 }
 
@@ -29,9 +30,9 @@ impl Message {
         self.system.join(&other.system);
         self.device.join(&other.device);
         for (block, clock) in &other.blocks {
-            match self.blocks.iter_mut().find(|(known, _)| known == block) {
-                Some((_, known)) => known.join(clock),
-                None => self.blocks.push((*block, clock.clone())),
+            match self.blocks.binary_search_by_key(block, |&(known, _)| known) {
+                Ok(index) => self.blocks[index].1.join(clock),
+                Err(index) => self.blocks.insert(index, (*block, clock.clone())),
             }
         }
     }
@@ -235,8 +236,8 @@ impl View {
         if scope >= Scope::Device {
             self.clock.join(&message.device);
         }
-        if let Some((_, clock)) = message.blocks.iter().find(|(block, _)| *block == own_block) {
-            self.clock.join(clock);
+        if let Ok(index) = message.blocks.binary_search_by_key(&own_block, |&(block, _)| block) {
+            self.clock.join(&message.blocks[index].1);
         }
     }
 }

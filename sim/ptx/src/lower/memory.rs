@@ -76,7 +76,6 @@ impl Lowering<'_> {
                 _ => Operation::Read { to, element, address },
             },
             _ => Operation::Load(Box::new(Transfer {
-                is_tile_arrival: false,
                 address,
                 element,
                 ordering,
@@ -99,7 +98,6 @@ impl Lowering<'_> {
         self.emit(match (&sources[..], ordering) {
             (&[from], None) => Operation::Write { from, element, address },
             _ => Operation::Store(Box::new(Transfer {
-                is_tile_arrival: false,
                 address,
                 element,
                 ordering,
@@ -148,8 +146,12 @@ impl Lowering<'_> {
         };
         let address = self.address(&rest[0], form.space, form.bytes())?;
         let ordering = Some(Ordering { order, scope });
+        // This is how a warp arrives at the barrier of a cooperative group of several warps. Those
+        // count on shuffles and votes to order a warp's accesses, which PTX does not promise.
+        if name == "or" && order.releases() && scope == Scope::Block {
+            self.emit(Operation::OrderExchanges);
+        }
         let transfer = Transfer {
-            is_tile_arrival: name == "or" && order.releases() && scope == Scope::Block,
             address,
             element: form.element(),
             ordering,
@@ -197,14 +199,7 @@ impl Lowering<'_> {
         let transfer = |this: &mut Self, at, default, results, sources| -> Outcome<_> {
             let ordering = Some(Ordering { order: order.unwrap_or(default), scope });
             let address = this.address(at, space, 8)?;
-            Ok(Box::new(Transfer {
-                is_tile_arrival: false,
-                address,
-                element: Type::B64,
-                ordering,
-                results,
-                sources,
-            }))
+            Ok(Box::new(Transfer { address, element: Type::B64, ordering, results, sources }))
         };
         match (name, operands) {
             ("init", [at, count]) => {

@@ -14,6 +14,10 @@ use crate::thread::Port;
 /// As on a GPU whose limit has not been raised.
 const HEAP_BYTES: usize = 8 << 20;
 const HEAP_GRAIN: usize = 16;
+/// What these take, so that the step limit ends a loop of them as soon as any other.
+const PRINT_STEPS: usize = 16;
+const HEAP_STEPS: usize = 8;
+const HEAP_BYTES_PER_STEP: usize = 1024;
 /// How much of an assertion's strings is reported.
 const TEXT_BYTES_MAX: usize = 1024;
 
@@ -53,6 +57,7 @@ impl Builtin {
             Self::Print => {
                 let (text, result) = printf::vprintf(port, arguments[0], arguments[1])?;
                 (port.context.device.print)(&text);
+                port.core.spend(PRINT_STEPS + text.len() / 8);
                 Some(result as u64)
             }
             Self::Allocate => Some(allocate(arguments[0], port)),
@@ -110,6 +115,7 @@ fn allocate(size: u64, port: &mut Port) -> u64 {
         return 0;
     }
     device.heap_bytes.update(|used| used + charge_for(size));
+    port.core.spend(HEAP_STEPS + size / HEAP_BYTES_PER_STEP);
     let memory =
         port.core.allocate(size, Rc::new(|at| format!("byte {at} of a block of the heap")));
     device.allocations.borrow_mut().add(memory, Use::Heap).unwrap_or(0)

@@ -17,6 +17,8 @@ pub(super) struct Met {
     pub(super) step: usize,
     pub(super) sources: [u64; 4],
     pub(super) results: [u64; 2],
+    /// How many of the block's threads had ended when this one arrived.
+    pub(super) ended_threads: u32,
 }
 
 pub(super) fn mask_of(source: u64) -> LaneMask {
@@ -31,6 +33,7 @@ impl State {
         site: Site,
     ) -> Option<Flow> {
         let [value, mask, threads, _] = self.stack.get_all(&collective.sources);
+        self.ended_threads = core.ended_threads();
         let (kind, element) = match collective.meeting {
             Meeting::Sync => {
                 core.sync_warp(mask_of(mask), site);
@@ -80,7 +83,8 @@ impl State {
         };
         collective.results.iter().zip(results).for_each(|(&to, value)| self.stack.set(to, value));
         if self.turns > UNSUSPECTED_TURNS {
-            let met = Met { step: self.stack.next, sources, results };
+            let met =
+                Met { step: self.stack.next, sources, results, ended_threads: self.ended_threads };
             match self.met.iter().position(|known| known.step == met.step) {
                 Some(index) => self.met[index] = met,
                 None if self.met.len() < REMEMBERED_MAX => self.met.push(met),

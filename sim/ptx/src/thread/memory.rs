@@ -5,7 +5,7 @@ use std::rc::Rc;
 use warpcall_sim::{AtomicAccess, Core, Site};
 
 use super::Flow;
-use super::place::{Miss, Object, Place, generic_of, locate};
+use super::place::{Miss, Object, Place, Width, generic_of, locate};
 use super::stack::{Stack, number};
 use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
 use crate::code::{Address, Change, Ordering, Transfer};
@@ -111,15 +111,16 @@ impl Port<'_, '_> {
     }
 
     #[inline(always)]
-    fn find(&mut self, address: Address, bytes: usize, verb: &str) -> Option<Place> {
-        match locate(address, bytes, self.stack, self.context, self.core) {
+    fn find(&mut self, address: Address, width: Width, verb: &str) -> Option<Place> {
+        match locate(address, width, self.stack, self.context, self.core) {
             Ok(place) => Some(place),
-            Err(miss) => self.recover(miss, address, bytes, verb),
+            Err(miss) => self.recover(miss, address, width, verb),
         }
     }
 
     #[cold]
-    fn recover(&mut self, miss: Miss, address: Address, bytes: usize, verb: &str) -> Option<Place> {
+    fn recover(&mut self, miss: Miss, address: Address, width: Width, verb: &str) -> Option<Place> {
+        let bytes = width.bytes;
         let (program, generic) = (&self.context.program, generic_of(address, self.stack));
         let problem = match miss {
             Miss::Unmade(index) if index < program.shared.len() => {
@@ -133,7 +134,7 @@ impl Port<'_, '_> {
                     size,
                     Rc::new(move |at| format!("byte {at} of {}", program.shared_name(index))),
                 );
-                return self.find(address, bytes, verb);
+                return self.find(address, width, verb);
             }
             Miss::Nothing | Miss::Unmade(_) => match generic & !0xFFFF_FFFF {
                 SHARED_WINDOW => {
@@ -215,7 +216,7 @@ impl Port<'_, '_> {
 
     #[inline(never)]
     fn read_fixed<const BYTES: usize>(&mut self, address: Address) -> Option<u64> {
-        let (place, mut buffer) = (self.find(address, BYTES, "reads")?, [0; 8]);
+        let (place, mut buffer) = (self.find(address, Width::of(BYTES), "reads")?, [0; 8]);
         self.read(place, &mut buffer[..BYTES])?;
         Some(u64::from_le_bytes(buffer))
     }
@@ -232,7 +233,7 @@ impl Port<'_, '_> {
 
     #[inline(never)]
     fn write_fixed<const BYTES: usize>(&mut self, address: Address, value: u64) -> Option<()> {
-        let place = self.find(address, BYTES, "writes")?;
+        let place = self.find(address, Width::of(BYTES), "writes")?;
         self.write(place, &value.to_le_bytes()[..BYTES])
     }
 
@@ -251,7 +252,7 @@ impl Port<'_, '_> {
 
     pub(super) fn load(&mut self, transfer: &Transfer) -> Option<Flow> {
         let (bytes, mut buffer) = (transfer.bytes(), Buffer::default());
-        let place = self.find(transfer.address, bytes, "reads")?;
+        let place = self.find(transfer.address, transfer.width(), "reads")?;
         let flow = match self.words(transfer, place) {
             Some(words) => {
                 for (part, word) in buffer.chunks_mut(8).zip(words) {
@@ -267,7 +268,7 @@ impl Port<'_, '_> {
 
     pub(super) fn store(&mut self, transfer: &Transfer) -> Option<Flow> {
         let (buffer, bytes) = (transfer.gather(self.stack), transfer.bytes());
-        let place = self.find(transfer.address, bytes, "writes")?;
+        let place = self.find(transfer.address, transfer.width(), "writes")?;
         let Some(words) = self.words(transfer, place) else {
             return self.write(place, &buffer[..bytes]).map(|()| Flow::Next);
         };
@@ -279,7 +280,7 @@ impl Port<'_, '_> {
 
     pub(super) fn update(&mut self, transfer: &Transfer, change: Change) -> Option<Flow> {
         let (bytes, mut old) = (transfer.bytes(), Buffer::default());
-        let place = self.find(transfer.address, bytes, "updates")?;
+        let place = self.find(transfer.address, transfer.width(), "updates")?;
         let Some(words) = self.words(transfer, place) else {
             return self
                 .fault("makes an atomic update to memory that is neither global nor shared");

@@ -35,6 +35,8 @@ struct State {
     stack: Stack,
     /// The next step is a collective that it has entered, and has only to finish.
     is_meeting: bool,
+    /// How many of the block's threads had ended as it entered.
+    ended_threads: u32,
     turns: u32,
     /// What its latest collectives came to, for its outlook.
     met: Vec<Met>,
@@ -57,7 +59,15 @@ impl Thread {
         let (stack, met) = (Stack::default(), Vec::new());
         Self {
             context,
-            state: State { identity, stack, is_meeting: false, turns: 0, met, charged_bytes: 0 },
+            state: State {
+                identity,
+                stack,
+                is_meeting: false,
+                ended_threads: 0,
+                turns: 0,
+                met,
+                charged_bytes: 0,
+            },
         }
     }
 }
@@ -217,12 +227,8 @@ impl State {
             Operation::SaveStack { to } => self.stack.set(to, self.stack.mark()),
             Operation::Load(ref transfer) => return port.load(transfer),
             Operation::Store(ref transfer) => return port.store(transfer),
-            Operation::Update(ref transfer, change) => {
-                if transfer.is_tile_arrival {
-                    port.core.order_exchanges();
-                }
-                return port.update(transfer, change);
-            }
+            Operation::Update(ref transfer, change) => return port.update(transfer, change),
+            Operation::OrderExchanges => core.order_exchanges(),
             Operation::Fence(ordering) => core.fence(ordering.order, ordering.scope),
             Operation::TotalFence(scope) => {
                 core.total_fence(scope);

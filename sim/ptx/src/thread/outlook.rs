@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 use warpcall_sim::{Core, Outlook};
 use warpcall_world::LaneMask;
 
-use super::meeting::mask_of;
+use super::meeting::{Met, mask_of};
 use super::memory::extend;
-use super::place::{Place, generic_of, locate, space_of};
+use super::place::{Place, Width, generic_of, locate, space_of};
 use super::stack::{Stack, number};
 use super::{State, callee_at};
 use crate::code::{Address, Callee, Collective, Meeting, Operation, Register, Source};
@@ -203,7 +203,10 @@ impl Proof<'_, '_> {
             Operation::Return => {
                 (path.values.leave(program) && path.unknown.leave(program)).then_some(())?
             }
-            Operation::Fence(_) | Operation::TotalFence(_) | Operation::Sleep { .. } => {}
+            Operation::OrderExchanges
+            | Operation::Fence(_)
+            | Operation::TotalFence(_)
+            | Operation::Sleep { .. } => {}
             Operation::Exit
             | Operation::Allocate { .. }
             | Operation::SaveStack { .. }
@@ -236,7 +239,7 @@ impl Proof<'_, '_> {
         if let Address::Computed { base, .. } = address {
             path.get(Source::of(base))?;
         }
-        locate(address, bytes, &path.values, self.context, self.core).ok()
+        locate(address, Width::of(bytes), &path.values, self.context, self.core).ok()
     }
 
     /// The inner `None` is a value that is unknown.
@@ -262,7 +265,7 @@ impl Proof<'_, '_> {
         }
     }
 
-    /// A collective comes out as it did the last time, if everyone brings the same as then. The
+    /// A collective comes out as it did the last time, if the same threads bring the same as then. The
     /// others are held to that by their own proofs.
     fn meet(&mut self, path: &mut Path, collective: &Collective, step: usize) -> Option<()> {
         let sources = path.all(collective.sources)?;
@@ -273,13 +276,11 @@ impl Proof<'_, '_> {
         }
         let results = match collective.meeting {
             Meeting::Converge | Meeting::Sync | Meeting::Barrier { vote: None, .. } => [None; 2],
-            _ => self
-                .thread
-                .met
-                .iter()
-                .find(|met| (met.step, met.sources) == (step, sources))?
-                .results
-                .map(Some),
+            _ => {
+                let now = (step, sources, self.core.ended_threads());
+                let is_repeated = |met: &&Met| (met.step, met.sources, met.ended_threads) == now;
+                self.thread.met.iter().find(is_repeated)?.results.map(Some)
+            }
         };
         collective.results.iter().zip(results).for_each(|(&to, value)| path.set(to, value));
         Some(())

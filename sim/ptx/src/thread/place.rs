@@ -7,7 +7,7 @@ use super::stack::Stack;
 use crate::address::{
     self, ARGUMENT_WINDOW, Allocation, LOCAL_WINDOW, SHARED_WINDOW, Use, WINDOWED,
 };
-use crate::code::{Address, Source};
+use crate::code::{Address, Source, Transfer};
 use crate::machine::Context;
 use crate::types::Space;
 
@@ -60,11 +60,33 @@ fn reaches(space: Space, actual: Space) -> bool {
         || space == Space::Global && matches!(actual, Space::Constant | Space::Parameter)
 }
 
-/// Finds `bytes` bytes at an address. `bytes` is a power of two.
+/// How many bytes an access has, which is a power of two, and how many of them must be its object's.
+#[derive(Clone, Copy)]
+pub(super) struct Width {
+    pub(super) bytes: usize,
+    within: usize,
+}
+
+impl Width {
+    #[inline]
+    pub(super) const fn of(bytes: usize) -> Self {
+        Self { bytes, within: bytes }
+    }
+}
+
+impl Transfer {
+    /// Compilers widen an atomic on a byte to its whole word, which may overhang the variable.
+    pub(super) fn width(&self) -> Width {
+        let bytes = self.bytes();
+        Width { bytes, within: if bytes == 4 && self.ordering.is_some() { 1 } else { bytes } }
+    }
+}
+
+/// Finds the bytes at an address.
 #[inline(always)]
 pub(super) fn locate(
     address: Address,
-    bytes: usize,
+    width: Width,
     stack: &Stack,
     context: &Context,
     core: &Core,
@@ -74,18 +96,20 @@ pub(super) fn locate(
         Address::Argument(offset) => return Ok(Place::Argument(offset as usize)),
         Address::Computed { space, .. } => (generic_of(address, stack), space),
     };
-    let within = |object, size: usize, offset: i64| match offset as usize {
-        at if at > size || bytes > size - at => Err(Miss::Outside(object, size, offset)),
-        at if at & (bytes - 1) != 0 => Err(Miss::Misaligned(object, offset)),
+    let check = |object, size: usize, offset: i64, within| match offset as usize {
+        at if at > size || within > size - at => Err(Miss::Outside(object, size, offset)),
+        at if at & (width.bytes - 1) != 0 => Err(Miss::Misaligned(object, offset)),
         at => Ok(at),
     };
+    let shared = |object, size, offset| check(object, size, offset, width.within);
+    let private = |object, size, offset| check(object, size, offset, width.bytes);
     let cell = || WINDOWED.find(address & 0xFFFF_FFFF).ok_or(Miss::Nothing);
     let (place, actual) = match address & !0xFFFF_FFFF {
         SHARED_WINDOW => {
             let (index, offset) = cell()?;
             let memory = core.shared(index).ok_or(Miss::Unmade(index))?;
             (
-                Place::Shared(memory, within(Object::Shared(index), memory.size(), offset)?),
+                Place::Shared(memory, shared(Object::Shared(index), memory.size(), offset)?),
                 Space::Shared,
             )
         }
@@ -94,14 +118,14 @@ pub(super) fn locate(
             let range = stack.local(index).ok_or(Miss::Nothing)?;
             let actual =
                 if space == Some(Space::Parameter) { Space::Parameter } else { Space::Local };
-            (Place::Local(range.start + within(Object::Local, range.len(), offset)?), actual)
+            (Place::Local(range.start + private(Object::Local, range.len(), offset)?), actual)
         }
         ARGUMENT_WINDOW => {
             let (index, offset) = cell()?;
             let range = context.argument_extents.get(index).ok_or(Miss::Nothing)?.range(0);
             (
                 Place::Argument(
-                    range.start + within(Object::Argument(index), range.len(), offset)?,
+                    range.start + private(Object::Argument(index), range.len(), offset)?,
                 ),
                 Space::Parameter,
             )
@@ -109,7 +133,7 @@ pub(super) fn locate(
         _ => {
             let found = context.device.allocations.borrow().find(address);
             let (Allocation { memory, used_as }, offset) = found.ok_or(Miss::Nothing)?;
-            let at = || within(Object::Allocation(memory), memory.size(), offset);
+            let at = || shared(Object::Allocation(memory), memory.size(), offset);
             match used_as {
                 Use::Freed => return Err(Miss::Freed),
                 Use::Constant => (Place::Constant(memory, at()?), Space::Constant),

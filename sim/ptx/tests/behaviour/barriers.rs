@@ -125,3 +125,12 @@ fn a_barrier_in_memory_counts_phases() {
     test(&wait("TWO")).gives(&[0, 0, 0, 1, 2]);
     test("").finds(Race, &[]);
 }
+
+#[test]
+fn what_a_warp_does_between_arriving_and_ending_is_not_ordered() {
+    let test = kernel(1, 64,
+        "setp.ge.u32 %p0, %t, 32; @%p0 bra TAKE; bar.arrive 1, 64; @%first st.shared.u32 [word], 1; ret;
+         TAKE: bar.warp.sync -1; bar.warp.sync -1; bar.warp.sync -1; bar.sync 1, 64; ld.shared.u32 %r0, [word];")
+        .with(".shared .u32 word;");
+    assert!(test.runs(20).all(|ran| ran.finding.is_some_and(|finding| finding.kind == Race)));
+}

@@ -99,3 +99,12 @@ fn a_trap_is_a_fault() {
     alone("@!%first trap;").gives(&[]);
     alone("\ntrap;").finds(Fault, &["block 0 thread 0 traps (test.ptx:4)"]);
 }
+
+#[test]
+fn only_an_atomic_word_may_overhang_a_variable() {
+    let test = |body| kernel(1, 1, body).with(".global .align 4 .u8 bytes[5];");
+    test("red.add.u32 [bytes+4], 7; ld.relaxed.gpu.u32 %r0, [bytes+4]; st.u32 [%out], %r0;")
+        .gives(&[7]);
+    test("red.add.u32 [bytes+8], 7;").finds(Fault, &["outside its 5 bytes"]);
+    test("ld.u32 %r0, [bytes+4];").finds(Fault, &["outside its 5 bytes"]);
+}

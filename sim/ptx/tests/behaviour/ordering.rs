@@ -168,3 +168,34 @@ fn a_shuffle_orders_memory_only_after_an_arrival_of_cooperative_groups() {
         test(other).finds(Race, &[]);
     }
 }
+
+#[test]
+fn lanes_that_write_one_value_each_race_with_what_follows() {
+    for lane in [0, 31] {
+        let body = format!(
+            "st.shared.u32 [word], 0; setp.eq.u32 %p0, %t, {lane};\n@%p0 red.shared.add.u32 [word], 0;"
+        );
+        let finding = kernel(1, 32, &body).with(".shared .u32 word;").plain().finding.unwrap();
+        assert!(
+            finding.message.contains(&format!("thread {lane} updates it")),
+            "{}",
+            finding.message
+        );
+    }
+}
+
+#[test]
+fn a_sum_that_a_block_reads_is_checked_again_after_each_addition() {
+    let test = |late| {
+        kernel(
+            1,
+            128,
+            &format!(
+                "red.add.u32 [%out], 1; bar.sync 0; bar.sync 0; ld.u32 %r0, [%out]; bar.sync 0; {late} ld.u32 %r0, [%out];"
+            ),
+        )
+    };
+    test("").gives(&[128]);
+    test("setp.eq.u32 %p0, %t, 64; @%p0 red.add.u32 [%out], 1;")
+        .finds(Race, &["thread 64 updates it"]);
+}

@@ -145,3 +145,80 @@ fn a_lock_that_everyone_wants_is_not_quadratic() {
         assert!(ran.steps < 2048 * 300, "{} steps", ran.steps);
     }
 }
+
+#[test]
+fn a_vote_may_change_once_a_voter_has_ended() {
+    for meet in ["bar.red.or.pred %p0, 0, %first;", "vote.sync.any.pred %p0, %first, 3;"] {
+        for turns in 1..70 {
+            let test = kernel(1, 2, &format!(
+                "AGAIN: {meet} add.u32 %r1, %r1, 1; setp.eq.and.u32 %p1, %r1, {turns}, %first; @%p1 ret;
+                 @!%first ld.volatile.u32 %r0, [%out]; @%p0 bra AGAIN;"
+            ));
+            assert_eq!(test.plain().finding, None, "{meet} {turns}");
+        }
+    }
+}
+
+/// Thread 0 of block 0 polls until `gives_up`, and then raises the flag that all others spin on.
+fn waiting_for_a_poll(blocks: u32, threads: u32, gives_up: &str, others_turn: &str) -> Test {
+    kernel(blocks, threads, &format!(
+        "and.pred %p0, %first, %home; @!%p0 bra WAIT; mov.u64 %d1, %globaltimer;
+         POLL: ld.volatile.u32 %r0, [%out+4]; add.u32 %r1, %r1, 1; {gives_up} setp.ne.or.u32 %p1, %r0, 0, %p1; @!%p1 bra POLL;
+         st.volatile.u32 [%out], 1; ret;
+         WAIT: {others_turn} ld.volatile.u32 %r0, [%out]; setp.eq.u32 %p0, %r0, 0; @%p0 bra WAIT;"
+    ))
+}
+
+#[test]
+fn a_bounded_poll_ends_whatever_the_others_do_meanwhile() {
+    let (counted, busy) = ("setp.eq.u32 %p1, %r1, 20000;", "red.add.u32 [%out+8], 1;");
+    let timed = "mov.u64 %d0, %globaltimer; sub.u64 %d0, %d0, %d1; setp.gt.u64 %p1, %d0, 1000000;";
+    for test in [
+        waiting_for_a_poll(2, 1, counted, busy),
+        waiting_for_a_poll(4, 256, counted, ""),
+        Test { steps_max: 10_000_000, ..waiting_for_a_poll(2, 1, timed, busy) },
+    ] {
+        assert_eq!(test.plain().finding, None);
+    }
+}
+
+#[test]
+fn a_word_that_is_seldom_polled_still_ends_a_spin() {
+    // Block 1 seems stuck long before block 0 raises the word that it looks at on every 256th turn.
+    kernel(
+        2,
+        8,
+        "AGAIN: ld.volatile.u32 %r0, [%out+8]; add.u32 %r1, %r1, 1; @!%home bra WAIT;
+         setp.lt.u32 %p0, %r1, 500; @%p0 bra AGAIN; st.volatile.u32 [%out], 1; ret;
+         WAIT: and.b32 %r2, %r1, 255; setp.eq.u32 %p1, %r2, 0; @%p1 ld.volatile.u32 %r0, [%out];
+         setp.eq.u32 %p0, %r0, 0; @%p0 bra AGAIN;",
+    )
+    .gives(&[1]);
+}
+
+#[test]
+fn a_timeout_is_not_charged_for_threads_that_run_side_by_side() {
+    let test = kernel(8, 256,
+        "@%home bra WAIT; WORK: bar.sync 0; add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 100; @%p0 bra WORK;
+         @%first red.add.u32 [%out+4], 1; ret;
+         WAIT: @!%first ret; mov.u64 %d1, %globaltimer;
+         AGAIN: ld.volatile.u32 %r0, [%out+4]; mov.u64 %d0, %globaltimer; sub.u64 %d0, %d0, %d1;
+         setp.ne.u32 %p0, %r0, 7; setp.lt.and.u64 %p0, %d0, 100000, %p0; @%p0 bra AGAIN; st.u32 [%out], %r0;");
+    assert_eq!(test.plain().out[0], 7);
+}
+
+#[test]
+fn a_wait_that_is_made_of_updates_starts_further_blocks_too() {
+    let test = kernel(9, 256,
+        "@!%first ret; setp.eq.u32 %p0, %b, 8; @%p0 red.add.u32 [%out], 1000; @%p0 ret;
+         AGAIN: atom.add.s32 %r0, [%out], -1; setp.le.s32 %p0, %r0, 0; @%p0 red.add.u32 [%out], 1; @%p0 bra AGAIN;");
+    assert_eq!(test.plain().out[0], 992);
+}
+
+#[test]
+fn large_blocks_of_the_heap_count_towards_the_step_limit() {
+    let test = kernel(1, 1, "AGAIN: call (%d0), malloc, (4000000); call free, (%d0); red.add.u32 [%out], 1; bra AGAIN;")
+        .with(".extern .func (.param .b64 block) malloc(.param .b64 size); .extern .func free(.param .b64 block);");
+    let ran = Test { steps_max: 1000, ..test }.plain();
+    assert!(ran.finding.is_some_and(|finding| finding.kind == Hang) && ran.steps > 3000);
+}
