@@ -42,8 +42,14 @@ impl Kernel {
     fn regenerate(&self, nvcc: &OsString, version: &str) -> anyhow::Result<()> {
         let target = workspace().join(&self.path).with_extension("ptx");
         let name = target.with_extension("cu").file_name().unwrap_or_default().to_owned();
+        let source = self.read("cu")?;
+        let stamp = kernel::stamp_of(&source, self.flags, version);
+        // Two builds of one source differ in their generated names, which would only clutter a diff.
+        if self.read("ptx").is_ok_and(|ptx| ptx.lines().next() == Some(&stamp)) {
+            return Ok(());
+        }
         // The compiler gets the very text that the stamp hashes, under names that hold no path.
-        let (folder, source) = (tempfile::tempdir()?, self.read("cu")?);
+        let folder = tempfile::tempdir()?;
         warpcall_cuda::write_headers(folder.path())?;
         fs::write(folder.path().join(&name), &source)?;
         let mut compile = Command::new(
@@ -54,7 +60,7 @@ impl Kernel {
         )?;
 
         let ptx = kernel::without_folders(&fs::read_to_string(folder.path().join("out.ptx"))?);
-        fs::write(&target, format!("{}\n{ptx}", kernel::stamp_of(&source, self.flags, version)))?;
+        fs::write(&target, format!("{stamp}\n{ptx}"))?;
         println!("wrote {}", target.display());
         Ok(())
     }

@@ -43,9 +43,10 @@ impl<'a> Parser<'a> {
         self.advance();
         for target in self.separated(|it| it.take(Kind::Word, "a target such as `sm_75`"))? {
             let model = target.strip_prefix("sm_").or(target.strip_prefix("compute_"));
-            if model.is_none_or(|model| model.trim_end_matches(['a', 'f']).parse::<u16>().is_err())
-                && !matches!(target, "debug" | "texmode_unified" | "texmode_independent")
-            {
+            let is_model =
+                model.is_some_and(|it| it.trim_end_matches(['a', 'f']).parse::<u16>().is_ok());
+            let is_option = matches!(target, "debug" | "texmode_unified" | "texmode_independent");
+            if !(is_model || is_option) {
                 let cause = format!("{} is not a target such as `sm_75`", quoted(target));
                 return Err(self.mistake(cause));
             }
