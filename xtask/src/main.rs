@@ -4,6 +4,7 @@
 
 mod corpus;
 mod fuzz;
+mod gallery;
 mod kernels;
 mod ptx_client;
 mod tutorial;
@@ -40,6 +41,8 @@ enum Task {
     Kernels,
     /// Rebuilds the whole kernels that the PTX machine is tested on, or records them on a GPU.
     Corpus(corpus::Arguments),
+    /// Rebuilds the kernels and broken twins that `explore` is tested on, or records them on a GPU.
+    Gallery(gallery::Arguments),
     /// Follows the tutorial in a crate outside the workspace, and checks what each command prints.
     Tutorial,
 
@@ -144,6 +147,7 @@ fn main() -> ExitCode {
         ),
         Ok(Task::Kernels) => kernels::regenerate(),
         Ok(Task::Corpus(arguments)) => corpus::run(&arguments),
+        Ok(Task::Gallery(arguments)) => gallery::run(&arguments),
         Ok(Task::Tutorial) => tutorial::follow(),
     };
     if let Err(error) = outcome {

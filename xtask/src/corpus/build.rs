@@ -14,7 +14,10 @@ use crate::execute;
 
 const STANDARD: &str = "-std=c++17";
 
+/// A `build` may end in the gallery's `.right` or `.broken`.
 pub(super) fn compile(kernel: &Kernel, sources: &Path, build: &str) -> anyhow::Result<String> {
+    let (build, version) = build.split_once('.').unwrap_or((build, ""));
+    let twin = (version == "broken").then_some("-DBROKEN");
     let (toolkit, flags) = match build {
         "nvcc12" => (12, "-arch=sm_70"),
         "nvcc12-lines" => (12, "-arch=sm_80 -lineinfo"),
@@ -30,7 +33,8 @@ pub(super) fn compile(kernel: &Kernel, sources: &Path, build: &str) -> anyhow::R
     let variable = format!("CUDA{toolkit}_HOME");
     let toolkit = env::var_os(&variable).with_context(|| format!("{variable} is not set"))?;
     let (toolkit, sources) = (std::path::absolute(toolkit)?, sources.canonicalize()?);
-    let (name, flags) = (format!("{}.cu", kernel.name), flags.split(' ').chain([STANDARD]));
+    let (name, flags) =
+        (format!("{}.cu", kernel.name), flags.split(' ').chain([STANDARD]).chain(twin));
     let ptx = if build == "nvrtc" {
         let includes = [sources.clone(), toolkit.join("include"), toolkit.join("include/cccl")];
         let includes = includes.iter().map(|folder| joined("-I", folder));

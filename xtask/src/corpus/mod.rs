@@ -9,7 +9,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
-use files::{Kernel, OUT_BYTES};
+use files::OUT_BYTES;
+pub(crate) use files::{Kernel, kernels};
 
 use crate::workspace;
 
@@ -37,25 +38,24 @@ enum Action {
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let own = workspace().join("sim/ptx/tests/kernels");
     let folder = arguments.folder.as_deref().unwrap_or(&own);
-    let mut kernels = files::kernels(folder)?;
+    let mut kernels = kernels(folder)?;
     for name in &arguments.kernels {
         ensure!(kernels.iter().any(|it| it.name == *name), "the corpus has no kernel {name:?}");
     }
     kernels.retain(|it| arguments.kernels.is_empty() || arguments.kernels.contains(&it.name));
     kernels.iter().try_for_each(|kernel| match arguments.action {
-        Action::Build => rebuild(kernel, folder),
+        Action::Build => {
+            kernel.setting("builds").iter().try_for_each(|build| rebuild(kernel, folder, build))
+        }
         Action::Record => record(kernel),
     })
 }
 
-fn rebuild(kernel: &Kernel, folder: &Path) -> anyhow::Result<()> {
-    for build in kernel.setting("builds") {
-        let ptx = build::compile(kernel, &folder.join("sources"), build)
-            .with_context(|| format!("cannot build {} with {build}", kernel.name))?;
-        let stamped = kernel.stamp.clone() + &ptx;
-        write(&kernel.ptx_path(build), &zstd::encode_all(stamped.as_bytes(), COMPRESSION_LEVEL)?)?;
-    }
-    Ok(())
+pub(crate) fn rebuild(kernel: &Kernel, folder: &Path, build: &str) -> anyhow::Result<()> {
+    let ptx = build::compile(kernel, &folder.join("sources"), build)
+        .with_context(|| format!("cannot build {} with {build}", kernel.name))?;
+    let stamped = kernel.stamp.clone() + &ptx;
+    write(&kernel.ptx_path(build), &zstd::encode_all(stamped.as_bytes(), COMPRESSION_LEVEL)?)
 }
 
 fn record(kernel: &Kernel) -> anyhow::Result<()> {
@@ -89,7 +89,7 @@ fn run_on_gpu(kernel: &Kernel, build: &str) -> anyhow::Result<String> {
     Ok(kernel.transcript(&output.stdout, &fs::read(scratch.path().join("out"))?))
 }
 
-fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     let written = folder.and_then(|()| fs::write(path, bytes));
     written.with_context(|| format!("cannot write {}", path.display()))?;
