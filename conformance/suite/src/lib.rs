@@ -45,7 +45,6 @@ mod finding;
 mod fuzz;
 mod golden;
 pub mod kernel;
-mod panics;
 mod prepared;
 mod program;
 mod query;

@@ -10,7 +10,7 @@ use crate::case::{Body, Plan, WarpCut};
 use crate::device::{Backend, Course, Ending, Job, sim};
 use crate::finding::Violation;
 use crate::program::{self, End};
-use crate::{Case, Client, Faults, Goldens, RunError, check, golden, panics, transcript};
+use crate::{Case, Client, Faults, Goldens, RunError, check, golden, transcript};
 
 /// What all runs of a case share.
 pub(crate) struct Prepared {
@@ -150,7 +150,7 @@ impl Prepared {
         faults: Faults,
         simulation: Simulation,
     ) -> Result<(Option<Violation>, Course), RunError> {
-        Ok(match panics::hushed(|| self.run_simulation(faults, simulation))? {
+        Ok(match warpcall_sim::hushed(|| self.run_simulation(faults, simulation))? {
             Outcome::Ran { result, course, .. } => (result.err(), course.unwrap_or_default()),
             Outcome::Skipped(_) => Default::default(),
         })

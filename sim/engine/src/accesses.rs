@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use warpcall_world::{Order, Scope};
 
-use crate::agent::Home;
+use crate::agent::Roster;
 use crate::engine::Engine;
-use crate::model::{Access, Cause, Kind, Message, Passage, Polled, Race, Word};
-use crate::{FindingKind, Placement, Site, Touch};
+use crate::model::{Access, Kind, Message, Polled, Race, Region, View, Word};
+use crate::{Placement, Site, Touch};
 
 /// An atomic access.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl Engine {
         let is_aligned = at & (alignment - 1) == 0;
         if fits
             && is_aligned
-            && (placement == Placement::Pinned || self.agent().view.home != Home::Host)
+            && (placement == Placement::Pinned || self.agent().view.reaches_device)
         {
             return Some(at..at + length);
         }
@@ -57,7 +57,9 @@ impl Engine {
         site: Site,
     ) {
         let size = self.regions[region].size;
-        let problem = if !fits {
+        let problem = if self.regions[region].is_freed {
+            format!("accesses {}, which has been freed", self.name(region, at))
+        } else if !fits {
             format!("accesses {length} bytes at offset {at} of an allocation of {size}")
         } else if !is_aligned {
             format!("makes a misaligned atomic access to {}", self.name(region, at))
@@ -67,31 +69,22 @@ impl Engine {
         self.fault(&problem, Some(site));
     }
 
-    /// Passes `access` on if the check found no race.
+    /// Makes the current agent's `access` pass a `check`, unless a race ends the run.
     #[inline(always)]
-    fn judge(&mut self, region: usize, access: Access, check: Result<(), Race>) -> Option<Access> {
-        let (Err(race), false) = (check, self.tolerates_races) else { return Some(access) };
-        self.report_race(region, access, &race);
-        None
-    }
-
-    #[cold]
-    fn report_race(&mut self, region: usize, access: Access, race: &Race) {
-        let mut message = format!(
-            "race on {}: {}\n{}\n{}",
-            self.name(region, race.at),
-            race.explanation(),
-            race.earlier.describe(&self.roster),
-            access.describe(&self.roster),
-        );
-        let mut parties = vec![race.earlier.agent, access.agent];
-        if let Cause::NoBarrier(Passage { stream, region, at }) = race.cause {
-            let (party, word) = (self.roster.party(stream), self.name(region, at));
-            message += &format!("\nbetween the two, {party} stores to {word} with no barrier");
-            parties.extend((!parties.contains(&stream)).then_some(stream));
+    fn judge(
+        &mut self,
+        region: usize,
+        access: Access,
+        check: impl Fn(&mut Region, &View, &Roster) -> Result<(), Race>,
+    ) -> Option<Access> {
+        // A race that has been collected is passed over, so another may then show.
+        while let Err(race) =
+            check(&mut self.regions[region], &self.agents[self.current].view, &self.roster)
+            && !self.tolerates_races
+        {
+            self.note_race(region, access, &race)?;
         }
-        self.log_access((region, race.at), Touch::Race, access.site);
-        self.report(FindingKind::Race, message, &parties);
+        Some(access)
     }
 
     #[inline(always)]
@@ -102,10 +95,13 @@ impl Engine {
         kind: Kind,
         site: Site,
     ) -> Option<Access> {
-        let view = &self.agents[self.current].view;
-        let access = view.access(kind, Scope::System, site);
-        let check = self.regions[region].note_payload(range, access, view, &self.roster);
-        let access = self.judge(region, access, check)?;
+        let access = self.agent().view.access(kind, Scope::System, site);
+        self.judge(
+            region,
+            access,
+            #[inline(always)]
+            |it, view, roster| it.note_payload(range, access, view, roster),
+        )?;
         self.check_flushed(region, range, access)
     }
 
@@ -158,17 +154,15 @@ impl Engine {
         range: &Range<usize>,
         site: Site,
     ) -> Option<Option<Access>> {
-        let view = &self.agents[self.current].view;
-        let access = view.access(Kind::Write, Scope::System, site);
-        let check = self.regions[region].note_twin(range, access, view, &self.roster)?;
-        Some(self.judge(region, access, check))
+        let access = self.agent().view.access(Kind::Write, Scope::System, site);
+        self.regions[region].has_twin(range, &access).then(|| {
+            self.judge(region, access, |it, view, roster| it.note_twin(range, access, view, roster))
+        })
     }
 
     pub(crate) fn check_freeing(&mut self, region: usize, site: Site) -> Option<Access> {
-        let view = &self.agents[self.current].view;
-        let access = view.access(Kind::Write, Scope::System, site);
-        let check = self.regions[region].check_freeing(access, view, &self.roster);
-        self.judge(region, access, check)
+        let access = self.agent().view.access(Kind::Write, Scope::System, site);
+        self.judge(region, access, |it, view, roster| it.check_freeing(access, view, roster))
     }
 
     fn check_atomic(&mut self, atomic: Atomic, kind: Kind) -> Option<Access> {
@@ -176,12 +170,11 @@ impl Engine {
         // Compilers widen an atomic on a byte to its whole word, which may overhang the allocation.
         let is_widened = word.bytes == 4 && self.agent().site.is_some();
         self.reach(region, (word.at, if is_widened { 1 } else { word.bytes }, word.bytes), site)?;
-        let range = word.range();
-        let view = &self.agents[self.current].view;
-        let access = view.access(kind, scope, site);
-        let check = self.regions[region].check_atomic(word, &access, view, &self.roster);
-        let access = self.judge(region, access, check)?;
-        self.check_flushed(region, &range, access)
+        let access = self.agent().view.access(kind, scope, site);
+        self.judge(region, access, |it, view, roster| {
+            it.check_atomic(word, &access, view, roster)
+        })?;
+        self.check_flushed(region, &word.range(), access)
     }
 
     pub(crate) fn note_polled(&mut self, polled: Polled) {
@@ -221,6 +214,7 @@ impl Engine {
             view.receive(message, order.acquires().then_some(access.scope));
         }
         let value = if staleness == 0 { newest } else { stored };
+        self.journal_look(atomic, access, value, staleness);
         self.log_access((region, word.at), Touch::Load { value, newest, order }, site);
         self.trace(value);
         Some(value)
@@ -251,6 +245,7 @@ impl Engine {
         if let Some(inherited) = &inherited {
             self.agent().view.receive(inherited, order.acquires().then_some(access.scope));
         }
+        self.journal_look(atomic, access, old, 0);
         self.commit(atomic, access, new, inherited);
         self.log_access((region, word.at), Touch::Update { old, new, order }, site);
         Some(old)
@@ -266,6 +261,7 @@ impl Engine {
     ) {
         let Atomic { region, word, order, .. } = atomic;
         self.note_write(region, word.range(), access);
+        self.journal_signal(atomic, access, value);
         let view = &mut self.agents[self.current].view;
         if view.is_stream {
             self.roster.passages.add(view, region, word.at);
@@ -281,14 +277,21 @@ impl Engine {
         self.trace(value);
     }
 
-    pub(crate) fn fence(&mut self, order: Order, scope: Scope) {
-        let view = &mut self.agent().view;
+    pub(crate) fn fence(&mut self, order: Order, scope: Scope, site: Site) {
         if order.acquires() {
-            view.acquire_fence(scope);
+            self.agent().view.acquire_fence(scope);
         }
+        self.journal_fence(order, scope, site);
         if order.releases() {
-            view.release_fence(scope);
+            self.agent().view.release_fence(scope);
         }
+    }
+
+    pub(crate) fn total_fence(&mut self, scope: Scope, site: Site) {
+        self.journal_fence(Order::AcqRel, scope, site);
+        let Self { agents, current, gpu, .. } = self;
+        gpu.total_fences.forget_ended_blocks(&gpu.ended_blocks);
+        agents[*current].view.total_fence(scope, &mut gpu.total_fences);
     }
 }
 

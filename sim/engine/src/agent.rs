@@ -1,5 +1,6 @@
 //! Who the agents are.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::rc::Rc;
 
@@ -9,7 +10,7 @@ use crate::model::{Clock, Passages, View, Watch};
 use crate::site::Sites;
 use crate::slab::Slab;
 use crate::spin::Spin;
-use crate::{Exchange, Grid, Site};
+use crate::{Exchange, Grid, Origin, Site};
 
 /// An agent's identity. It is never reused, unlike its [`Slot`].
 pub(crate) type AgentId = u32;
@@ -27,8 +28,9 @@ pub enum Party {
     Stream(String),
     /// A lane. `warp` counts through the whole launch.
     Lane { warp: u32, lane: u32 },
-    /// A thread of a launch that was made [of blocks](Grid::of_blocks).
-    KernelThread { block: [u32; 3], thread: [u32; 3] },
+    /// A thread of a launch that was made [of blocks](Grid::of_blocks), and its kernel if that was
+    /// [named](crate::Origin::Kernel).
+    KernelThread { block: [u32; 3], thread: [u32; 3], kernel: Option<String> },
 }
 
 impl fmt::Display for Party {
@@ -37,12 +39,13 @@ impl fmt::Display for Party {
             Self::Thread(name) => write!(f, "host thread `{name}`"),
             Self::Stream(name) => f.write_str(name),
             Self::Lane { warp, lane } => write!(f, "warp {warp} lane {lane}"),
-            Self::KernelThread { block, thread } => {
+            Self::KernelThread { block, thread, kernel } => {
                 let show = |at: &[u32; 3]| match at {
                     [x, 0, 0] => x.to_string(),
                     [x, y, z] => format!("({x},{y},{z})"),
                 };
-                write!(f, "block {} thread {}", show(block), show(thread))
+                write!(f, "block {} thread {}", show(block), show(thread))?;
+                kernel.iter().try_for_each(|kernel| write!(f, " of {kernel}"))
             }
         }
     }
@@ -67,6 +70,8 @@ pub(crate) enum Wait {
     Lock,
     Join(AgentId),
     Kernel,
+    /// An [`Event`](crate::Event), for the reason that the host's state has under this thread.
+    Event,
     Collective(Site),
     Convergence,
     Barrier(u32),
@@ -103,7 +108,8 @@ pub(crate) struct Sleeper {
 
 enum Entry {
     Thread(String),
-    Launch { grid: Grid, first_block: u32 },
+    Queue(String),
+    Launch { grid: Grid, first_block: u32, name: Option<String> },
 }
 
 /// Every agent there has been. A launch takes one entry, however many lanes it has.
@@ -113,11 +119,22 @@ pub(crate) struct Roster {
     next: AgentId,
     pub(crate) passages: Passages,
     pub(crate) sites: Sites,
+    /// The pairs of sites whose race has been collected, the lower first.
+    pub(crate) known_races: BTreeSet<[Site; 2]>,
 }
 
 impl Roster {
     pub(crate) fn add_thread(&mut self, name: &str) -> AgentId {
-        self.entries.push((self.next, Entry::Thread(name.to_owned())));
+        self.add(Entry::Thread(name.to_owned()))
+    }
+
+    /// For a piece of work of the stream that is called `name`.
+    pub(crate) fn add_queued(&mut self, name: &str) -> AgentId {
+        self.add(Entry::Queue(name.to_owned()))
+    }
+
+    fn add(&mut self, entry: Entry) -> AgentId {
+        self.entries.push((self.next, entry));
         self.next += 1;
         self.next - 1
     }
@@ -129,11 +146,20 @@ impl Roster {
     }
 
     /// Returns the identity of the launch's first lane, unless there are too many lanes to number.
-    pub(crate) fn add_launch(&mut self, grid: Grid, first_block: u32) -> Option<AgentId> {
+    pub(crate) fn add_launch(
+        &mut self,
+        grid: Grid,
+        first_block: u32,
+        origin: &Origin,
+    ) -> Option<AgentId> {
         // Aligned, so that a warp's lanes share the leaves of a clock.
         let first = self.next.checked_next_multiple_of(32)?;
         self.next = first.checked_add(grid.warps.checked_mul(grid.lanes)?)?;
-        self.entries.push((first, Entry::Launch { grid, first_block }));
+        let entry = match origin.clone() {
+            Origin::Kernel(name) => Entry::Launch { grid, first_block, name },
+            Origin::Host(name) => Entry::Thread(name),
+        };
+        self.entries.push((first, entry));
         Some(first)
     }
 
@@ -146,14 +172,19 @@ impl Roster {
         match self.entry(id) {
             (_, Entry::Thread(name)) if self.passages.is_stream(id) => Party::Stream(name.clone()),
             (_, Entry::Thread(name)) => Party::Thread(name.clone()),
-            (index, Entry::Launch { grid, .. }) => grid.party(index),
+            (_, Entry::Queue(name)) => Party::Stream(name.clone()),
+            (index, Entry::Launch { grid, name, .. }) => grid.party(index, name.clone()),
         }
+    }
+
+    pub(crate) fn are_of_one_launch(&self, one: AgentId, other: AgentId) -> bool {
+        one - self.entry(one).0 == other - self.entry(other).0
     }
 
     pub(crate) fn home(&self, id: AgentId) -> Home {
         match self.entry(id) {
-            (_, Entry::Thread(_)) => Home::Host,
-            (index, Entry::Launch { grid, first_block }) => {
+            (_, Entry::Thread(_) | Entry::Queue(_)) => Home::Host,
+            (index, Entry::Launch { grid, first_block, .. }) => {
                 Home::Block(first_block + index / grid.lanes / grid.warps_per_block)
             }
         }

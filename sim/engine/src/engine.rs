@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::panic::resume_unwind;
 
-use crate::agent::{Agent, AgentId, Roster, Sleeper, Slot, Wait};
+use crate::agent::{Agent, AgentId, Home, Roster, Sleeper, Slot, Wait};
 use crate::driver::Body;
+use crate::explain::Journal;
 use crate::gpu::Gpu;
 use crate::host::Timeline;
 use crate::model::{Polled, Region, View, Watch};
@@ -14,7 +15,7 @@ use crate::slab::Slab;
 use crate::spin::Dozing;
 use crate::stream::Streams;
 use crate::threads::HostState;
-use crate::{Finding, FindingKind, LogEntry, Party, Site, Stop, stacks};
+use crate::{Finding, FindingKind, LogEntry, Party, Site, Stop, panics, stacks};
 
 thread_local! {
     /// The world's traits need handles that are `Send`, so handles are indices into this.
@@ -43,7 +44,10 @@ pub(crate) struct Engine {
     pub(crate) spent_steps: u64,
     pub(crate) log: Option<Vec<LogEntry>>,
     pub(crate) observer: Option<Observer>,
+    pub(crate) journal: Option<Journal>,
     pub(crate) tolerates_races: bool,
+    /// The races so far, if they do not end the run.
+    pub(crate) races: Option<Vec<Finding>>,
     pub(crate) tearing_down: bool,
     /// How many times lanes have been nudged since a spin last had news.
     pub(crate) idle_nudges: u32,
@@ -133,7 +137,9 @@ impl Engine {
             spent_steps: 0,
             log: None,
             observer: None,
+            journal: None,
             tolerates_races: false,
+            races: None,
             tearing_down: false,
             idle_nudges: 0,
             waits: 0,
@@ -154,10 +160,25 @@ impl Engine {
 
     /// Ends the run, unless something else already has.
     pub(crate) fn report(&mut self, kind: FindingKind, message: String, parties: &[AgentId]) {
+        self.conclude(self.finding_of(kind, message, parties, &[]));
+    }
+
+    pub(crate) fn conclude(&mut self, finding: Finding) {
         if self.finding.is_none() && !self.tearing_down {
-            let parties = parties.iter().map(|&id| self.roster.party(id)).collect();
-            self.finding = Some(Finding { kind, message, parties });
+            self.finding = Some(finding);
         }
+    }
+
+    pub(crate) fn finding_of(
+        &self,
+        kind: FindingKind,
+        message: String,
+        parties: &[AgentId],
+        sites: &[Site],
+    ) -> Finding {
+        let parties = parties.iter().map(|&id| self.roster.party(id)).collect();
+        let lines = sites.iter().map(|&site| self.roster.sites.line(site)).collect();
+        Finding { kind, message, parties, lines, polled: Vec::new() }
     }
 
     /// Reports that the current agent did something illegal.
@@ -168,9 +189,20 @@ impl Engine {
     /// Reports something that the current agent did.
     pub(crate) fn blame(&mut self, kind: FindingKind, did: &str, site: Option<Site>) {
         let id = self.agent().view.id;
-        let site = site.map(|site| format!(" ({})", self.roster.sites.describe(site)));
-        let message = format!("{} {did}{}", self.roster.party(id), site.unwrap_or_default());
-        self.report(kind, message, &[id]);
+        let place = site.map(|site| format!(" ({})", self.roster.sites.describe(site)));
+        let message = format!("{} {did}{}", self.roster.party(id), place.unwrap_or_default());
+        self.conclude(self.finding_of(kind, message, &[id], site.as_slice()));
+    }
+
+    /// Reports that the current agent has panicked.
+    pub(crate) fn report_panic(&mut self, text: &str) {
+        let (id, line) = (self.agent().view.id, panics::take_line());
+        let place =
+            line.as_ref().map(|line| format!(" ({line})")).filter(|_| self.journal.is_some());
+        let (party, place) = (self.roster.party(id), place.unwrap_or_default());
+        let message = format!("{party} panicked{place}: {text}");
+        let finding = self.finding_of(FindingKind::Fault, message, &[id], &[]);
+        self.conclude(Finding { lines: line.into_iter().collect(), ..finding });
     }
 
     fn give_up_if_blocked(&mut self) {
@@ -182,7 +214,7 @@ impl Engine {
 
     #[inline(always)]
     pub(crate) fn spawn(&mut self, view: View, lane: Option<(usize, u32)>, body: Body) -> Slot {
-        let id = view.id;
+        let (id, is_host) = (view.id, view.home == Home::Host);
         let slot = self.agents.insert(Agent {
             view,
             watch: Watch::default(),
@@ -197,7 +229,7 @@ impl Engine {
         });
         self.spawned.push((slot, body));
         self.scheduler.admit(slot, id);
-        self.scheduler.ready(slot, lane.is_none(), Offer::Woken);
+        self.scheduler.ready(slot, is_host, Offer::Woken);
         slot
     }
 
@@ -234,7 +266,7 @@ impl Engine {
             if let Some((warp, _)) = agent.lane {
                 self.gpu.warps[warp].runnable += 1;
             }
-            self.scheduler.ready(slot, agent.lane.is_none(), Offer::Woken);
+            self.scheduler.ready(slot, agent.view.home == Home::Host, Offer::Woken);
         }
     }
 
@@ -272,12 +304,12 @@ impl Engine {
     pub(crate) fn end_step(&mut self, stop: Stop) {
         let slot = self.current;
         self.stepping = None;
-        let Agent { lane, wait, .. } = self.agents[slot];
+        let Agent { lane, wait, view: View { home, .. }, .. } = self.agents[slot];
         let offer = if stop == Stop::Switch { Offer::GivingWay } else { Offer::Running };
         match (stop, lane) {
             (Stop::Ended, Some((warp, lane))) => self.end_lane(warp, lane),
             (Stop::Ended, None) => self.end_thread(),
-            _ if wait.is_none() => self.scheduler.ready(slot, lane.is_none(), offer),
+            _ if wait.is_none() => self.scheduler.ready(slot, home == Home::Host, offer),
             (_, Some((warp, _))) => self.rest_lane(warp),
             (_, None) => {}
         }

@@ -1,6 +1,6 @@
 //! What ends a run early.
 
-use crate::Party;
+use crate::{Party, SimMemory};
 
 /// The kinds of thing that the simulator itself finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,4 +28,9 @@ pub struct Finding {
     pub message: String,
     /// The agents involved.
     pub parties: Vec<Party>,
+    /// Their lines, as `file:line`: both of a race, that of a fault, and in a hang, sorted, those of
+    /// the agents that the others wait for.
+    pub lines: Vec<String>,
+    /// In a hang, what the agents that it lists were polling.
+    pub polled: Vec<SimMemory>,
 }

@@ -26,8 +26,19 @@ pub(crate) enum Program {
     Processors(Rc<dyn Fn(u32, u32) -> Box<dyn Processor>>),
 }
 
+/// Where a launch's threads run, and what reports call them.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    /// On the GPU. A name is worth giving if there are several kernels.
+    Kernel(Option<String>),
+    /// On the CPU, as the host thread of this name. It acts at system scope, takes up no room on the
+    /// GPU, and cannot touch its memory.
+    Host(String),
+}
+
 struct Launch {
     grid: Grid,
+    is_on_host: bool,
     program: Option<Program>,
     first_lane: AgentId,
     first_block: u32,
@@ -41,6 +52,12 @@ struct Launch {
     /// What the lanes' own fences have made visible to the whole system.
     fenced: Clock,
     waiter: Option<Sleeper>,
+}
+
+impl Launch {
+    fn room_for_a_block(&self) -> u32 {
+        (!self.is_on_host).into()
+    }
 }
 
 pub(crate) struct Block {
@@ -85,11 +102,11 @@ impl Gpu {
 }
 
 impl Engine {
-    fn launch(&mut self, grid: Grid, program: Program) -> Option<usize> {
+    fn launch(&mut self, grid: Grid, program: Program, origin: &Origin) -> Option<usize> {
         let lanes_max = if matches!(program, Program::Lanes(_)) { 64 } else { 32 };
         let is_legal = (1..=lanes_max).contains(&grid.lanes) && grid.warps_per_block > 0;
         let first_block = self.gpu.ended_blocks.len() as u32;
-        let first_lane = is_legal.then(|| self.roster.add_launch(grid, first_block))??;
+        let first_lane = is_legal.then(|| self.roster.add_launch(grid, first_block, origin))??;
         self.gpu.ended_blocks.resize((first_block + grid.blocks()) as usize, false);
         let mut before = Clock::default();
         self.agent().view.publish_into(&mut before);
@@ -103,6 +120,7 @@ impl Engine {
         };
         self.gpu.launches.push(Launch {
             grid,
+            is_on_host: matches!(origin, Origin::Host(_)),
             program: Some(program),
             first_lane,
             first_block,
@@ -120,8 +138,11 @@ impl Engine {
 
     fn fill_gpu(&mut self) {
         for launch in 0..self.gpu.launches.len() {
-            while self.gpu.resident < self.gpu.resident_max && self.start_block(launch).is_some() {
-                self.gpu.resident += 1;
+            let room = self.gpu.launches[launch].room_for_a_block();
+            while room <= self.gpu.resident_max - self.gpu.resident
+                && self.start_block(launch).is_some()
+            {
+                self.gpu.resident += room;
             }
         }
     }
@@ -142,12 +163,12 @@ impl Engine {
         let Launch { grid, first_lane, first_block, started_blocks: index, .. } = *state;
         let is_wanted = index < grid.blocks() && index - state.ended_blocks < state.width;
         let program = state.program.as_ref().filter(|_| is_wanted)?.clone();
-        let before = state.before.clone();
+        let (before, number) = (state.before.clone(), first_block + index);
+        let home = if state.is_on_host { Home::Host } else { Home::Block(number) };
         state.started_blocks += 1;
 
         let first_warp = index * grid.warps_per_block;
         let warp_count = grid.warps_per_block.min(grid.warps - first_warp);
-        let number = first_block + index;
         let block = self.gpu.blocks.insert(Block {
             launch,
             number,
@@ -164,7 +185,7 @@ impl Engine {
             let warp = self.gpu.warps.insert(Warp::new(lanes, first_lane, block));
             self.gpu.blocks[block].warps.push(warp);
             for lane in 0..lanes {
-                let view = View::new(first_lane + lane, Home::Block(number), before.clone());
+                let view = View::new(first_lane + lane, home, before.clone());
                 let body = match program.clone() {
                     Program::Lanes(make) => {
                         Body::UnstartedLane(make, SimLane { warp_number, index: lane })
@@ -207,9 +228,9 @@ impl Engine {
         launch.after.join(&block.after);
         launch.ended_blocks += 1;
         let waiter = launch.waiter.filter(|_| launch.ended_blocks == launch.grid.blocks());
+        self.gpu.resident -= launch.room_for_a_block();
         block.shared.into_iter().flatten().for_each(|memory| self.free(memory));
         self.gpu.ended_blocks[block.number as usize] = true;
-        self.gpu.resident -= 1;
         self.fill_gpu();
         if let Some(waiter) = waiter {
             self.wake(waiter);
@@ -233,8 +254,8 @@ impl Engine {
 #[must_use = "a kernel that is not waited for may never run"]
 pub struct Kernel(Option<usize>);
 
-pub(crate) fn start(grid: Grid, program: Program) -> Kernel {
-    let launch = with_engine(|engine| engine.launch(grid, program.clone()));
+pub(crate) fn start(grid: Grid, program: Program, origin: &Origin) -> Kernel {
+    let launch = with_engine(|engine| engine.launch(grid, program.clone(), origin));
     if launch.is_none() {
         with_engine(|engine| engine.fault(&format!("launches the impossible {grid:?}"), None));
     }

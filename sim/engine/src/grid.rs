@@ -58,7 +58,7 @@ impl Grid {
     }
 
     /// Who has the launch's identity number `index`.
-    pub(crate) fn party(self, index: u32) -> Party {
+    pub(crate) fn party(self, index: u32, kernel: Option<String>) -> Party {
         let Some([grid, block]) = self.dimensions else {
             return Party::Lane { warp: index / self.lanes, lane: index % self.lanes };
         };
@@ -66,6 +66,7 @@ impl Grid {
         Party::KernelThread {
             block: coordinates(index / per_block, grid),
             thread: coordinates(index % per_block, block),
+            kernel,
         }
     }
 }

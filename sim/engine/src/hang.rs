@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::agent::{Agent, AgentId, Wait};
 use crate::engine::Engine;
+use crate::event::Reason;
 use crate::model::Polled;
-use crate::{FindingKind, Placement, Site};
+use crate::{Finding, FindingKind, Placement, Site};
 
 /// A whole GPU can be stuck, and its first few agents tell the story.
 const LISTED_LANES_MAX: usize = 6;
@@ -34,6 +35,7 @@ impl Engine {
             .map(|(slot, agent)| (rank(agent), agent.view.id, slot))
             .collect();
         stuck.sort_unstable();
+        self.keep_the_head_of_each_stream(&mut stuck);
         let companions = self.keep_one_for_each_place(&mut stuck);
         let lanes = stuck.partition_point(|(rank, ..)| *rank < 2);
         let listed = match companions.is_empty() {
@@ -47,7 +49,7 @@ impl Engine {
         let mut lines = vec![summary];
         for &(_, id, slot) in &stuck {
             let mut line = self.roster.party(id).to_string();
-            if let Some(site) = self.agents[slot].site.filter(|&site| site != Site::UNSTARTED) {
+            if let Some(site) = self.site_of(slot) {
                 line += &format!(" ({})", self.roster.sites.describe(site));
             }
             if with(slot) > 0 {
@@ -64,8 +66,53 @@ impl Engine {
                 "blocks that cannot start: {unstarted}, as the GPU holds {resident} at once"
             ));
         }
+        self.conclude(self.hang_of(lines.join("\n"), &stuck));
+    }
+
+    fn hang_of(&self, message: String, stuck: &[(u8, AgentId, usize)]) -> Finding {
+        let agents = || stuck.iter().map(|&(.., slot)| (slot, &self.agents[slot]));
+        let polls = |agent: &Agent| matches!(agent.wait, None | Some(Wait::Flags | Wait::Doze));
+        let has_poller = agents().any(|(slot, agent)| polls(agent) && self.site_of(slot).is_some());
+        let foremost = agents().filter(|(_, agent)| polls(agent) || !has_poller);
+        let sites: Vec<_> = foremost.filter_map(|(slot, _)| self.site_of(slot)).collect();
         let parties: Vec<_> = stuck.iter().map(|&(_, id, _)| id).collect();
-        self.report(FindingKind::Hang, lines.join("\n"), &parties);
+        let mut finding = self.finding_of(FindingKind::Hang, message, &parties, &sites);
+        finding.lines.sort();
+        finding.lines.dedup();
+        let polled =
+            agents().filter(|(_, agent)| polls(agent)).flat_map(|(_, it)| &it.watch.latest);
+        finding.polled = polled.map(|polled| self.memory_of(polled.place().0)).collect();
+        finding
+    }
+
+    fn reason_of(&self, slot: usize) -> Option<&Reason> {
+        self.host.reasons.iter().find(|reason| reason.waiter == self.agents[slot].view.id)
+    }
+
+    /// Where an agent stands, if that is known.
+    fn site_of(&self, slot: usize) -> Option<Site> {
+        let agent = &self.agents[slot];
+        match (agent.site, agent.wait) {
+            (Some(site), _) => Some(site).filter(|&site| site != Site::UNSTARTED),
+            (None, Some(Wait::Event)) => Some(self.reason_of(slot)?.site),
+            (None, None | Some(Wait::Flags | Wait::Doze)) => agent.spin.as_ref()?.site(),
+            (None, _) => None,
+        }
+    }
+
+    /// A stream's running kernel speaks for itself, and of the work behind it the first is enough.
+    fn keep_the_head_of_each_stream(&self, stuck: &mut Vec<(u8, AgentId, usize)>) {
+        let mut streams = Vec::new();
+        stuck.retain(|&(_, id, slot)| {
+            let agent = &self.agents[slot];
+            if agent.lane.is_some() || !agent.view.reaches_device {
+                return true;
+            }
+            let stream = self.roster.party(id);
+            let is_head = agent.wait != Some(Wait::Kernel) && !streams.contains(&stream);
+            streams.extend(is_head.then_some(stream));
+            is_head
+        });
     }
 
     /// Drops each processor that stands where an earlier one does, and returns how many that one's
@@ -99,6 +146,7 @@ impl Engine {
             _ if agent.site == Some(Site::UNSTARTED) => "has not had a turn yet".to_owned(),
             (wait @ (None | Some(Wait::Flags | Wait::Doze)), _) => {
                 let (watch, runs, awaits) = (&agent.watch, wait.is_none(), agent.awaits);
+                let is_rust = agent.site.is_none();
                 let latest = watch.latest.iter().rev().copied();
                 let polls: Vec<_> =
                     latest.filter(|polled| runs || watch.polled.contains(polled)).collect();
@@ -107,6 +155,9 @@ impl Engine {
                 match (runs, polls.join("\n  and ")) {
                     (true, polls) if polls.is_empty() => "is still running".to_owned(),
                     (true, polls) => format!("is still running, and last looked at {polls}"),
+                    (false, polls) if polls.is_empty() && is_rust && wait == Some(Wait::Doze) => {
+                        "keeps asking for work that does not end".to_owned()
+                    }
                     (false, polls) if polls.is_empty() && wait == Some(Wait::Doze) => {
                         "loops for ever and changes nothing, so it would only reach the step limit"
                             .to_owned()
@@ -126,6 +177,9 @@ impl Engine {
             (Some(Wait::Halted), _) => "has stopped".to_owned(),
             (Some(Wait::Lock), _) => "waits for a lock".to_owned(),
             (Some(Wait::Join(id)), _) => format!("waits for {} to end", self.roster.party(id)),
+            (Some(Wait::Event), _) => {
+                self.reason_of(slot).map_or_else(String::new, |reason| reason.doing.clone())
+            }
             (Some(Wait::Kernel), _) => "waits for the kernel to end".to_owned(),
             (Some(Wait::Collective(site)), Some((warp, lane))) => {
                 let missing = self.gpu.warps[warp].rendezvous.missing(lane);
@@ -163,7 +217,9 @@ impl Engine {
                 let writer = match self.regions[region].flag(word).last_writer() {
                     Some(by) => {
                         let site = self.roster.sites.describe(by.site);
-                        format!("last written by {} ({site})", self.roster.party(by.agent))
+                        let erasure = self.describe_erasure((region, word.at));
+                        let erasure = erasure.map(|it| format!("\n  {it}")).unwrap_or_default();
+                        format!("last written by {} ({site}){erasure}", self.roster.party(by.agent))
                     }
                     None if self.regions[region].placement == Placement::Shared => {
                         "not written since the last barrier".to_owned()

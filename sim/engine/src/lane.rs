@@ -11,7 +11,7 @@ use warpcall_world::{Collective, Lane, LaneMask};
 use crate::agent::Wait;
 use crate::engine::{Engine, with_engine};
 use crate::gpu::{Program, start};
-use crate::{Grid, Kernel};
+use crate::{Grid, Kernel, Origin};
 
 pub(crate) type LaneFuture = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -21,7 +21,7 @@ pub fn launch<F>(grid: Grid, program: impl Fn(SimLane) -> F + 'static) -> Kernel
 where
     F: Future<Output = ()> + 'static,
 {
-    start(grid, Program::Lanes(Rc::new(move |lane| Box::pin(program(lane)))))
+    start(grid, Program::Lanes(Rc::new(move |lane| Box::pin(program(lane)))), &Origin::Kernel(None))
 }
 
 /// One lane of a simulated kernel.

@@ -59,8 +59,39 @@ pub enum Touch {
         new: u64,
         order: Order,
     },
-    /// The second access of a race, which ends the run and is not made.
+    /// The second access of a race. Unless races are collected, it ends the run and is not made.
     Race,
+}
+
+impl Touch {
+    /// What was done to `place`, in words. `show` spells a value that was loaded or stored.
+    pub fn phrase(self, place: &str, show: impl Fn(u64) -> String) -> String {
+        let how = |order: Order| match (order.acquires(), order.releases()) {
+            (false, false) => "relaxed",
+            (true, false) => "acquiring",
+            (false, true) => "releasing",
+            (true, true) => "acquiring and releasing",
+        };
+        let count = |bytes| format!("{bytes} byte{}", if bytes == 1 { "" } else { "s" });
+        match self {
+            Self::Read { bytes } => format!("reads {} at {place}", count(bytes)),
+            Self::Write { bytes } => format!("writes {} at {place}", count(bytes)),
+            Self::Load { value, newest, order } if value != newest => {
+                let (value, newest) = (show(value), show(newest));
+                format!("still sees {value} in {place}, which holds {newest}, {}", how(order))
+            }
+            Self::Load { value, order, .. } => {
+                format!("sees {} in {place}, {}", show(value), how(order))
+            }
+            Self::Store { value, order } => {
+                format!("stores {} to {place}, {}", show(value), how(order))
+            }
+            Self::Update { old, new, order } => {
+                format!("updates {place}, {old} -> {new}, {}", how(order))
+            }
+            Self::Race => format!("races, in an access to {place}"),
+        }
+    }
 }
 
 impl Engine {
@@ -79,6 +110,12 @@ impl Engine {
             deed
         };
         log.push(LogEntry { party, deed });
+    }
+
+    pub(crate) fn log_if_wanted(&mut self, deed: impl FnOnce() -> Deed) {
+        if self.logs() {
+            self.log(deed());
+        }
     }
 
     #[inline(always)]
@@ -100,16 +137,12 @@ impl Engine {
 impl Core<'_> {
     /// [`note`], from within a turn.
     pub fn note(&mut self, text: &str) {
-        if self.engine.logs() {
-            self.engine.log(Deed::Note(text.to_owned()));
-        }
+        self.engine.log_if_wanted(|| Deed::Note(text.to_owned()));
     }
 
     /// [`mark`], from within a turn.
     pub fn mark(&mut self, number: u64) {
-        if self.engine.logs() {
-            self.engine.log(Deed::Mark(number));
-        }
+        self.engine.log_if_wanted(|| Deed::Mark(number));
     }
 }
 

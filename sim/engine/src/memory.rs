@@ -57,16 +57,15 @@ impl SimMemory {
         });
     }
 
-    /// Runs `access` for the caller's line, then switches.
+    /// Frees it, which races like a write to all of it. Any later access is a fault.
     #[track_caller]
-    fn enter<R: Default>(&self, access: impl FnOnce(&mut Engine, Site) -> Option<R>) -> R {
-        let caller = Location::caller();
-        let result = with_engine(|engine| {
-            let site = engine.roster.sites.of_caller(caller);
-            access(engine, site)
+    pub fn free(self) {
+        enter(|engine, site| {
+            engine.check_freeing(self.region, site)?;
+            let pollers = engine.regions[self.region].free();
+            engine.wake_pollers(pollers);
+            Some(())
         });
-        switch();
-        result.unwrap_or_default()
     }
 
     fn flag(&self, at: usize, order: Order, scope: Scope, site: Site) -> Atomic {
@@ -74,7 +73,24 @@ impl SimMemory {
     }
 }
 
+/// Runs `access` for the caller's line, then switches.
+#[track_caller]
+pub(crate) fn enter<R: Default>(access: impl FnOnce(&mut Engine, Site) -> Option<R>) -> R {
+    let caller = Location::caller();
+    let result = with_engine(|engine| {
+        let site = engine.roster.sites.of_caller(caller);
+        access(engine, site)
+    });
+    switch();
+    result.unwrap_or_default()
+}
+
 impl Engine {
+    /// The handle of an allocation.
+    pub(crate) fn memory_of(&self, region: usize) -> SimMemory {
+        SimMemory { region, size: self.regions[region].size }
+    }
+
     pub(crate) fn allocate(
         &mut self,
         bytes: Vec<u8>,
@@ -112,7 +128,7 @@ impl Memory for SimMemory {
     }
 
     fn load(&self, at: usize, order: Order, scope: Scope) -> u32 {
-        self.enter(|engine, site| {
+        enter(|engine, site| {
             let flag = self.flag(at, order, scope, site);
             let value = engine.load(flag, true)?;
             Some(engine.poll(flag, value))
@@ -120,11 +136,11 @@ impl Memory for SimMemory {
     }
 
     fn store(&self, at: usize, value: u32, order: Order, scope: Scope) {
-        self.enter(|engine, site| engine.store(self.flag(at, order, scope, site), value.into()));
+        enter(|engine, site| engine.store(self.flag(at, order, scope, site), value.into()));
     }
 
     fn update(&self, at: usize, update: Update, order: Order, scope: Scope) -> u32 {
-        self.enter(|engine, site| {
+        enter(|engine, site| {
             let flag = self.flag(at, order, scope, site);
             let old = engine.update(flag, |old| update.apply(old as u32).into())?;
             Some(engine.poll(flag, old))
@@ -132,22 +148,24 @@ impl Memory for SimMemory {
     }
 
     fn fence(&self, order: Order, scope: Scope) {
-        with_engine(|engine| engine.fence(order, scope));
-        switch();
+        enter(|engine, site| {
+            engine.fence(order, scope, site);
+            Some(())
+        });
     }
 
     fn read(&self, at: usize, into: &mut [u8]) {
-        self.enter(|engine, site| engine.read(self.region, at, into, site));
+        enter(|engine, site| engine.read(self.region, at, into, site));
     }
 
     fn write(&self, at: usize, bytes: &[u8]) {
-        self.enter(|engine, site| engine.write(self.region, at, bytes, site));
+        enter(|engine, site| engine.write(self.region, at, bytes, site));
     }
 
     /// One step, however long the range. It sees the newest values and orders nothing, so it is
     /// the load which follows that can be stale, or race.
     fn scan(&self, at: usize, known: &[u32], changed: &mut Vec<usize>) {
-        self.enter(|engine, site| {
+        enter(|engine, site| {
             engine.reach(self.region, (at, 4 * known.len(), 4), site)?;
             let region = &mut engine.regions[self.region];
             let index = region.scan(at, known, changed);

@@ -8,11 +8,13 @@ use std::rc::Rc;
 use warpcall_world::{Collective, LaneMask, Order, Scope};
 
 use crate::accesses::Atomic;
-use crate::agent::Wait;
+use crate::agent::{Home, Wait};
 use crate::engine::Engine;
 use crate::gpu::{Program, start};
-use crate::model::{Polled, Word};
-use crate::{Arrival, Exchange, FindingKind, Grid, Kernel, Placement, SimMemory, Site, Tally};
+use crate::model::Word;
+use crate::{
+    Arrival, Exchange, FindingKind, Grid, Kernel, Origin, Placement, SimMemory, Site, Tally,
+};
 
 /// This many instructions that synchronise with nobody count as one step.
 pub const INSTRUCTIONS_PER_STEP: u32 = 16;
@@ -84,7 +86,16 @@ pub fn launch_processors(
     grid: Grid,
     make: impl Fn(u32, u32) -> Box<dyn Processor> + 'static,
 ) -> Kernel {
-    start(grid, Program::Processors(Rc::new(make)))
+    launch_processors_as(&Origin::Kernel(None), grid, make)
+}
+
+/// The same under a name, or on the host.
+pub fn launch_processors_as(
+    origin: &Origin,
+    grid: Grid,
+    make: impl Fn(u32, u32) -> Box<dyn Processor> + 'static,
+) -> Kernel {
+    start(grid, Program::Processors(Rc::new(make)), origin)
 }
 
 /// The engine, for the length of one thread's turn. Nothing else that is simulated may be used
@@ -139,49 +150,30 @@ impl<'a> Core<'a> {
     /// that may not be stale act as one wide load.
     pub fn load(&mut self, access: AtomicAccess, may_be_stale: bool) -> Option<u64> {
         self.show_atomic(access, None);
-        self.engine.dozing.has_looked = true;
-        let value = self.engine.load(access.into(), may_be_stale)?;
-        self.poll(access.into(), value);
-        Some(value)
+        self.engine.load_and_poll(access.into(), may_be_stale)
     }
 
     /// An atomic store.
     pub fn store(&mut self, access: AtomicAccess, value: u64) -> Option<()> {
         self.show_atomic(access, Some(value));
-        if self.engine.store(access.into(), value)? != value {
-            self.engine.note_effect();
-        }
-        Some(())
+        self.engine.store_with_effect(access.into(), value)
     }
 
     /// An atomic read-modify-write, whose `new` value was worked out from a [`peek`](Self::peek) in
     /// this turn.
     pub fn update(&mut self, access: AtomicAccess, old: u64, new: u64) -> Option<()> {
         self.show_atomic(access, (new != old).then_some(new));
-        self.engine.dozing.has_looked = true;
-        self.engine.update(access.into(), |_| new)?;
-        if old == new {
-            self.poll(access.into(), old)
-        } else {
-            self.engine.note_effect()
-        }
-        Some(())
-    }
-
-    fn poll(&mut self, Atomic { region, word, site, .. }: Atomic, value: u64) {
-        self.engine.note_look(site, Some(Polled::Flag { region, word, value }));
+        self.engine.update_or_poll(access.into(), new)
     }
 
     /// A fence that acquires, releases or both.
-    pub fn fence(&mut self, order: Order, scope: Scope) {
-        self.engine.fence(order, scope);
+    pub fn fence(&mut self, order: Order, scope: Scope, site: Site) {
+        self.engine.fence(order, scope, site);
     }
 
     /// A sequentially consistent fence. The turn must end after it.
-    pub fn total_fence(&mut self, scope: Scope) {
-        let Engine { agents, current, gpu, .. } = &mut *self.engine;
-        gpu.total_fences.forget_ended_blocks(&gpu.ended_blocks);
-        agents[*current].view.total_fence(scope, &mut gpu.total_fences);
+    pub fn total_fence(&mut self, scope: Scope, site: Site) {
+        self.engine.total_fence(scope, site);
     }
 
     /// The block's shared variable number `index`, if it has been [made](Self::make_shared).
@@ -204,10 +196,12 @@ impl<'a> Core<'a> {
         *shared[index].insert(memory)
     }
 
-    /// Allocates zeroed device memory.
+    /// Allocates zeroed device memory, or pinned memory for a host thread.
     pub fn allocate(&mut self, size: usize, describe: Rc<dyn Fn(usize) -> String>) -> SimMemory {
         self.engine.note_effect();
-        self.engine.allocate(vec![0; size], Placement::Device, describe)
+        let is_host = self.engine.agent().view.home == Home::Host;
+        let placement = if is_host { Placement::Pinned } else { Placement::Device };
+        self.engine.allocate(vec![0; size], placement, describe)
     }
 
     /// Frees that, which races like a write to all of it. The handle must not be used again.

@@ -4,25 +4,26 @@ use std::rc::Rc;
 
 use crate::driver::Driver;
 use crate::engine::{ENGINE, Engine, with_engine};
+use crate::explain::Journal;
 use crate::scheduler::Scheduler;
 use crate::stacks::Fiber;
-use crate::{Departure, Finding, LogEntry, Strategy};
+use crate::{Departure, Finding, LogEntry, Schedule, Strategy};
 
-enum Source {
-    Seed(u64),
-    Departures(Vec<Departure>),
-}
+/// Rust code that has polled in vain for this fraction of the step limit is stuck.
+const STEPS_PER_HOST_TURN: u64 = 8;
 
 /// The settings of a run. The same settings and code give the same run on any machine.
 #[must_use]
 pub struct Simulation {
-    source: Source,
+    schedule: Schedule,
     strategy: Option<Strategy>,
     resident_blocks: u32,
     steps_max: u64,
     records: bool,
     logs: bool,
+    explains: bool,
     tolerates_races: bool,
+    collects_races: bool,
     checkpoint_step: u64,
 }
 
@@ -43,6 +44,8 @@ pub struct Report<T> {
     pub value: Option<T>,
     /// What went wrong, if anything.
     pub finding: Option<Finding>,
+    /// The races that were [collected](Simulation::collecting_races), in order.
+    pub races: Vec<Finding>,
     /// A hash of who ran when, and of every shared access.
     pub trace_hash: u64,
     /// How many times an agent was resumed. A processor's long turn counts several times.
@@ -56,28 +59,30 @@ pub struct Report<T> {
 }
 
 impl Simulation {
-    fn new(source: Source) -> Self {
+    pub(crate) fn new(schedule: Schedule) -> Self {
         Self {
-            source,
+            schedule,
             strategy: None,
             resident_blocks: 8,
             steps_max: 100_000_000,
             records: false,
             logs: false,
+            explains: false,
             tolerates_races: false,
+            collects_races: false,
             checkpoint_step: u64::MAX,
         }
     }
 
     /// A run whose strategy, and every decision, come from `seed`.
     pub fn seeded(seed: u64) -> Self {
-        Self::new(Source::Seed(seed))
+        Self::new(Schedule::Seed(seed))
     }
 
     /// A run that follows the plain schedule but for `departures`. Those that do not fit the code
     /// are passed over, and are then missing from [`Report::departures`].
     pub fn departing(departures: Vec<Departure>) -> Self {
-        Self::new(Source::Departures(departures))
+        Self::new(Schedule::Departures(departures))
     }
 
     /// Fixes the strategy instead of leaving it to the seed.
@@ -111,6 +116,17 @@ impl Simulation {
         Self { tolerates_races: true, ..self }
     }
 
+    /// Goes on after a race, and keeps one for each pair of lines. The 257th ends the run.
+    pub fn collecting_races(self) -> Self {
+        Self { collects_races: true, ..self }
+    }
+
+    /// Has a race say what is missing, and a hang which signal was erased, judging by the last 65,536
+    /// atomic accesses and fences. That changes nothing in the run.
+    pub fn explaining(self) -> Self {
+        Self { explains: true, ..self }
+    }
+
     /// Has the report's checkpoint taken at `step`, if the run gets that far.
     pub fn checkpoint_at(self, step: u64) -> Self {
         Self { checkpoint_step: step, ..self }
@@ -123,9 +139,9 @@ impl Simulation {
     ///
     /// If called inside another run, or if there is no memory for `main`'s stack.
     pub fn run<T: 'static>(self, main: impl FnOnce() -> T + 'static) -> Report<T> {
-        let mut scheduler = match self.source {
-            Source::Seed(seed) => Scheduler::seeded(seed, self.strategy),
-            Source::Departures(departures) => Scheduler::departing(&departures),
+        let mut scheduler = match self.schedule {
+            Schedule::Seed(seed) => Scheduler::seeded(seed, self.strategy),
+            Schedule::Departures(departures) => Scheduler::departing(&departures),
         };
         if self.records {
             scheduler.plain.get_or_insert_default();
@@ -138,6 +154,9 @@ impl Simulation {
             Fiber::new(move || outlet.set(Some(main()))).expect("the main thread has a stack");
         let mut engine = Engine::new(scheduler, self.resident_blocks);
         (engine.log, engine.tolerates_races) = (self.logs.then(Vec::new), self.tolerates_races);
+        engine.journal = self.explains.then(Journal::default);
+        engine.races = self.collects_races.then(Vec::new);
+        engine.dozing.host_turns_max = self.steps_max / STEPS_PER_HOST_TURN;
         engine.spawn_thread("main", main);
         ENGINE.set(Some(engine));
 
@@ -153,10 +172,11 @@ impl Simulation {
             )
         });
         driver.tear_down();
-        let finding = ENGINE.take().and_then(|engine| engine.finding);
+        let (finding, races) = ENGINE.take().map(|it| (it.finding, it.races)).unwrap_or_default();
         Report {
             value: value.take().filter(|_| finding.is_none()),
             finding,
+            races: races.unwrap_or_default(),
             trace_hash,
             steps,
             checkpoint,

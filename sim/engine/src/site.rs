@@ -17,6 +17,15 @@ impl Site {
     pub(crate) const UNSTARTED: Self = Self(u32::MAX);
 }
 
+/// What reports say of a [`Site`].
+#[derive(Clone, Debug, Default)]
+pub struct Whereabouts {
+    /// The one line that its author would look at, as `file:line`.
+    pub line: String,
+    /// All that is known, such as what it was inlined from.
+    pub in_full: String,
+}
+
 /// The lines of some code that is not Rust.
 #[derive(Clone, Copy, Debug)]
 pub struct Listing {
@@ -25,7 +34,7 @@ pub struct Listing {
 
 impl Listing {
     /// Adds `count` lines to the current run, unless that makes 2^31. Reports `describe` them.
-    pub fn new(count: u32, describe: impl Fn(u32) -> String + 'static) -> Option<Self> {
+    pub fn new(count: u32, describe: impl Fn(u32) -> Whereabouts + 'static) -> Option<Self> {
         with_engine(|engine| {
             let sites = &mut engine.roster.sites;
             let first = sites.listed | LISTED;
@@ -42,7 +51,7 @@ impl Listing {
     }
 }
 
-type Describe = Box<dyn Fn(u32) -> String>;
+type Describe = Box<dyn Fn(u32) -> Whereabouts>;
 
 pub(crate) struct Sites {
     callers: Vec<&'static Location<'static>>,
@@ -73,13 +82,20 @@ impl Sites {
         Site(index as u32)
     }
 
-    pub(crate) fn describe(&self, Site(number): Site) -> String {
-        match self.listings.iter().rfind(|(first, _)| *first <= number) {
-            Some((first, describe)) => describe(number - first),
-            None => self
-                .callers
-                .get(number as usize)
-                .map_or_else(String::new, |caller| format!("{}:{}", caller.file(), caller.line())),
+    pub(crate) fn describe(&self, site: Site) -> String {
+        self.find(site).in_full
+    }
+
+    pub(crate) fn line(&self, site: Site) -> String {
+        self.find(site).line
+    }
+
+    fn find(&self, Site(number): Site) -> Whereabouts {
+        if let Some((first, describe)) = self.listings.iter().rfind(|(first, _)| *first <= number) {
+            return describe(number - first);
         }
+        let line = (self.callers.get(number as usize))
+            .map_or_else(String::new, |caller| format!("{}:{}", caller.file(), caller.line()));
+        Whereabouts { in_full: line.clone(), line }
     }
 }

@@ -4,12 +4,14 @@
 //! between, *dozes* until a word that it polled changes. That is only a guess: its loop may count, or
 //! watch a clock. So dozers are also woken now and then, and in *rounds* when nobody else can move,
 //! while time passes ever faster. Each time they get twice as many turns, unless their outlook shows
-//! that to be useless. They hang only if each one's outlook proves it.
+//! that to be useless. They hang only if each one's outlook proves it. Rust code on the host has no
+//! outlook, and is taken to be stuck after very many turns.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use warpcall_world::LaneMask;
 
+use crate::accesses::Atomic;
 use crate::agent::{Sleeper, Slot, Wait};
 use crate::driver::Body;
 use crate::engine::Engine;
@@ -33,6 +35,8 @@ const IDLE_WAKES_MIN: u32 = 4;
 const LEAP_GROWTH: u64 = 7;
 const LEAP_ROUNDS_MAX: u32 = 10;
 
+const STUCK_ALONE: Outlook = Outlook::Stuck { meets_lanes: LaneMask::EMPTY, meets_block: false };
+
 /// A look at a word, or at the clock.
 type Look = (Site, Option<Polled>);
 
@@ -45,6 +49,8 @@ pub(crate) struct Spin {
     looks_max: u32,
     /// How many more turns it takes before it dozes.
     turns_left: u32,
+    /// How many turns it has taken since it last had news.
+    turns: u64,
     /// How many times it has been woken since it last had news.
     idle_wakes: u32,
     /// It was stuck on its own when it was last examined.
@@ -67,6 +73,50 @@ pub(crate) struct Dozing {
     pub(crate) round: u32,
     /// Whether any processor has loaded or updated a word since the blocks were last widened.
     pub(crate) has_looked: bool,
+    /// After this many turns with no news, Rust code is stuck.
+    pub(crate) host_turns_max: u64,
+}
+
+impl Spin {
+    /// Where the loop is that it dozes in.
+    pub(crate) fn site(&self) -> Option<Site> {
+        Some(self.anchor?.0)
+    }
+}
+
+/// The atomic accesses of an agent that does not say where it spins.
+impl Engine {
+    #[inline]
+    pub(crate) fn load_and_poll(&mut self, atomic: Atomic, may_be_stale: bool) -> Option<u64> {
+        self.dozing.has_looked = true;
+        let value = self.load(atomic, may_be_stale)?;
+        self.note_poll(atomic, value);
+        Some(value)
+    }
+
+    #[inline]
+    pub(crate) fn store_with_effect(&mut self, atomic: Atomic, value: u64) -> Option<()> {
+        if self.store(atomic, value)? != value {
+            self.note_effect();
+        }
+        Some(())
+    }
+
+    /// An update that changes nothing is a poll.
+    #[inline]
+    pub(crate) fn update_or_poll(&mut self, atomic: Atomic, new: u64) -> Option<()> {
+        self.dozing.has_looked = true;
+        if self.update(atomic, |_| new)? == new {
+            self.note_poll(atomic, new)
+        } else {
+            self.note_effect()
+        }
+        Some(())
+    }
+
+    fn note_poll(&mut self, Atomic { region, word, site, .. }: Atomic, value: u64) {
+        self.note_look(site, Some(Polled::Flag { region, word, value }));
+    }
 }
 
 impl Engine {
@@ -80,6 +130,15 @@ impl Engine {
         self.dozing.round = 0;
     }
 
+    /// A turn of a loop that says it is a spin, and so polls nothing else.
+    pub(crate) fn note_wait(&mut self, site: Site, polled: Polled) {
+        let agent = self.agent();
+        **agent.spin.get_or_insert_default() =
+            Spin { anchor: Some((site, None)), ..Spin::default() };
+        agent.watch.clear();
+        self.note_polled(polled);
+    }
+
     pub(crate) fn note_look(&mut self, site: Site, polled: Option<Polled>) {
         if let Some(polled) = polled {
             self.note_polled(polled);
@@ -88,6 +147,7 @@ impl Engine {
         let spin = agent.spin.get_or_insert_default();
         spin.looks += 1;
         if spin.anchor == Some((site, polled)) {
+            spin.turns += 1;
             (spin.looks_max, spin.looks) = ((2 * spin.looks).min(LOOKS_PER_TURN_MAX), 0);
             match spin.turns_left.checked_sub(1) {
                 Some(left) => {
@@ -99,7 +159,7 @@ impl Engine {
         } else if spin.anchor.is_none() || spin.looks > spin.looks_max {
             let looks_max = spin.anchor.map_or(0, |_| 2 * spin.looks).min(LOOKS_PER_TURN_MAX);
             (spin.anchor, spin.looks, spin.looks_max) = (Some((site, polled)), 0, looks_max);
-            (spin.turns_left, spin.idle_wakes, spin.seems_stuck) = (0, 0, false);
+            (spin.turns, spin.turns_left, spin.idle_wakes, spin.seems_stuck) = (0, 0, 0, false);
             agent.watch.clear();
         }
     }
@@ -167,8 +227,7 @@ impl Engine {
             let mut spin = self.agents[sleeper.slot].spin.take().unwrap_or_default();
             spin.idle_wakes = spin.idle_wakes.saturating_add(1);
             if spin.idle_wakes >= IDLE_WAKES_MIN && spin.idle_wakes.is_power_of_two() {
-                let alone = Outlook::Stuck { meets_lanes: LaneMask::EMPTY, meets_block: false };
-                spin.seems_stuck = self.outlook_of(sleeper.slot, bodies) == alone;
+                spin.seems_stuck = self.outlook_of(sleeper.slot, bodies) == STUCK_ALONE;
             }
             let turns_max = if spin.seems_stuck {
                 1
@@ -181,7 +240,10 @@ impl Engine {
     }
 
     fn outlook_of(&mut self, slot: Slot, bodies: &[Option<Body>]) -> Outlook {
-        let Some(Body::Processor(processor)) = &bodies[slot] else { return Outlook::Open };
+        let Some(Body::Processor(processor)) = &bodies[slot] else {
+            let turns = self.agents[slot].spin.as_ref().map_or(0, |spin| spin.turns);
+            return if turns > self.dozing.host_turns_max { STUCK_ALONE } else { Outlook::Open };
+        };
         self.current = slot;
         processor.outlook(&Core::new(self))
     }
@@ -251,7 +313,8 @@ impl Engine {
             let Outlook::Stuck { meets_lanes, meets_block } = self.outlook_of(slot, bodies) else {
                 return false;
             };
-            let warp = &self.gpu.warps[self.seat().0];
+            let Some((warp, _)) = self.agents[slot].lane else { continue };
+            let warp = &self.gpu.warps[warp];
             let mut met: Vec<Slot> = warp.slots_of(LaneMask(meets_lanes.0 & warp.live.0)).collect();
             if meets_block && seen_blocks.insert(warp.block) {
                 let warps = self.gpu.blocks[warp.block].warps.iter().map(|&it| &self.gpu.warps[it]);

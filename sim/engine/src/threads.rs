@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use warpcall_world::{AnyLock, Joiner, Parker, Threads};
 
-use crate::agent::{AgentId, Home, Sleeper, Wait};
+use crate::agent::{AgentId, Home, Sleeper, Slot, Wait};
 use crate::driver::Body;
 use crate::engine::{ENGINE, Engine, switch, with_engine};
+use crate::event::{EventState, Reason};
 use crate::host::unpark_after;
 use crate::model::{Clock, View};
 use crate::slab::Slab;
@@ -42,18 +43,25 @@ pub(crate) struct HostState {
     threads: Vec<ThreadState>,
     locks: Slab<LockState>,
     parkers: Vec<ParkerState>,
+    pub(crate) events: Vec<EventState>,
+    pub(crate) reasons: Vec<Reason>,
 }
 
 impl Engine {
     /// Returns the thread's index.
     pub(crate) fn spawn_thread(&mut self, name: &str, fiber: Fiber) -> usize {
-        let (id, mut clock) = (self.roster.add_thread(name), Clock::default());
+        let id = self.roster.add_thread(name);
+        self.start_thread(id, fiber);
+        self.host.threads.push(ThreadState { id, ..ThreadState::default() });
+        self.host.threads.len() - 1
+    }
+
+    pub(crate) fn start_thread(&mut self, id: AgentId, fiber: Fiber) -> Slot {
+        let mut clock = Clock::default();
         if !self.host.threads.is_empty() {
             self.agent().view.publish_into(&mut clock);
         }
-        self.spawn(View::new(id, Home::Host, clock), None, Body::Thread(fiber));
-        self.host.threads.push(ThreadState { id, ..ThreadState::default() });
-        self.host.threads.len() - 1
+        self.spawn(View::new(id, Home::Host, clock), None, Body::Thread(fiber))
     }
 
     pub(crate) fn end_thread(&mut self) {

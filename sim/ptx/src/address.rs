@@ -65,9 +65,13 @@ pub(crate) fn generic(address: u64, space: Option<Space>) -> u64 {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Use {
     Global,
+    /// A variable that a compiler made for a string or a table, which host code has a copy of.
+    Literal,
     Constant,
     Heap,
     Freed,
+    /// The host has freed it.
+    Unmapped,
 }
 
 #[derive(Clone, Copy)]
@@ -110,6 +114,13 @@ impl Allocations {
             None => (&self.large, LARGE.find(address)?),
         };
         Some((*list.get(index)?, offset))
+    }
+
+    pub(crate) fn unmap(&mut self, memory: SimMemory) {
+        let all = self.small.iter_mut().chain(&mut self.large);
+        // A block of the heap that has been freed may have had the same handle.
+        let mapped = all.filter(|it| it.memory == memory && it.used_as == Use::Global);
+        mapped.for_each(|it| it.used_as = Use::Unmapped);
     }
 
     /// `address` is that of a block of the heap, which is small.

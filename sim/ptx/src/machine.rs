@@ -4,7 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use warpcall_sim::{Grid, Kernel, Listing, Placement, Processor, SimMemory, launch_processors};
+use warpcall_sim::{
+    Grid, Kernel, Listing, Origin, Placement, Processor, SimMemory, launch_processors_as,
+};
 
 use crate::address::{Allocations, Use};
 use crate::code::Extent;
@@ -37,6 +39,7 @@ pub(crate) struct Context {
     pub(crate) variables: Rc<[(u64, SimMemory)]>,
     pub(crate) entry: Entry,
     pub(crate) launch: Launch,
+    pub(crate) is_on_host: bool,
     pub(crate) number: u64,
     pub(crate) workspace: u64,
     /// The arguments end to end, and where each lies.
@@ -67,6 +70,11 @@ impl Machine {
         self.place(memory, Use::Global)
     }
 
+    /// Makes every later access of a kernel to `memory` a fault.
+    pub fn unmap(&self, memory: SimMemory) {
+        self.0.allocations.borrow_mut().unmap(memory);
+    }
+
     fn place(&self, memory: SimMemory, used_as: Use) -> Result<u64, LaunchError> {
         self.0.allocations.borrow_mut().add(memory, used_as).ok_or_else(|| {
             let limits = "a million allocations of up to 16 MiB, and 1,024 of up to 16 GiB";
@@ -82,7 +90,11 @@ impl Machine {
             let memory = SimMemory::new(vec![0; variable.bytes], Placement::Device, move |at| {
                 format!("byte {at} of `{}`", demangled(&program.variables[index].name))
             });
-            let used_as = if variable.is_constant { Use::Constant } else { Use::Global };
+            let used_as = match variable.is_constant {
+                true => Use::Constant,
+                false if variable.is_literal() => Use::Literal,
+                false => Use::Global,
+            };
             Ok((self.place(memory, used_as)?, memory))
         };
         let variables: Rc<[_]> =
@@ -125,14 +137,39 @@ impl Loaded {
 
     /// Starts the entry of this name.
     pub fn launch(&self, entry: &str, launch: &Launch) -> Result<Kernel, LaunchError> {
-        let prepared = self.prepare(entry, launch)?;
-        Ok(launch_processors(prepared.grid, move |block, thread| prepared.thread(block, thread)))
+        Ok(self.prepare(entry, launch)?.start(&Origin::Kernel(None)))
     }
 
-    /// The same in pieces, for a caller that wraps the threads before it launches them.
+    /// Starts it as one CPU thread, which reports call `name`. All its accesses and fences are at
+    /// system scope, and it cannot touch device memory. It sees itself as thread 0 of block 0, and
+    /// meets nobody at a barrier.
+    pub fn run_on_host(
+        &self,
+        entry: &str,
+        name: &str,
+        arguments: &[Vec<u8>],
+    ) -> Result<Kernel, LaunchError> {
+        let launch = Launch { arguments: arguments.to_vec(), ..Launch::new([1; 3], [1; 3]) };
+        let entry = Entry { block_required: None, ..self.entry(entry)?.clone() };
+        Ok(self.prepare_entry(&entry, &launch, true)?.start(&Origin::Host(name.to_owned())))
+    }
+
+    /// [`launch`](Self::launch) in pieces, for a caller that wraps the threads or starts them later.
     pub fn prepare(&self, entry: &str, launch: &Launch) -> Result<Prepared, LaunchError> {
-        let found = self.program.entries.iter().find(|it| it.name == entry);
-        let entry = found.ok_or_else(|| LaunchError(format!("no kernel is called `{entry}`")))?;
+        self.prepare_entry(self.entry(entry)?, launch, false)
+    }
+
+    fn entry(&self, name: &str) -> Result<&Entry, LaunchError> {
+        let found = self.program.entries.iter().find(|it| it.name == name);
+        found.ok_or_else(|| LaunchError(format!("no kernel is called `{name}`")))
+    }
+
+    fn prepare_entry(
+        &self,
+        entry: &Entry,
+        launch: &Launch,
+        is_on_host: bool,
+    ) -> Result<Prepared, LaunchError> {
         entry.check(launch)?;
         let (grid, device) = (launch.simulated_grid()?, self.machine.0.clone());
         let mut workspace = 0;
@@ -153,6 +190,7 @@ impl Loaded {
             listing: self.listing,
             variables: self.variables.clone(),
             entry: entry.clone(),
+            is_on_host,
             workspace,
             arguments: launch.arguments.concat(),
             argument_extents: argument_extents.collect(),
@@ -162,7 +200,7 @@ impl Loaded {
     }
 }
 
-/// A launch that has been checked, for [`launch_processors`].
+/// A launch that has been checked.
 pub struct Prepared {
     /// Its shape.
     pub grid: Grid,
@@ -170,6 +208,11 @@ pub struct Prepared {
 }
 
 impl Prepared {
+    /// Launches it.
+    pub fn start(self, origin: &Origin) -> Kernel {
+        launch_processors_as(origin, self.grid, move |block, thread| self.thread(block, thread))
+    }
+
     /// One of its threads, by the block's number and its own within the block.
     pub fn thread(&self, block: u32, thread: u32) -> Box<dyn Processor> {
         Box::new(Thread::new(self.context.clone(), Identity { block, thread }))

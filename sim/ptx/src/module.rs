@@ -15,6 +15,14 @@ pub(crate) struct Variable {
     pub(crate) initialiser: Vec<Patch>,
 }
 
+impl Variable {
+    /// Whether a compiler made it, for a string or for a local array's first values.
+    pub(crate) fn is_literal(&self) -> bool {
+        let starts = ["$str", "_$_str", "__unnamed_", "__const_$", "__PRETTY_FUNCTION__"];
+        starts.iter().any(|start| self.name.starts_with(start))
+    }
+}
+
 /// One scalar of an initialiser.
 pub(crate) struct Patch {
     pub(crate) at: usize,

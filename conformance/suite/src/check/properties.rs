@@ -10,10 +10,10 @@ use warpcall_wire::ring::{Data, Record, Reply, RingOpcode, Status};
 use warpcall_world::panic_message;
 
 use super::Observed;
+use crate::Declaration;
 use crate::case::{Fields, Plan, RingReadout, Value, field, show_fields};
 use crate::finding::{Rule, Violation};
 use crate::script::improviser::Talked;
-use crate::{Declaration, panics};
 
 pub(crate) type Property = Arc<dyn Fn(&Exchanged) -> Result<(), String> + Send + Sync>;
 pub(crate) type Properties = Vec<(Declaration, Property)>;
@@ -93,7 +93,7 @@ pub(super) fn check(
     }
     let properties = plan.generated.iter().flat_map(|generated| &generated.properties);
     for (_, property) in properties.filter(|(of, _)| *of == opcode) {
-        let held = panics::hushed(|| {
+        let held = warpcall_sim::hushed(|| {
             catch_unwind(AssertUnwindSafe(|| property(&Exchanged { sent, got })))
         });
         held.unwrap_or_else(|panic| Err(panic_message(&*panic).to_owned())).map_err(|problem| {

@@ -1,7 +1,6 @@
 //! The ways in which a failing run's requests might be made simpler, boldest first.
 
-use std::ops::Range;
-
+use warpcall_sim::removals;
 use warpcall_wire::ports::Release;
 use warpcall_world::LaneMask;
 
@@ -12,20 +11,6 @@ use crate::fuzz::workload::{Call, Datum, Temper, Wire, Workload};
 /// It applies to the subject that it was listed for. They are listed far more often than applied, so
 /// none holds a copy.
 pub(super) type Edit<T> = Box<dyn Fn(&mut T)>;
-
-/// Parts of a list to remove: long tails first, since a failure seldom needs what comes after it, and
-/// then ever smaller pieces from anywhere.
-pub(super) fn removals(length: usize) -> Vec<Range<usize>> {
-    let kept = [0].into_iter().chain((0..usize::BITS).map(|power| 1 << power));
-    let tails = kept.take_while(|&kept| kept < length).map(|kept| kept..length);
-    let sizes =
-        std::iter::successors(Some(length / 2), |size| Some(size / 2)).take_while(|&size| size > 0);
-    let pieces =
-        sizes.flat_map(|size| (size..=length).rev().step_by(size).map(move |end| end - size..end));
-    let mut removals: Vec<_> = tails.chain(pieces).collect();
-    removals.dedup();
-    removals
-}
 
 struct Edits<T>(Vec<Edit<T>>);
 
@@ -200,15 +185,6 @@ impl Subject {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn removals_reach_every_single_item_and_stay_inside() {
-        for length in 0..40 {
-            let removals = removals(length);
-            assert!(removals.iter().all(|range| !range.is_empty() && range.end <= length));
-            assert!((0..length).all(|item| removals.contains(&(item..item + 1))), "{length}");
-        }
-    }
 
     #[test]
     fn numbers_shrink_to_their_boundary() {

@@ -7,7 +7,7 @@ mod shrink;
 mod story;
 
 use serde::{Deserialize, Serialize};
-use warpcall_sim::{Departure, Simulation};
+pub(crate) use warpcall_sim::Schedule;
 
 pub use self::counterexample::Counterexample;
 pub use self::file::{Replay, ReplayError};
@@ -53,25 +53,6 @@ impl Subject {
         };
         let prepared = prepared.and_then(|it| it.cannot_run().map_or(Ok(it), Err));
         prepared.map_err(|mistake| RunError::BadCase { case: self.name().to_owned(), mistake })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Schedule {
-    /// For a run whose departures are too many to store.
-    Seed(u64),
-    Departures(Vec<Departure>),
-}
-
-impl Schedule {
-    const PLAIN: Self = Self::Departures(Vec::new());
-
-    fn simulation(&self) -> Simulation {
-        match self {
-            Self::Seed(seed) => Simulation::seeded(*seed),
-            Self::Departures(departures) => Simulation::departing(departures.clone()),
-        }
     }
 }
 

@@ -4,9 +4,8 @@
 //! tried with it too. The effort is counted in steps, not seconds, so the result is the same on any
 //! machine.
 
-use warpcall_sim::Simulation;
+use warpcall_sim::{Simulation, Trial};
 
-use super::edits::removals;
 use super::{Attempt, Schedule, Subject};
 use crate::case::{Holds, Plan, WarpCut, WarpPlan};
 use crate::device::Course;
@@ -20,9 +19,6 @@ const STEPS_PER_RUN: u64 = 5_000;
 /// How many seeds are tried with each change, while the plain schedule fails too and while it does not.
 const SEEDS_WHEN_EASY: u64 = 2;
 const SEEDS_WHEN_HARD: u64 = 40;
-/// A longer run, or one with more departures left, keeps its seed.
-const RECORDED_STEPS_MAX: u64 = 200_000;
-const DEPARTURES_MAX: usize = 200;
 
 struct Shrinker<'a> {
     suite: &'a Suite,
@@ -137,7 +133,7 @@ impl Shrinker<'_> {
     fn shrink_schedule(&mut self) -> Result<(), RunError> {
         let (prepared, faults) = (self.best.prepare(self.suite)?, self.best.faults);
         let course = self.fails(&prepared, faults, self.best.schedule.simulation())?;
-        if course.is_none_or(|course| course.steps > RECORDED_STEPS_MAX) {
+        if course.is_none_or(|course| course.steps > Schedule::RECORDED_STEPS_MAX) {
             return Ok(());
         }
         let Some(recorded) =
@@ -145,25 +141,15 @@ impl Shrinker<'_> {
         else {
             return Ok(());
         };
-        let mut departures = recorded.departures;
-        loop {
-            let (before, mut next) = (departures.len(), 0);
-            while let Some(range) =
-                removals(departures.len()).into_iter().nth(next).filter(|_| self.steps_left > 0)
-            {
-                let rest = [&departures[..range.start], &departures[range.end..]].concat();
-                // Only those that the shorter schedule still meets are kept.
-                match self.fails(&prepared, faults, Schedule::Departures(rest).simulation())? {
-                    Some(course) => departures = course.departures,
-                    None => next += 1,
-                }
+        let shrunk = Schedule::shrunk(recorded.departures, |schedule| {
+            if self.steps_left == 0 {
+                return Ok::<_, RunError>(Trial::GivesUp);
             }
-            if departures.len() == before {
-                break;
-            }
-        }
-        if departures.len() <= DEPARTURES_MAX {
-            self.best.schedule = Schedule::Departures(departures);
+            let course = self.fails(&prepared, faults, schedule.simulation())?;
+            Ok(course.map_or(Trial::Passes, |course| Trial::Fails(course.departures)))
+        })?;
+        if let Some(schedule) = shrunk {
+            self.best.schedule = schedule;
         }
         Ok(())
     }

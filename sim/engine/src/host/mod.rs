@@ -9,8 +9,8 @@ mod time;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use injector::FaultMix;
-pub use time::sleep;
 pub(crate) use time::{Timeline, unpark_after};
+pub use time::{elapsed, sleep};
 use warpcall_world::{Fault, File, Host, faulty_file};
 
 use self::injector::SeededInjector;

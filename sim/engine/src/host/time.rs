@@ -178,3 +178,8 @@ pub(crate) fn unpark_after(duration: Duration, parker: Arc<dyn Parker>) -> impl 
 pub fn sleep(duration: Duration) {
     SimThreads.parker().park_timeout(duration);
 }
+
+/// The simulated time since the run began.
+pub fn elapsed() -> Duration {
+    SimClock.monotonic()
+}

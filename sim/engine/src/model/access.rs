@@ -20,7 +20,7 @@ impl Kind {
         !matches!(self, Self::Read | Self::Load)
     }
 
-    pub(super) fn is_atomic(self) -> bool {
+    pub(crate) fn is_atomic(self) -> bool {
         !matches!(self, Self::Read | Self::Write)
     }
 }
@@ -29,6 +29,7 @@ impl Kind {
 pub(crate) struct Access {
     pub(crate) agent: AgentId,
     pub(crate) epoch: u32,
+    pub(crate) beat: u16,
     pub(crate) kind: Kind,
     /// Means nothing for payload.
     pub(crate) scope: Scope,
@@ -50,7 +51,7 @@ pub(crate) struct Race {
     pub(crate) cause: Cause,
 }
 
-fn covers(scope: Scope, own: Home, other: Home) -> bool {
+pub(crate) fn covers(scope: Scope, own: Home, other: Home) -> bool {
     match scope {
         Scope::Block => own == other,
         Scope::Device => other != Home::Host,
@@ -94,12 +95,20 @@ impl Access {
         } else {
             return Ok(());
         };
+        if roster.known_races.contains(&self.pair_with(earlier)) {
+            return Ok(());
+        }
         let cause = match roster.passages.after((earlier.agent, earlier.epoch), view) {
             Some(_) if !earlier.kind.modifies() => return Ok(()),
             Some(passage) => Cause::NoBarrier(passage),
             None => cause,
         };
         Err(Race { at, earlier: *earlier, cause })
+    }
+
+    /// The two sites, the lower first.
+    pub(crate) fn pair_with(&self, other: &Self) -> [Site; 2] {
+        [self.site.min(other.site), self.site.max(other.site)]
     }
 
     /// Who did what, and where in the source.

@@ -14,7 +14,7 @@ mod region;
 mod view;
 mod watch;
 
-pub(crate) use access::{Access, Cause, Kind, Race};
+pub(crate) use access::{Access, Cause, Kind, Race, covers};
 pub(crate) use clock::Clock;
 pub(crate) use passage::{Passage, Passages};
 pub use region::Placement;

@@ -87,6 +87,7 @@ pub(crate) struct Region {
     pub(crate) scanned: Vec<Scanned>,
     /// Whether it has ever had a flag, or been scanned.
     pub(crate) is_polled: bool,
+    pub(crate) is_freed: bool,
     lines: Lines,
     read_allowance: usize,
 }
@@ -123,6 +124,7 @@ impl Region {
             bytes,
             scanned: Vec::new(),
             is_polled: false,
+            is_freed: false,
             lines,
             read_allowance: READ_ALLOWANCE,
         }
@@ -133,6 +135,7 @@ impl Region {
         let flags = self.lines.touched().flat_map(|line| &mut line.flags);
         let sleepers = flags.flat_map(|flag| flag.sleepers.drain(..)).collect();
         *self = Self::new(Vec::new(), self.placement, self.namer.clone());
+        self.is_freed = true;
         sleepers
     }
 
@@ -192,18 +195,22 @@ impl Region {
         Ok(())
     }
 
-    /// Checks and remembers a write of what `range` holds already, if a lane of its warp wrote that
-    /// with the same instruction. The two count as one write, which cooperative groups rely on.
+    /// Whether another lane of its warp has written `range` with the same instruction.
+    pub(crate) fn has_twin(&mut self, range: &Range<usize>, write: &Access) -> bool {
+        Span::whole(range).is_some_and(|span| self.lines.get(span.line).has_twin(span, write))
+    }
+
+    /// Checks and remembers a write that has a twin, and changes nothing. The two count as one write,
+    /// which cooperative groups rely on.
     pub(crate) fn note_twin(
         &mut self,
         range: &Range<usize>,
         write: Access,
         view: &View,
         roster: &Roster,
-    ) -> Option<Result<(), Race>> {
-        let span = Span::whole(range)?;
-        let line = self.lines.get(span.line);
-        line.has_twin(span, &write).then(|| line.add_twin(span, write, view, roster))
+    ) -> Result<(), Race> {
+        spans_of(range)
+            .try_for_each(|span| self.lines.get(span.line).add_twin(span, write, view, roster))
     }
 
     /// Checks what amounts to a write of every byte, after which there are no more accesses.

@@ -47,8 +47,11 @@ pub(crate) struct View {
     pub(crate) id: AgentId,
     pub(crate) home: Home,
     pub(crate) is_stream: bool,
+    pub(crate) reaches_device: bool,
     /// Counts this agent's releases: its accesses between two of them share an epoch.
     epoch: u32,
+    /// Counts its stores and updates, wrapping, which places its accesses within an epoch.
+    pub(crate) beat: u16,
     clock: Clock,
     /// What release fences have left for later stores to carry.
     fenced: Option<Rc<Message>>,
@@ -66,7 +69,9 @@ impl View {
             id,
             home,
             is_stream: false,
+            reaches_device: home != Home::Host,
             epoch: 1,
+            beat: 0,
             clock,
             fenced: None,
             released: BTreeMap::new(),
@@ -82,7 +87,8 @@ impl View {
 
     #[inline]
     pub(crate) fn access(&self, kind: Kind, scope: Scope, site: Site) -> Access {
-        Access { agent: self.id, epoch: self.epoch, kind, scope: self.effective(scope), site }
+        let Self { id: agent, epoch, beat, .. } = *self;
+        Access { agent, epoch, beat, kind, scope: self.effective(scope), site }
     }
 
     /// This agent, and the epoch of its next access.

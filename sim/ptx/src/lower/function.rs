@@ -189,7 +189,9 @@ impl<'a> Lowering<'a> {
                 }
             }
             Statement::BranchTargets { .. } => {}
-            Statement::Position { at, inlined_at } => self.tracker.move_to(*at, *inlined_at),
+            Statement::Position { at, inlined_at } => {
+                self.tracker.move_to(*at, *inlined_at, &program.sources)
+            }
             Statement::Instruction(instruction) => {
                 self.tracker.current.line = instruction.line;
                 let first = self.steps.len();

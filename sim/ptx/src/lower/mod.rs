@@ -40,7 +40,7 @@ fn mistake<T>(line: u32, cause: impl Into<String>) -> Result<T, Mistake> {
 }
 
 pub(crate) fn program(file: File) -> Result<Program, Mistake> {
-    let mut program = Program::default();
+    let mut program = Program { sources: file.sources.clone(), ..Program::default() };
     let symbols = Symbols::declare(&file, &mut program)?;
     let mut uses = Vec::new();
     for function in &symbols.functions {
@@ -72,7 +72,6 @@ pub(crate) fn program(file: File) -> Result<Program, Mistake> {
             program.entries.push(entry(function, index, &reached, &program)?);
         }
     }
-    program.sources = file.sources.clone();
     Ok(program)
 }
 

@@ -155,6 +155,9 @@ impl Port<'_, '_> {
                 format!("at offset {offset} from {}, which is misaligned", self.start_of(object))
             }
             Miss::Freed => "of a block of the heap that has been freed".to_owned(),
+            Miss::Unmapped(memory) => {
+                format!("of {}, which has been freed", self.start_of(Object::Allocation(memory)))
+            }
             Miss::OtherSpace(actual) => {
                 format!("of {} memory, with an instruction for another space", actual.name())
             }

@@ -229,9 +229,9 @@ impl State {
             Operation::Store(ref transfer) => return port.store(transfer),
             Operation::Update(ref transfer, change) => return port.update(transfer, change),
             Operation::OrderExchanges => core.order_exchanges(),
-            Operation::Fence(ordering) => core.fence(ordering.order, ordering.scope),
+            Operation::Fence(ordering) => core.fence(ordering.order, ordering.scope, site),
             Operation::TotalFence(scope) => {
-                core.total_fence(scope);
+                core.total_fence(scope, site);
                 return Some(Flow::Switch);
             }
             Operation::Switch { index, ref targets } => {

@@ -29,6 +29,7 @@ pub(super) enum Miss {
     Outside(Object, usize, i64),
     Misaligned(Object, i64),
     Freed,
+    Unmapped(SimMemory),
     OtherSpace(Space),
 }
 
@@ -136,8 +137,18 @@ pub(super) fn locate(
             let at = || shared(Object::Allocation(memory), memory.size(), offset);
             match used_as {
                 Use::Freed => return Err(Miss::Freed),
+                Use::Unmapped => return Err(Miss::Unmapped(memory)),
+                Use::Literal if context.is_on_host => {
+                    (Place::Constant(memory, at()?), Space::Global)
+                }
+                // The engine refuses a host thread's access.
+                Use::Constant if context.is_on_host => {
+                    (Place::Global(memory, at()?), Space::Constant)
+                }
                 Use::Constant => (Place::Constant(memory, at()?), Space::Constant),
-                Use::Global | Use::Heap => (Place::Global(memory, at()?), Space::Global),
+                Use::Global | Use::Literal | Use::Heap => {
+                    (Place::Global(memory, at()?), Space::Global)
+                }
             }
         }
     };

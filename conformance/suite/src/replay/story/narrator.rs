@@ -5,12 +5,11 @@ use std::fmt::Write;
 
 use warpcall_sim::{Deed, LogEntry, Party, Touch};
 use warpcall_wire::ring::Status;
-use warpcall_world::{LaneMask, Order};
+use warpcall_world::LaneMask;
 
 use super::{Actor, Kind, Step};
 use crate::case::{Plan, show_fields};
 use crate::device::sim::HOSTILE_DEVICE;
-use crate::replay::counterexample::count;
 
 pub(super) fn steps<'a>(plan: Option<&'a Plan>, log: &'a [LogEntry]) -> Vec<Step<'a>> {
     let (known, stored, done, begun) = Default::default();
@@ -151,33 +150,5 @@ fn phrase(touch: Touch, place: &str) -> String {
         Ok(word) if place.starts_with("the status of") => Status(word).to_string(),
         _ => value.to_string(),
     };
-    let how = |order: Order| match (order.acquires(), order.releases()) {
-        (false, false) => "relaxed",
-        (true, false) => "acquiring",
-        (false, true) => "releasing",
-        (true, true) => "acquiring and releasing",
-    };
-    match touch {
-        Touch::Read { bytes } => format!("reads {} at {place}", count(bytes, "byte", "bytes")),
-        Touch::Write { bytes } => format!("writes {} at {place}", count(bytes, "byte", "bytes")),
-        Touch::Load { value, newest, order } if value != newest => {
-            format!(
-                "still sees {} in {place}, which holds {}, {}",
-                shown(value),
-                shown(newest),
-                how(order)
-            )
-        }
-        Touch::Load { value, order, .. } => {
-            format!("sees {} in {place}, {}", shown(value), how(order))
-        }
-        Touch::Store { value, order } => {
-            format!("stores {} to {place}, {}", shown(value), how(order))
-        }
-        Touch::Update { old, new, order } => {
-            format!("updates {place}, {old} -> {new}, {}", how(order))
-        }
-        Touch::Race => format!("races, in an access to {place}"),
-        _ => format!("touches {place}"),
-    }
+    touch.phrase(place, shown)
 }

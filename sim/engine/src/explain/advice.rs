@@ -1,0 +1,159 @@
+//! What a race lacks, in words.
+
+use warpcall_world::Scope;
+
+use super::handover::{Half, Handover, Link, Search};
+use crate::agent::{AgentId, Home};
+use crate::engine::Engine;
+use crate::model::{Access, Cause, Kind, Race, covers};
+
+fn noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Read => "read",
+        Kind::Write => "write",
+        Kind::Load => "load",
+        Kind::Store => "store",
+        Kind::Update => "update",
+    }
+}
+
+impl Engine {
+    /// One line for each thing that would order the current agent's `later` access, if the run keeps
+    /// a journal.
+    pub(crate) fn what_is_missing(
+        &self,
+        race: &Race,
+        later: &Access,
+    ) -> impl Iterator<Item = String> {
+        let earlier = &race.earlier;
+        let lines = self.journal.as_ref().map(|journal| {
+            let view = &self.agents[self.current].view;
+            let search = Search { journal, roster: &self.roster, earlier, view };
+            match race.cause {
+                Cause::ScopeTooNarrow => self.narrow_atomics(earlier, later),
+                Cause::UpdatesAcrossBus => vec![
+                    "a word for each side: across the bus, only loads and stores are atomic"
+                        .to_owned(),
+                ],
+                Cause::Unordered => match search.nearest(|it| self.is_meant(it, earlier, later)) {
+                    Some(handover) => self.gaps_in(&handover, earlier, later),
+                    None => vec![self.any_ordering(earlier, later)],
+                },
+                Cause::NoBarrier(_) => Vec::new(),
+            }
+        });
+        lines.into_iter().flatten()
+    }
+
+    fn are_in_one_block(&self, one: &Access, other: &Access) -> bool {
+        let home = self.roster.home(one.agent);
+        home != Home::Host && home == self.roster.home(other.agent)
+    }
+
+    /// Threads of one block mostly meet at barriers, and may share a counter by the way.
+    fn is_meant(
+        &self,
+        Handover { signal, look, .. }: &Handover,
+        earlier: &Access,
+        later: &Access,
+    ) -> bool {
+        let is_guarded = signal.guard.is_some() || look.guard.is_some();
+        !self.are_in_one_block(earlier, later)
+            || match (signal.link, look.link) {
+                (Link::Ordered, Link::Ordered) => is_guarded || look.access.kind == Kind::Load,
+                (Link::Early, Link::Ordered) => signal.guard.is_some() && look.guard.is_some(),
+                _ => false,
+            }
+    }
+
+    /// `what` is made `by` one whose scope leaves out `other`, who has this `role`.
+    fn too_narrow(&self, what: &str, by: &Access, role: &str, other: AgentId) -> String {
+        let scope = if by.scope == Scope::Block { "block" } else { "device" };
+        let (needed, is) = match self.roster.home(other) {
+            Home::Host => ("system", "the host"),
+            Home::Block(_) => ("device", "in another block"),
+        };
+        let site = self.roster.sites.describe(by.site);
+        format!("{needed} scope: the {what} is {scope}-scoped, and the {role} is {is} ({site})")
+    }
+
+    fn narrow_atomics(&self, earlier: &Access, later: &Access) -> Vec<String> {
+        let line = |(own, other): (&Access, &Access)| {
+            let role = if other.kind.modifies() { "writer" } else { "reader" };
+            let homes = [own, other].map(|it| self.roster.home(it.agent));
+            (!covers(own.scope, homes[0], homes[1]))
+                .then(|| self.too_narrow(noun(own.kind), own, role, other.agent))
+        };
+        [(earlier, later), (later, earlier)].into_iter().filter_map(line).collect()
+    }
+
+    fn barrier_for(&self, one: &Access, other: &Access) -> &'static str {
+        // A launch's identities start at a multiple of 32.
+        if one.agent / 32 == other.agent / 32 {
+            "__syncwarp() or __syncthreads()"
+        } else {
+            "__syncthreads()"
+        }
+    }
+
+    fn gaps_in(&self, handover: &Handover, earlier: &Access, later: &Access) -> Vec<String> {
+        let Handover { place: (region, at), signal, look } = handover;
+        let word = self.name(*region, *at);
+        let site = |half: &Half| self.roster.sites.describe(half.access.site);
+        let party = |half: &Half| self.roster.party(half.access.agent);
+        let (first, second) = (noun(earlier.kind), noun(later.kind));
+        let (sends, sees) = (noun(signal.access.kind), noun(look.access.kind));
+        let narrow = |half: &Half, other: &Half, role| {
+            let guard = half.guard.filter(|_| !half.reaches(other, &self.roster))?;
+            let what = if guard.is_fence { "fence" } else { noun(guard.by.kind) };
+            Some(self.too_narrow(what, &guard.by, role, other.access.agent))
+        };
+        let lines = [
+            (signal.link == Link::Early).then(|| format!(
+                "a signal after the {first}: the {sends} of {word}, which the other side saw, comes before it ({})",
+                site(signal)
+            )),
+            (signal.link == Link::Sibling).then(|| format!(
+                "a barrier after the {first}: nothing orders it before the {sends} of {word} by {}, which signals it ({})",
+                party(signal), site(signal)
+            )),
+            signal.guard.is_none().then(|| format!(
+                "a release: the {sends} of {word} is relaxed, and its thread has no fence between the {first} and it ({})",
+                site(signal)
+            )),
+            narrow(signal, look, "reader"),
+            look.guard.is_none().then(|| format!(
+                "an acquire: the {sees} of {word} is relaxed, and its thread has no fence between it and the {second} ({})",
+                site(look)
+            )),
+            narrow(look, signal, "writer"),
+            (look.link == Link::Sibling).then(|| format!(
+                "a barrier before the {second}: nothing orders it after the {sees} of {word} by {}, which saw the signal ({})",
+                party(look), site(look)
+            )),
+        ];
+        lines.into_iter().flatten().collect()
+    }
+
+    /// No signal passes from the one to the other.
+    fn any_ordering(&self, earlier: &Access, later: &Access) -> String {
+        let homes = [earlier, later].map(|it| self.roster.home(it.agent));
+        let ordering = if self.are_in_one_block(earlier, later) {
+            format!("a barrier between the two, such as {}", self.barrier_for(earlier, later))
+        } else if homes.contains(&Home::Host)
+            || !self.roster.are_of_one_launch(earlier.agent, later.agent)
+        {
+            "a wait for the one to end, or a flag that it releases and the other acquires"
+                .to_owned()
+        } else {
+            "a flag that one block releases and the other acquires, or a barrier of the grid"
+                .to_owned()
+        };
+        let ordinary = match (earlier.kind.is_atomic(), later.kind.is_atomic()) {
+            (false, false) => "both".to_owned(),
+            (true, _) => format!("the {}", noun(later.kind)),
+            (false, true) => format!("the {}", noun(earlier.kind)),
+        };
+        format!("{ordering}. If they are meant to overlap, make {ordinary} atomic")
+    }
+}
