@@ -26,6 +26,8 @@ enum Task {
     Conformance,
     /// Runs `warpcall run`, with all of its options.
     Run,
+    /// Runs `warpcall explore`, with all of its options.
+    Explore,
     /// Runs `warpcall replay`, with all of its options.
     Replay,
     /// Runs `warpcall storage`, with all of its options.
@@ -103,7 +105,9 @@ fn run_package(package: &str, arguments: impl Iterator<Item = OsString>) -> Exit
 fn hand_over(task: &str) -> Option<ExitCode> {
     let from_the_task = env::args_os().skip(1);
     Some(match task {
-        "conformance" | "run" | "replay" | "storage" | "libraries" => warpcall(from_the_task),
+        "conformance" | "run" | "explore" | "replay" | "storage" | "libraries" => {
+            warpcall(from_the_task)
+        }
         "loom" | "shuttle" => run_package("warpcall-models", from_the_task),
         "mutants" => run_package("warpcall-mutants", from_the_task.skip(1)),
         _ => return None,
@@ -125,6 +129,7 @@ fn main() -> ExitCode {
         Ok(
             Task::Conformance
             | Task::Run
+            | Task::Explore
             | Task::Replay
             | Task::Storage
             | Task::Libraries

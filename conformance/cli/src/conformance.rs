@@ -1,18 +1,18 @@
 //! `warpcall conformance`.
 
+use std::env;
 use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::PathBuf;
 
 use anyhow::{anyhow, bail, ensure};
 use warpcall_suite::{
-    Case, Client, Device, Expectations, Faults, Goldens, Report, RunError, Runner, StorageLibrary,
-    Suite, select,
+    Case, Client, Device, Expectations, Faults, Goldens, RunError, Runner, StorageLibrary, Suite,
+    select,
 };
 
 use crate::console::Console;
-use crate::{Outcome, Shrinking};
+use crate::{Outcome, Shrinking, report_file};
 
 pub(crate) const AFTER_HELP: &str = "\
 Examples:
@@ -186,7 +186,7 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
         return Ok(Outcome::Passed);
     }
     let (runner, json) = (arguments.runner(suite, program)?, arguments.json.as_deref());
-    json.map_or(Ok(()), |path| check_writable(path).map_err(|error| cannot_write(path, &error)))?;
+    json.map(report_file::check).transpose()?;
 
     let console = Console::new(&cases, program);
     let outcome = runner.run_with_progress(&cases, |progress| console.show(progress));
@@ -195,27 +195,6 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
         RunError::Gpu(_) => anyhow!("{error}. Leave out --device to run in the simulator."),
         _ => anyhow!("{error}."),
     })?;
-    json.map_or(Ok(()), |path| {
-        write_json(path, &report).map_err(|error| cannot_write(path, &error))
-    })?;
+    json.map(|path| report_file::write(path, &report)).transpose()?;
     Ok(if report.passed() { Outcome::Passed } else { Outcome::Finding })
-}
-
-fn cannot_write(path: &Path, error: &io::Error) -> anyhow::Error {
-    anyhow!("cannot write the report to {path:?}: {error}.")
-}
-
-/// Fails before a long run instead of after it, and leaves an earlier report as it is.
-fn check_writable(path: &Path) -> io::Result<()> {
-    match fs::metadata(path) {
-        // Opening and closing a pipe would end its reader's input.
-        Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
-        Ok(_) => fs::OpenOptions::new().append(true).open(path).map(drop),
-        Err(_) if path.is_symlink() => Ok(()),
-        Err(_) => fs::File::create_new(path).and_then(|_| fs::remove_file(path)),
-    }
-}
-
-fn write_json(path: &Path, report: &Report) -> io::Result<()> {
-    fs::write(path, serde_json::to_string_pretty(report)? + "\n")
 }

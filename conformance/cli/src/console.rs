@@ -1,8 +1,9 @@
 //! What a run prints: a line for each case, then each failure, then the counts.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -57,13 +58,23 @@ pub(crate) fn shell_word(word: &OsStr) -> String {
     }
 }
 
+pub(crate) fn shell_command(program: &str, words: &[OsString]) -> String {
+    words.iter().fold(program.to_owned(), |command, word| format!("{command} {}", shell_word(word)))
+}
+
+pub(crate) fn replay_command(program: &str, file: &Path) -> String {
+    // Or it would be taken for an option.
+    let prefix = if file.as_os_str().as_encoded_bytes().starts_with(b"-") { "./" } else { "" };
+    format!(
+        "{program} replay {}",
+        shell_word(&OsString::from_iter([prefix.as_ref(), file.as_os_str()]))
+    )
+}
+
 /// A failure's story, and last the command that runs it again.
 pub(crate) fn told(failure: &Counterexample, program: &str) -> String {
-    let command = failure.file.as_ref().map(|file| {
-        // Or it would be taken for an option.
-        let prefix = if file.as_os_str().as_encoded_bytes().starts_with(b"-") { "./" } else { "" };
-        format!("\n  replay: {program} replay {}", quoted(&format!("{prefix}{}", file.display())))
-    });
+    let command =
+        failure.file.as_ref().map(|file| format!("\n  replay: {}", replay_command(program, file)));
     failure.report() + &command.unwrap_or_default()
 }
 

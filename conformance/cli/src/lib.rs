@@ -11,9 +11,12 @@
 mod bless;
 mod conformance;
 mod console;
+mod explore;
 mod fuzz;
+mod launch_options;
 mod libraries;
 mod replay;
+mod report_file;
 mod run;
 mod storage;
 
@@ -28,8 +31,8 @@ use clap::error::ErrorKind;
 use warpcall_suite::{Replay, Suite};
 /// So that one dependency is enough.
 pub use {
-    warpcall_server as server, warpcall_suite as suite, warpcall_wire as wire,
-    warpcall_world as world,
+    warpcall_launch as launch, warpcall_server as server, warpcall_suite as suite,
+    warpcall_wire as wire, warpcall_world as world,
 };
 
 /// A deterministic simulator and conformance suite for GPU-to-host I/O.
@@ -40,8 +43,9 @@ enum Command {
     #[command(after_help = conformance::AFTER_HELP)]
     Conformance(conformance::Arguments),
     /// Launches a kernel from a .ptx or .cu file, in the simulator or on a GPU.
-    #[command(after_help = run::AFTER_HELP)]
     Run(run::Arguments),
+    /// Looks for races, hangs and faults in a kernel and its host thread, under many seeds.
+    Explore(explore::Arguments),
     /// Sends the server requests that are generated from its opcodes' declarations.
     #[command(after_help = fuzz::AFTER_HELP)]
     Fuzz(fuzz::Arguments),
@@ -101,6 +105,7 @@ pub fn run_suite(
     let words: Vec<_> = arguments.into_iter().collect();
     let outcome = match Command::try_parse_from([&program.into()].into_iter().chain(&words)) {
         Ok(Command::Run(arguments)) => return run::run(&arguments, &words, program),
+        Ok(Command::Explore(arguments)) => explore::run(&arguments, &words, program),
         Ok(Command::Conformance(arguments)) => conformance::run(&arguments, suite, program),
         Ok(Command::Fuzz(arguments)) => fuzz::run(&arguments, suite, program),
         Ok(Command::Replay(arguments)) => replay::run(&arguments, suite),
@@ -112,6 +117,11 @@ pub fn run_suite(
     match outcome {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,
         Ok(Outcome::Finding) => ExitCode::FAILURE,
+        // These have lists of kernels and parameters, and a compiler's output.
+        Err(error) if error.is::<warpcall_launch::Error>() => {
+            _ = writeln!(io::stderr(), "error: {}", console::inert(error.to_string().trim_end()));
+            ExitCode::from(2)
+        }
         Err(error) => report_error(&error.to_string()),
     }
 }

@@ -5,21 +5,26 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use warpcall_suite::{Replay, ReplayError, Replayed, Suite};
 
-use crate::Outcome;
 use crate::console::print;
+use crate::{Outcome, explore};
 
 pub(crate) const AFTER_HELP: &str = "\
 The exit code is 1 if the run fails, and 0 only if it takes the recorded steps and passes.
 It is 2 for a file that cannot be used, or whose schedule no longer fits the code.";
 
+pub(crate) const REPRODUCED: &str =
+    "reproduced: the run took the recorded steps to the same finding";
+pub(crate) const FIXED: &str =
+    "passed: the run took the recorded steps, and nothing went wrong this time";
+pub(crate) const STALE: &str = "the recorded schedule no longer fits the code";
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A file that `conformance` or `fuzz` saved
+    /// A file that `conformance`, `fuzz` or `explore` saved
     file: PathBuf,
 }
 
 pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcome> {
-    const STALE: &str = "the recorded schedule no longer fits the code";
     let file = &arguments.file;
     let refuse = |error| match error {
         ReplayError::Unfit { .. } => {
@@ -29,11 +34,12 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcom
         }
         _ => anyhow!("cannot replay {file:?}: {error}."),
     };
-    let replay = Replay::load(file).map_err(refuse)?;
+    let replay = match Replay::load(file) {
+        Err(ReplayError::Foreign) if let Some(outcome) = explore::replay(file) => return outcome,
+        loaded => loaded.map_err(refuse)?,
+    };
     let (failure, verdict) = match suite.replay(&replay).map_err(refuse)? {
-        Replayed::Reproduced(failure) => {
-            (failure, "reproduced: the run took the recorded steps to the same finding".to_owned())
-        }
+        Replayed::Reproduced(failure) => (failure, REPRODUCED.to_owned()),
         Replayed::Changed(failure) => (
             failure,
             format!(
@@ -42,7 +48,7 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcom
             ),
         ),
         Replayed::Fixed => {
-            print("passed: the run took the recorded steps, and nothing went wrong this time");
+            print(FIXED);
             return Ok(Outcome::Passed);
         }
         Replayed::Stale { failure: Some(failure), .. } => {

@@ -5,26 +5,53 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use warpcall_sim::Placement;
+
 use crate::signature::Client;
 
 pub(crate) const BUFFER_BYTES_MAX: usize = 1 << 30;
+pub(crate) const ADDRESS_BYTES: usize = 8;
+/// Enough for a buffer that holds a struct of buffers that hold values.
+const DEPTH_MAX: usize = 4;
 
 const KINDS: &str = "u8 to u64, i8 to i64, f32, f64, bytes:HEX, buf:BYTES, pinned:BYTES, in:FILE, \
-                     out:FILE:BYTES, str:TEXT, ring and ports";
+                     out:FILE:BYTES, str:TEXT, struct:FIELD,FIELD, @NAME, ring and ports";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Argument {
     Integer(Vec<u8>),
     Float(Vec<u8>),
     Bytes(Vec<u8>),
-    Zeroed(usize),
-    Pinned(usize),
-    Input(PathBuf),
-    Output(PathBuf, usize),
-    Text(Vec<u8>),
+    /// The address of new memory.
+    Buffer(Placement, Content),
+    /// An address within a named buffer.
+    Named(String, usize),
+    Struct(Vec<Argument>),
     /// C's `argv`.
     Texts(Vec<Vec<u8>>),
     Client(Client),
+}
+
+/// What a buffer starts out with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Content {
+    Zeroed(usize),
+    Input(PathBuf),
+    Output(PathBuf, usize),
+    Text(Vec<u8>),
+    Value(Box<Argument>),
+}
+
+/// Where C puts fields of these sizes and alignments, and the size and the alignment of the whole.
+pub(crate) fn lay_out(
+    fields: impl Iterator<Item = (usize, usize)>,
+) -> (Vec<usize>, (usize, usize)) {
+    let (mut offsets, mut end, mut strictest) = (Vec::new(), 0_usize, 1);
+    for (bytes, alignment) in fields {
+        offsets.push(end.next_multiple_of(alignment));
+        (end, strictest) = (end.next_multiple_of(alignment) + bytes, alignment.max(strictest));
+    }
+    (offsets, (end.next_multiple_of(strictest), strictest))
 }
 
 fn whole_number(text: &str) -> Result<i128, String> {
@@ -72,15 +99,71 @@ fn path(bytes: &[u8]) -> Result<PathBuf, String> {
     }
 }
 
-fn output(rest: &[u8]) -> Result<Argument, String> {
+fn output(rest: &[u8]) -> Result<Content, String> {
     let colon = rest.iter().rposition(|&byte| byte == b':').ok_or("it should be out:FILE:BYTES")?;
     let bytes = size(String::from_utf8_lossy(&rest[colon + 1..]).trim())?;
-    Ok(Argument::Output(path(&rest[..colon])?, bytes))
+    Ok(Content::Output(path(&rest[..colon])?, bytes))
+}
+
+pub(crate) fn buffer_name(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    if name.is_empty() || !name.chars().all(|it| it.is_alphanumeric() || it == '_') {
+        return Err(format!("{name:?} is not a name of letters, digits and underscores"));
+    }
+    Ok(name.to_owned())
+}
+
+fn named(text: &str) -> Result<Argument, String> {
+    let (name, offset) = text.split_once('+').unwrap_or((text, "0"));
+    Ok(Argument::Named(buffer_name(name)?, size(offset.trim())?))
+}
+
+/// What follows `buf:` or `pinned:`.
+fn content(spec: &[u8], depth: usize) -> Result<Content, String> {
+    if !spec.contains(&b':') && !spec.contains(&b'@') {
+        return size(String::from_utf8_lossy(spec).trim()).map(Content::Zeroed);
+    }
+    Ok(match Argument::parse_at(spec, depth + 1)? {
+        Argument::Buffer(_, it @ (Content::Input(_) | Content::Output(..) | Content::Text(_))) => {
+            it
+        }
+        value => Content::Value(value.into()),
+    })
+}
+
+fn fields(specs: &[u8], depth: usize) -> Result<Argument, String> {
+    let field = |(index, spec)| {
+        Argument::parse_at(spec, depth + 1).map_err(|cause| format!("field {index}: {cause}"))
+    };
+    let specs = specs.split(|&byte| byte == b',').enumerate();
+    specs.map(field).collect::<Result<_, _>>().map(Argument::Struct)
 }
 
 impl Argument {
     pub(crate) fn parse(spec: &OsStr) -> Result<Self, String> {
-        let mut parts = spec.as_bytes().splitn(2, |&byte| byte == b':');
+        Self::parse_at(spec.as_bytes(), 1)
+    }
+
+    /// Its size, and its alignment in a struct.
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        match self {
+            Self::Integer(bytes) | Self::Float(bytes) => (bytes.len(), bytes.len()),
+            Self::Bytes(bytes) => (bytes.len(), 1),
+            Self::Buffer(..) | Self::Named(..) | Self::Texts(_) => (ADDRESS_BYTES, ADDRESS_BYTES),
+            Self::Struct(fields) => lay_out(fields.iter().map(Self::shape)).1,
+            Self::Client(client) => (client.description().bytes, client.description().alignment),
+        }
+    }
+
+    fn parse_at(spec: &[u8], depth: usize) -> Result<Self, String> {
+        if depth > DEPTH_MAX {
+            return Err(format!("values nest {DEPTH_MAX} deep at most"));
+        }
+        if let Some(rest) = String::from_utf8_lossy(spec).trim().strip_prefix('@') {
+            return named(rest);
+        }
+        let on_device = |content| Self::Buffer(Placement::Device, content);
+        let mut parts = spec.splitn(2, |&byte| byte == b':');
         let kind = String::from_utf8_lossy(parts.next().unwrap_or_default()).to_lowercase();
         let rest = parts.next();
         let text = String::from_utf8_lossy(rest.unwrap_or_default());
@@ -101,11 +184,12 @@ impl Argument {
             ("bytes", Some(_)) => hex::decode(text)
                 .map(Self::Bytes)
                 .map_err(|_| "it needs two hexadecimal digits for each byte".to_owned()),
-            ("buf", Some(_)) => size(text).map(Self::Zeroed),
-            ("pinned", Some(_)) => size(text).map(Self::Pinned),
-            ("in", Some(rest)) => path(rest).map(Self::Input),
-            ("out", Some(rest)) => output(rest),
-            ("str", Some(rest)) => Ok(Self::Text(rest.to_vec())),
+            ("buf", Some(rest)) => content(rest, depth).map(on_device),
+            ("pinned", Some(rest)) => Ok(Self::Buffer(Placement::Pinned, content(rest, depth)?)),
+            ("in", Some(rest)) => path(rest).map(Content::Input).map(on_device),
+            ("out", Some(rest)) => output(rest).map(on_device),
+            ("str", Some(rest)) => Ok(on_device(Content::Text(rest.to_vec()))),
+            ("struct", Some(rest)) => fields(rest, depth),
             _ => Err(format!("it should be KIND:VALUE, and the kinds are {KINDS}")),
         }
     }
@@ -142,9 +226,22 @@ mod tests {
 
     #[test]
     fn paths_and_texts_keep_every_byte() {
-        assert_eq!(parse("out:a:B :0x10"), Ok(Argument::Output("a:B ".into(), 16)));
-        assert_eq!(parse("str: A:b"), Ok(Argument::Text(b" A:b".into())));
+        let on_device = |content| Ok(Argument::Buffer(Placement::Device, content));
+        assert_eq!(parse("out:a:B :0x10"), on_device(Content::Output("a:B ".into(), 16)));
+        assert_eq!(parse("str: A:b"), on_device(Content::Text(b" A:b".into())));
         let latin = OsStr::from_bytes(b"str:\xE9");
-        assert_eq!(Argument::parse(latin), Ok(Argument::Text(vec![0xE9])));
+        assert_eq!(Argument::parse(latin), on_device(Content::Text(vec![0xE9])));
+    }
+
+    #[test]
+    fn a_struct_is_laid_out_as_in_c() {
+        let Ok(Argument::Struct(fields)) = parse("Struct: u8:1, @a + 4 ,u16:2,bytes:010203,f32:1")
+        else {
+            panic!("it is a struct");
+        };
+        assert_eq!(fields[1], Argument::Named("a".to_owned(), 4));
+        assert_eq!(lay_out(fields.iter().map(Argument::shape)), (vec![0, 8, 16, 18, 24], (32, 8)));
+        assert!(parse("struct:u8:1,").unwrap_err().starts_with("field 1: it should be KIND"));
+        assert!(parse(&"buf:".repeat(50_000)).unwrap_err().contains("nest 4 deep"));
     }
 }

@@ -1,14 +1,14 @@
 //! Matching what the user gave to a kernel's parameters.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::argument::Argument;
-use crate::signature::{Signature, Slot};
+use warpcall_sim::Placement;
 
-const ADDRESS_BYTES: usize = 8;
+use crate::argument::{Argument, Content, buffer_name};
+use crate::signature::{Signature, Slot};
 
 /// An argument, and what messages call it.
 pub(crate) struct Given {
@@ -21,6 +21,25 @@ fn parse(spec: &OsString) -> Result<Given, String> {
     match Argument::parse(spec) {
         Ok(argument) => Ok(Given { label, argument }),
         Err(cause) => Err(format!("{label}: {cause}")),
+    }
+}
+
+/// One `--buffer`.
+pub(crate) struct NamedBuffer {
+    pub(crate) name: String,
+    pub(crate) placement: Placement,
+    pub(crate) content: Content,
+}
+
+impl NamedBuffer {
+    pub(crate) fn parse(spec: &OsStr) -> Result<Self, String> {
+        let mut parts = spec.as_bytes().splitn(2, |&byte| byte == b'=');
+        let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
+        let rest = parts.next().ok_or("it should be NAME=SPEC, as in flags=pinned:64")?;
+        match (buffer_name(&name)?, Argument::parse(OsStr::from_bytes(rest))?) {
+            (name, Argument::Buffer(placement, content)) => Ok(Self { name, placement, content }),
+            _ => Err("a buffer starts with buf:, pinned:, in:, out: or str:".to_owned()),
+        }
     }
 }
 
@@ -42,13 +61,19 @@ fn lacks_only_a_command_line(signature: &Signature, given: &VecDeque<Given>) -> 
 
 fn check_fit(argument: &Argument, slot: &Slot) -> Result<(), String> {
     let parameter = &slot.parameter;
-    let (bytes, what) = match argument {
-        Argument::Integer(bytes) => (bytes.len(), "an integer"),
-        Argument::Float(bytes) => (bytes.len(), "a float"),
-        Argument::Bytes(bytes) => (bytes.len(), "a value"),
-        Argument::Client(client) => (client.description().bytes, "a client"),
-        _ => (ADDRESS_BYTES, "an address"),
+    let (mut bytes, _) = argument.shape();
+    let what = match argument {
+        Argument::Integer(_) => "an integer",
+        Argument::Float(_) => "a float",
+        Argument::Bytes(_) => "a value",
+        Argument::Client(_) => "a client",
+        Argument::Struct(_) => "a struct",
+        _ => "an address",
     };
+    if matches!(argument, Argument::Struct(_)) {
+        // `alignas` pads it further.
+        bytes = bytes.next_multiple_of(parameter.alignment);
+    }
     // `b` stands for bits of any type, which is all that some compilers say.
     let takes_float = match (slot.source_type.as_deref(), parameter.element.chars().next()) {
         (Some("float" | "double"), _) | (_, Some('f')) => Some(true),
@@ -56,7 +81,7 @@ fn check_fit(argument: &Argument, slot: &Slot) -> Result<(), String> {
         _ => None,
     };
     let is_of_its_kind = match (argument, slot.client) {
-        (Argument::Bytes(_), _) => true,
+        (Argument::Bytes(_) | Argument::Struct(_), _) => true,
         (Argument::Client(given), Some(expected)) => *given == expected,
         _ => takes_float.is_none_or(|it| it == matches!(argument, Argument::Float(_))),
     };

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use warpcall_sim::{Finding, FindingKind};
+
 use crate::Outputs;
 
 /// How long a kernel has to end after EXIT or ABORT, by its device's clock. Only threads that call
@@ -34,12 +36,25 @@ pub enum Ending {
 }
 
 /// The kinds of finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Kind {
     Race,
     Hang,
     Fault,
+}
+
+impl Kind {
+    /// That of what the simulator found, unless it is a refusal.
+    pub(crate) fn of(finding: &Finding) -> Result<Self, Error> {
+        match finding.kind {
+            FindingKind::Refusal => Err(Error(finding.message.clone())),
+            FindingKind::Race => Ok(Self::Race),
+            FindingKind::Hang => Ok(Self::Hang),
+            _ => Ok(Self::Fault),
+        }
+    }
 }
 
 impl fmt::Display for Kind {

@@ -8,10 +8,11 @@ use std::time::Duration;
 use warpcall_cuda::cudarc::driver::sys::{CUlimit, CUresult};
 use warpcall_cuda::cudarc::driver::{CudaSlice, DevicePtr, DriverError, LaunchConfig};
 use warpcall_cuda::{Gpu, GpuError, GpuKernel, GpuServer, Pinned, flush_printf};
+use warpcall_ptx::Launch;
 use warpcall_sim::Placement;
 
 use crate::ending::EXIT_PATIENCE;
-use crate::plan::{Allocator, Buffer, Placed};
+use crate::value::{Allocator, Buffer, Placed};
 use crate::{Ending, Error, Kind, Plan};
 
 /// The driver drops the oldest output of a launch that prints more than this.
@@ -36,16 +37,16 @@ pub(crate) enum Allocation {
 impl Allocator for Gpu {
     type Allocation = Allocation;
 
-    fn allocate(&mut self, buffer: &Buffer) -> Result<(u64, Allocation), Error> {
+    fn allocate(&mut self, buffer: &Buffer, start: &[u8]) -> Result<(u64, Allocation), Error> {
         if buffer.placement == Placement::Pinned {
             let pinned = self.pinned(buffer.size).map_err(failed)?;
-            pinned.memory().write(0, &buffer.start);
+            pinned.memory().write(0, start);
             return Ok((pinned.device_address(), Allocation::Pinned(pinned)));
         }
         let stream = self.stream();
         // An empty buffer has an address too.
         let mut slice = stream.alloc_zeros(buffer.size.max(1)).map_err(failed)?;
-        stream.memcpy_htod(&buffer.start, &mut slice).map_err(failed)?;
+        stream.memcpy_htod(start, &mut slice).map_err(failed)?;
         let address = slice.device_ptr(stream).0;
         Ok((address, Allocation::Device(slice)))
     }
@@ -75,13 +76,14 @@ struct Job {
     kernel: GpuKernel,
     is_cooperative: bool,
     placed: Placed<Gpu>,
+    launch: Launch,
     server: Option<Arc<GpuServer>>,
 }
 
 impl Job {
     #[allow(unsafe_code)]
     fn launch(&self) -> Result<(), DriverError> {
-        let launch = &self.placed.launch;
+        let launch = &self.launch;
         let shape = LaunchConfig {
             grid_dim: launch.grid.into(),
             block_dim: launch.block.into(),
@@ -140,6 +142,9 @@ impl Hardware {
 
     /// Runs `plan`. Nothing but the end of the process stops a kernel that hangs or is abandoned.
     pub fn run(self, plan: &Plan) -> Result<Ending, Error> {
+        if !plan.hosts.is_empty() {
+            return Err(Error("only the simulator can run a kernel as a CPU thread".to_owned()));
+        }
         let (sender, news) = mpsc::channel();
         let job = self.prepare(plan, sender.clone())?;
         let server = job.server.clone();
@@ -179,9 +184,9 @@ impl Hardware {
             None
         };
         let clients = server.as_ref().map(|server| (*server.ring(), *server.ports()));
-        let placed = plan.place(gpu.clone(), clients.unwrap_or_default())?;
+        let (placed, launch) = plan.place(gpu.clone(), clients.unwrap_or_default())?;
         let is_cooperative = plan.entry.is_cooperative;
-        Ok(Job { gpu: gpu.clone(), kernel, is_cooperative, placed, server })
+        Ok(Job { gpu: gpu.clone(), kernel, is_cooperative, placed, launch, server })
     }
 
     fn await_end(

@@ -48,4 +48,10 @@ impl Image {
         };
         Ok(Self { path: path.to_owned(), ptx: ptx.into(), module })
     }
+
+    /// Reads PTX that is at hand, as from `include_str!`. Reports call it `name`.
+    pub fn from_ptx(name: &str, ptx: &str) -> Result<Self, Error> {
+        let module = Module::parse(name, ptx).map_err(Error::new)?;
+        Ok(Self { path: name.into(), ptx: ptx.into(), module })
+    }
 }

@@ -21,7 +21,9 @@
 mod argument;
 mod binding;
 mod compile;
+mod driver;
 mod ending;
+mod explore;
 mod hardware;
 mod image;
 mod input;
@@ -29,9 +31,15 @@ mod output;
 mod plan;
 mod signature;
 mod simulated;
+mod value;
 
 pub use compile::Compiler;
+pub use driver::{
+    Atomic, Buffer, Dimensions, Gpu, HostThread, Integer, Kernel, Marker, Module, Parameter,
+    Scalar, Stream, Struct,
+};
 pub use ending::{Ending, Error, Kind};
+pub use explore::{Discovery, Exploration, Explorer, Recording, Replayed, Shrunk};
 pub use hardware::Hardware;
 pub use image::Image;
 pub use output::Outputs;

@@ -98,9 +98,21 @@ fn list(entries: &[&Entry]) -> String {
     entries.iter().map(line).collect()
 }
 
-fn select<'a>(image: &'a Image, wanted: Option<&str>) -> Result<&'a Entry, Error> {
-    let (entries, file) = (Vec::from_iter(image.module.entries()), image.path.display());
+fn select<'a>(
+    image: &'a Image,
+    wanted: Option<&str>,
+    hosts: &[Signature],
+) -> Result<&'a Entry, Error> {
+    let (mut entries, file) = (Vec::from_iter(image.module.entries()), image.path.display());
+    if wanted.is_none() {
+        entries.retain(|entry| hosts.iter().all(|host| host.entry.name != entry.name));
+    }
     let wanted = match (&entries[..], wanted) {
+        ([], _) if !hosts.is_empty() => {
+            return Err(Error(format!(
+                "{file} has no kernel besides the host's. Name one with --kernel."
+            )));
+        }
         ([], _) => return Err(Error(format!("{file} has no kernel"))),
         ([only], None) => return Ok(only),
         (_, None) => {
@@ -123,9 +135,9 @@ fn select<'a>(image: &'a Image, wanted: Option<&str>) -> Result<&'a Entry, Error
 }
 
 impl Signature {
-    /// That of the kernel which is called `wanted`, or of the only one.
-    pub(crate) fn find(image: &Image, wanted: Option<&str>) -> Result<Self, Error> {
-        let entry = select(image, wanted)?.clone();
+    /// That of the kernel which is called `wanted`, or of the only one besides the `hosts`.
+    pub(crate) fn find(image: &Image, wanted: Option<&str>, hosts: &[Self]) -> Result<Self, Error> {
+        let entry = select(image, wanted, hosts)?.clone();
         let (name, parameters) = demangle(&entry.name);
         let inside = parameters.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         let types = inside.map(|inside| split_outside_brackets(inside, ','));
@@ -145,6 +157,17 @@ impl Signature {
         };
         let slots = entry.parameters.iter().enumerate().map(slot).collect();
         Ok(Self { entry, name, slots })
+    }
+
+    /// A host kernel may leave out the `kernel`'s last parameters.
+    pub(crate) fn check_takes_the_same_as(&self, kernel: &Self) -> Result<(), Error> {
+        let sizes = |it: &Self| Vec::from_iter(it.slots.iter().map(|slot| slot.parameter.bytes));
+        if sizes(kernel).starts_with(&sizes(self)) {
+            return Ok(());
+        }
+        Err(self.refuse(
+            kernel.refuse("a host kernel gets the kernel's arguments, and they do not fit it"),
+        ))
     }
 
     /// `problem`, and then the parameters.

@@ -26,8 +26,55 @@ pub enum ExpectationsError {
     Incomplete { line: usize },
     #[error("line {line}: the reason starts with another query. Give each a line of its own.")]
     TwoQueries { line: usize },
+    #[error(
+        "line {line}: a finding's name is race, hang or fault and then its lines, as in race/a.cu@3/a.cu@9."
+    )]
+    NoFinding { line: usize },
     #[error("line {line}: {source}")]
     Query { line: usize, source: QueryError },
+}
+
+pub(crate) struct Entry {
+    pub(crate) line: usize,
+    pub(crate) query: String,
+    pub(crate) reason: String,
+}
+
+pub(crate) fn read(path: &Path) -> Result<String, ExpectationsError> {
+    text_file::read(path, FILE_BYTES_MAX)?.ok_or(ExpectationsError::TooLong)
+}
+
+fn is_divider(letter: char) -> bool {
+    letter.is_whitespace() || matches!(letter, ':' | '#')
+}
+
+pub(crate) fn entries(text: &str) -> Result<Vec<Entry>, ExpectationsError> {
+    let text = text.replace("\r\n", "\n");
+    let lines = (1..).zip(text.split(['\n', '\r']).map(str::trim));
+    let lines: Vec<_> =
+        lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#')).collect();
+    if lines.len() > ENTRIES_MAX {
+        return Err(ExpectationsError::TooLong);
+    }
+    let mut entries = Vec::new();
+    for (line, entry) in lines {
+        let (query, rest) = entry.split_once(is_divider).unwrap_or((entry, ""));
+        let reason = rest.trim_start_matches(is_divider);
+        if query.eq_ignore_ascii_case("format") {
+            if reason.split(is_divider).next().and_then(|it| it.parse().ok()) != Some(FORMAT) {
+                return Err(ExpectationsError::Format {
+                    line,
+                    found: reason.chars().take(20).collect(),
+                });
+            }
+        } else if query.is_empty() || reason.is_empty() {
+            return Err(ExpectationsError::Incomplete { line });
+        } else {
+            let reason = reason.replace('\t', " ").replace(char::is_control, "\u{FFFD}");
+            entries.push(Entry { line, query: query.to_owned(), reason });
+        }
+    }
+    Ok(entries)
 }
 
 /// The cases that are expected to fail, and why.
@@ -37,46 +84,22 @@ pub struct Expectations(BTreeMap<String, String>);
 impl Expectations {
     /// Reads a file, whose every query must match one of `cases`.
     pub fn load(path: impl AsRef<Path>, cases: &[Case]) -> Result<Self, ExpectationsError> {
-        let text = text_file::read(path.as_ref(), FILE_BYTES_MAX)?;
-        Self::parse(&text.ok_or(ExpectationsError::TooLong)?, cases)
+        Self::parse(&read(path.as_ref())?, cases)
     }
 
     /// The same from its text. Where several entries match a case, the first gives the reason.
     pub fn parse(text: &str, cases: &[Case]) -> Result<Self, ExpectationsError> {
         let names: Vec<_> = cases.iter().map(|case| case.name().to_lowercase()).collect();
-        let text = text.replace("\r\n", "\n");
-        let lines = (1..).zip(text.split(['\n', '\r']).map(str::trim));
-        let entries: Vec<_> =
-            lines.filter(|(_, text)| !text.is_empty() && !text.starts_with('#')).collect();
-        if entries.len() > ENTRIES_MAX {
-            return Err(ExpectationsError::TooLong);
-        }
         let mut reasons = BTreeMap::new();
-        for (line, entry) in entries {
-            let is_divider = |letter: char| letter.is_whitespace() || matches!(letter, ':' | '#');
-            let (query, rest) = entry.split_once(is_divider).unwrap_or((entry, ""));
-            let reason = rest.trim_start_matches(is_divider);
-            if query.eq_ignore_ascii_case("format") {
-                if reason.split(is_divider).next().and_then(|it| it.parse().ok()) != Some(FORMAT) {
-                    return Err(ExpectationsError::Format {
-                        line,
-                        found: reason.chars().take(20).collect(),
-                    });
-                }
-                continue;
-            }
-            if query.is_empty() || reason.is_empty() {
-                return Err(ExpectationsError::Incomplete { line });
-            }
+        for Entry { line, query, reason } in entries(text)? {
             let first_word = reason.split(is_divider).next().filter(|word| word.contains('/'));
             if first_word.is_some_and(|word| matching(&names, word).is_ok()) {
                 return Err(ExpectationsError::TwoQueries { line });
             }
-            let matches = matching(&names, query)
+            let matches = matching(&names, &query)
                 .map_err(|source| ExpectationsError::Query { line, source })?;
-            let shown = || reason.replace('\t', " ").replace(char::is_control, "\u{FFFD}");
             for (case, _) in cases.iter().zip(matches).filter(|(_, matches)| *matches) {
-                reasons.entry(case.name().to_owned()).or_insert_with(shown);
+                reasons.entry(case.name().to_owned()).or_insert_with(|| reason.clone());
             }
         }
         Ok(Self(reasons))

@@ -55,6 +55,7 @@ mod script;
 mod suite;
 mod text_file;
 mod transcript;
+mod waivers;
 
 pub use case::{
     Answer, Case, Pending, PortCall, PortWarp, Ports, Region, Request, Ring, RingWarp, Scenario,
@@ -73,3 +74,4 @@ pub use replay::{Counterexample, Replay, ReplayError, Replayed};
 pub use report::{CaseReport, Report, Status};
 pub use runner::{Progress, RunError, Runner};
 pub use suite::{Declaration, Suite};
+pub use waivers::Waiver;

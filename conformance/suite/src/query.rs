@@ -1,6 +1,6 @@
 //! Choosing cases by name.
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 
 use crate::Case;
 
@@ -39,8 +39,8 @@ pub fn select(cases: Vec<Case>, queries: &[impl AsRef<str>]) -> Result<Vec<Case>
         .collect())
 }
 
-/// Whether the query selects each of `names`, which are in lower case.
-pub(crate) fn matching(names: &[String], typed: &str) -> Result<Vec<bool>, QueryError> {
+/// A query in lower case, and as a glob.
+pub(crate) fn compile(typed: &str) -> Result<(String, GlobMatcher), QueryError> {
     let query = typed.trim().to_lowercase();
     if query.len() > QUERY_BYTES_MAX {
         return Err(QueryError::TooLong);
@@ -50,7 +50,13 @@ pub(crate) fn matching(names: &[String], typed: &str) -> Result<Vec<bool>, Query
         // It quotes a bad range's ends as they are, and they must not reach a terminal.
         problem: error.kind().to_string().replace(char::is_control, "\u{FFFD}"),
     })?;
-    let (glob, is_whole_name) = (glob.compile_matcher(), names.contains(&query));
+    Ok((query, glob.compile_matcher()))
+}
+
+/// Whether the query selects each of `names`, which are in lower case.
+pub(crate) fn matching(names: &[String], typed: &str) -> Result<Vec<bool>, QueryError> {
+    let (query, glob) = compile(typed)?;
+    let is_whole_name = names.contains(&query);
     let selects =
         |name: &String| glob.is_match(name) || (!is_whole_name && name.starts_with(&query));
     let matches: Vec<_> = names.iter().map(selects).collect();

@@ -86,6 +86,8 @@ pub(crate) struct Agent {
     pub(crate) spin: Option<Box<Spin>>,
     /// Where a processor stands.
     pub(crate) site: Option<Site>,
+    /// Where a piece of a stream's work was asked for.
+    pub(crate) ordered_at: Option<Site>,
     /// What its last exchange came to, until it has looked.
     pub(crate) exchange: Option<Rc<Exchange>>,
     pub(crate) wait: Option<Wait>,

@@ -10,6 +10,7 @@ use crate::gpu::Gpu;
 use crate::host::Timeline;
 use crate::model::{Polled, Region, View, Watch};
 use crate::observer::Observer;
+use crate::race::RaceFilter;
 use crate::scheduler::{Offer, Scheduler};
 use crate::slab::Slab;
 use crate::spin::Dozing;
@@ -46,8 +47,9 @@ pub(crate) struct Engine {
     pub(crate) observer: Option<Observer>,
     pub(crate) journal: Option<Journal>,
     pub(crate) tolerates_races: bool,
-    /// The races so far, if they do not end the run.
-    pub(crate) races: Option<Vec<Finding>>,
+    pub(crate) race_filter: Option<RaceFilter>,
+    /// Those that it has passed over.
+    pub(crate) races: Vec<Finding>,
     pub(crate) tearing_down: bool,
     /// How many times lanes have been nudged since a spin last had news.
     pub(crate) idle_nudges: u32,
@@ -139,7 +141,8 @@ impl Engine {
             observer: None,
             journal: None,
             tolerates_races: false,
-            races: None,
+            race_filter: None,
+            races: Vec::new(),
             tearing_down: false,
             idle_nudges: 0,
             waits: 0,
@@ -220,6 +223,7 @@ impl Engine {
             watch: Watch::default(),
             spin: None,
             site: matches!(body, Body::UnstartedProcessor(..)).then_some(Site::UNSTARTED),
+            ordered_at: None,
             exchange: None,
             wait: None,
             awaits: None,

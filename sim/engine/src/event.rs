@@ -56,43 +56,64 @@ impl Event {
     }
 
     /// Blocks the calling thread until it has happened, which then comes before the thread. A hang
-    /// gives `doing` after the thread's name and the `caller`'s line.
-    pub fn wait(self, doing: &str, caller: &'static Location<'static>) {
+    /// gives `doing` after the thread's name and its caller's line.
+    #[track_caller]
+    pub fn wait(self, doing: &str) {
+        self.outlast(doing);
+        with_engine(|engine| engine.learn_of(self));
+    }
+
+    /// The same, but it orders nothing.
+    #[track_caller]
+    pub fn outlast(self, doing: &str) {
+        let caller = Location::caller();
         while !with_engine(|engine| engine.try_await(self, doing, caller)) {
             switch();
         }
+    }
+
+    /// The same for a thread that has nothing left to do, and so is left out of a hang.
+    pub fn linger(self) {
+        self.outlast("");
     }
 
     /// Whether it has happened, for a loop that may be a spin. If so, it comes before the caller.
     #[track_caller]
     pub fn poll(self) -> bool {
         crate::memory::enter(|engine, site| {
-            let Some(before) = engine.host.events[self.0].before.clone() else {
+            let is_set = engine.learn_of(self);
+            if !is_set {
                 engine.note_look(site, None);
-                return None;
-            };
-            engine.agent().view.learn(&before);
-            Some(true)
+            }
+            Some(is_set)
         })
     }
 }
 
 impl Engine {
+    /// Returns whether it has happened.
+    fn learn_of(&mut self, event: Event) -> bool {
+        let before = self.host.events[event.0].before.as_ref();
+        before.inspect(|before| self.agents[self.current].view.learn(before)).is_some()
+    }
+
     fn try_await(&mut self, event: Event, doing: &str, caller: &'static Location<'static>) -> bool {
         let waiter = self.agent().view.id;
         self.host.reasons.retain(|reason| reason.waiter != waiter);
-        match self.host.events[event.0].before.clone() {
-            Some(before) => self.agent().view.learn(&before),
-            None if self.tearing_down => {}
-            None => {
-                let (sleeper, site) =
-                    (self.block(Wait::Event), self.roster.sites.of_caller(caller));
-                self.host.events[event.0].sleepers.push(sleeper);
-                self.host.reasons.push(Reason { waiter, doing: doing.to_owned(), site });
-                return false;
-            }
+        if self.host.events[event.0].before.is_some() || self.tearing_down {
+            return true;
         }
-        true
+        let (sleeper, site) = (self.block(Wait::Event), self.site_for(caller));
+        self.host.events[event.0].sleepers.push(sleeper);
+        self.host.reasons.push(Reason { waiter, doing: doing.to_owned(), site });
+        false
+    }
+
+    /// The line that the current agent's call from `caller` is put down to.
+    #[inline]
+    pub(crate) fn site_for(&mut self, caller: &'static Location<'static>) -> Site {
+        let ordered_at = self.agents.get(self.current).and_then(|agent| agent.ordered_at);
+        ordered_at.unwrap_or_else(|| self.roster.sites.of_caller(caller))
     }
 }
 
@@ -106,12 +127,14 @@ pub fn spawn_thread(name: &str, body: impl FnOnce() + 'static) -> io::Result<()>
 }
 
 /// The same for a piece of work of the `stream` of this name. It acts at system scope too, and can
-/// touch device memory.
+/// touch device memory. All that it does is put down to the caller's line.
+#[track_caller]
 pub fn spawn_queued(stream: &str, body: impl FnOnce() + 'static) -> io::Result<()> {
-    let fiber = Fiber::new(body)?;
+    let (fiber, caller) = (Fiber::new(body)?, Location::caller());
     with_engine(|engine| {
         let id = engine.roster.add_queued(stream);
         let slot = engine.start_thread(id, fiber);
+        engine.agents[slot].ordered_at = Some(engine.roster.sites.of_caller(caller));
         engine.agents[slot].view.reaches_device = true;
         engine.note_effect();
     });

@@ -12,6 +12,8 @@ use crate::{Finding, FindingKind, Placement, Site};
 const LISTED_LANES_MAX: usize = 6;
 /// Processors are listed by where they stand.
 const LISTED_PLACES_MAX: usize = 16;
+/// Those at one place are told apart by the word that they poll, which shows a cycle of locks.
+const LISTED_WORDS_MAX: usize = 4;
 
 impl Engine {
     pub(crate) fn report_deadlock(&mut self) {
@@ -35,6 +37,7 @@ impl Engine {
             .map(|(slot, agent)| (rank(agent), agent.view.id, slot))
             .collect();
         stuck.sort_unstable();
+        stuck.retain(|&(.., slot)| self.reason_of(slot).is_none_or(|it| !it.doing.is_empty()));
         self.keep_the_head_of_each_stream(&mut stuck);
         let companions = self.keep_one_for_each_place(&mut stuck);
         let lanes = stuck.partition_point(|(rank, ..)| *rank < 2);
@@ -105,7 +108,7 @@ impl Engine {
         let mut streams = Vec::new();
         stuck.retain(|&(_, id, slot)| {
             let agent = &self.agents[slot];
-            if agent.lane.is_some() || !agent.view.reaches_device {
+            if agent.ordered_at.is_none() {
                 return true;
             }
             let stream = self.roster.party(id);
@@ -121,14 +124,20 @@ impl Engine {
         &self,
         stuck: &mut Vec<(u8, AgentId, usize)>,
     ) -> BTreeMap<usize, usize> {
-        let mut places = BTreeMap::new();
+        let mut places = BTreeMap::<_, Vec<(_, usize, usize)>>::new();
         stuck.retain(|&(rank, _, slot)| {
-            let Some(site) = self.agents[slot].site else { return true };
-            let (first, _) =
-                places.entry((rank, site)).and_modify(|(_, more)| *more += 1).or_insert((slot, 0));
-            *first == slot
+            let agent = &self.agents[slot];
+            let Some(site) = agent.site else { return true };
+            let word = agent.watch.latest.first().filter(|_| rank == 0).map(|it| it.place());
+            let listed = places.entry((rank, site)).or_default();
+            let is_full = listed.len() == LISTED_WORDS_MAX;
+            match listed.iter().position(|it| it.0 == word).or(is_full.then(|| listed.len() - 1)) {
+                Some(index) => listed[index].2 += 1,
+                None => listed.push((word, slot, 0)),
+            }
+            listed.last().is_some_and(|it| it.1 == slot)
         });
-        places.into_values().collect()
+        places.into_values().flatten().map(|(_, slot, more)| (slot, more)).collect()
     }
 
     fn describe_barrier(&self, warp: usize, barrier: u32) -> String {

@@ -8,7 +8,7 @@ use crate::accesses::Atomic;
 use crate::engine::Engine;
 use crate::memory::enter;
 use crate::model::{Polled, Word};
-use crate::{Deed, SimMemory, Site};
+use crate::{SimMemory, Site};
 
 /// A weak compare-and-swap fails for no reason once in this many.
 const SPURIOUS_ODDS: usize = 4;
@@ -64,6 +64,15 @@ impl HostWord {
         })
     }
 
+    /// A load that is never stale, and no turn of a spin.
+    #[track_caller]
+    pub fn load_newest(self, ordering: Ordering) -> u64 {
+        enter(|engine, site| {
+            let atomic = self.begin(engine, ordering, site);
+            engine.load(atomic, false)
+        })
+    }
+
     /// A store.
     #[track_caller]
     pub fn store(self, value: u64, ordering: Ordering) {
@@ -97,10 +106,7 @@ impl HostWord {
             let atomic = self.begin(engine, if succeeds { success } else { failure }, site);
             if is_spurious {
                 engine.load(atomic, false)?;
-                let site = engine.roster.sites.describe(site);
-                engine.log_if_wanted(|| {
-                    Deed::Note(format!("its weak compare-and-swap fails spuriously ({site})"))
-                });
+                engine.note_at(site, || "fails a weak compare-and-swap, spuriously".to_owned());
             } else {
                 engine.update_or_poll(atomic, if succeeds { new } else { old })?;
             }

@@ -112,9 +112,10 @@ impl Engine {
         log.push(LogEntry { party, deed });
     }
 
-    pub(crate) fn log_if_wanted(&mut self, deed: impl FnOnce() -> Deed) {
+    /// Logs what the current agent does at `site`.
+    pub(crate) fn note_at(&mut self, site: Site, text: impl FnOnce() -> String) {
         if self.logs() {
-            self.log(deed());
+            self.log(Deed::Note(format!("{} ({})", text(), self.roster.sites.describe(site))));
         }
     }
 
@@ -137,12 +138,16 @@ impl Engine {
 impl Core<'_> {
     /// [`note`], from within a turn.
     pub fn note(&mut self, text: &str) {
-        self.engine.log_if_wanted(|| Deed::Note(text.to_owned()));
+        if self.engine.logs() {
+            self.engine.log(Deed::Note(text.to_owned()));
+        }
     }
 
     /// [`mark`], from within a turn.
     pub fn mark(&mut self, number: u64) {
-        self.engine.log_if_wanted(|| Deed::Mark(number));
+        if self.engine.logs() {
+            self.engine.log(Deed::Mark(number));
+        }
     }
 }
 

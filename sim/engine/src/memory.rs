@@ -78,7 +78,7 @@ impl SimMemory {
 pub(crate) fn enter<R: Default>(access: impl FnOnce(&mut Engine, Site) -> Option<R>) -> R {
     let caller = Location::caller();
     let result = with_engine(|engine| {
-        let site = engine.roster.sites.of_caller(caller);
+        let site = engine.site_for(caller);
         access(engine, site)
     });
     switch();

@@ -7,23 +7,29 @@ use crate::{Finding, FindingKind, Touch};
 /// One more ends the run.
 const COLLECTED_MAX: usize = 256;
 
+/// Says whether the run goes on after a race.
+pub(crate) type RaceFilter = Box<dyn Fn(&Finding) -> bool>;
+
 impl Engine {
     /// Collects the race that the current agent's `access` is in, or else ends the run with it.
     #[cold]
     pub(crate) fn note_race(&mut self, region: usize, access: Access, race: &Race) -> Option<()> {
-        let Some(races) = self.races.as_ref().filter(|races| races.len() < COLLECTED_MAX) else {
-            self.log_access((region, race.at), Touch::Race, access.site);
-            self.conclude(self.describe_race(region, access, race));
+        if self.tearing_down || self.finding.is_some() {
             return None;
-        };
+        }
         let pair = access.pair_with(&race.earlier);
         let [one, other] = pair.map(|site| self.roster.sites.line(site));
         // One line of source can be many instructions.
         let is_repeat = |it: &Finding| it.lines == [&*one, &*other] || it.lines == [&*other, &*one];
-        if !races.iter().any(is_repeat) && !self.tearing_down {
+        if !self.races.iter().any(is_repeat) {
             self.log_access((region, race.at), Touch::Race, access.site);
             let finding = self.describe_race(region, access, race);
-            self.races.as_mut()?.push(finding);
+            let has_room = self.races.len() < COLLECTED_MAX;
+            if !self.race_filter.as_ref().is_some_and(|passes| has_room && passes(&finding)) {
+                self.conclude(finding);
+                return None;
+            }
+            self.races.push(finding);
         }
         self.roster.known_races.insert(pair);
         Some(())

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use crate::driver::Driver;
 use crate::engine::{ENGINE, Engine, with_engine};
 use crate::explain::Journal;
+use crate::race::RaceFilter;
 use crate::scheduler::Scheduler;
 use crate::stacks::Fiber;
 use crate::{Departure, Finding, LogEntry, Schedule, Strategy};
@@ -23,7 +24,7 @@ pub struct Simulation {
     logs: bool,
     explains: bool,
     tolerates_races: bool,
-    collects_races: bool,
+    race_filter: Option<RaceFilter>,
     checkpoint_step: u64,
 }
 
@@ -69,7 +70,7 @@ impl Simulation {
             logs: false,
             explains: false,
             tolerates_races: false,
-            collects_races: false,
+            race_filter: None,
             checkpoint_step: u64::MAX,
         }
     }
@@ -116,9 +117,10 @@ impl Simulation {
         Self { tolerates_races: true, ..self }
     }
 
-    /// Goes on after a race, and keeps one for each pair of lines. The 257th ends the run.
-    pub fn collecting_races(self) -> Self {
-        Self { collects_races: true, ..self }
+    /// Goes on after each race that it `passes_over`, and keeps one for each pair of lines. The 257th
+    /// ends the run anyway. `passes_over` must not use anything simulated.
+    pub fn collecting_races(self, passes_over: impl Fn(&Finding) -> bool + 'static) -> Self {
+        Self { race_filter: Some(Box::new(passes_over)), ..self }
     }
 
     /// Has a race say what is missing, and a hang which signal was erased, judging by the last 65,536
@@ -155,7 +157,7 @@ impl Simulation {
         let mut engine = Engine::new(scheduler, self.resident_blocks);
         (engine.log, engine.tolerates_races) = (self.logs.then(Vec::new), self.tolerates_races);
         engine.journal = self.explains.then(Journal::default);
-        engine.races = self.collects_races.then(Vec::new);
+        engine.race_filter = self.race_filter;
         engine.dozing.host_turns_max = self.steps_max / STEPS_PER_HOST_TURN;
         engine.spawn_thread("main", main);
         ENGINE.set(Some(engine));
@@ -176,7 +178,7 @@ impl Simulation {
         Report {
             value: value.take().filter(|_| finding.is_none()),
             finding,
-            races: races.unwrap_or_default(),
+            races,
             trace_hash,
             steps,
             checkpoint,

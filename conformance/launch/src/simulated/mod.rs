@@ -4,20 +4,31 @@ mod console;
 mod outside;
 mod server;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use warpcall_ptx::Machine;
-use warpcall_sim::{Finding, FindingKind, Placement, SimMemory, Simulation};
+use warpcall_sim::{
+    Finding, FindingKind, Kernel, Placement, Report, Schedule, SimMemory, Simulation,
+};
 
-use self::console::Console;
+pub(crate) use self::console::Console;
 use self::server::{Exit, SimServer};
-use crate::plan::{Allocator, Buffer};
+use crate::value::{Allocator, Buffer};
 use crate::{Ending, Error, Kind, Plan};
 
 /// An H100's multiprocessors, and the blocks and warps that each holds at most.
 const MULTIPROCESSORS: u32 = 132;
 const BLOCKS_EACH: u32 = 32;
 const WARPS_EACH: u32 = 64;
+
+const HOST_HINT: &str = "\nhint: it waits on pinned memory, and no host thread runs. Write the host's \
+                         side as another kernel of the image, and name it with --host-kernel.";
+const HOISTING_HINT: &str = "\nhint: if that loop waits on pinned memory, the compiler has taken out \
+                             its load, which must be volatile or atomic. Then write the host's side as \
+                             another kernel of the image, and name it with --host-kernel.";
+const STEPS_HINT: &str = "\nA step is one synchronising operation or 16 other instructions. \
+                          If the kernel only needs longer, raise the limit with --steps.";
 
 /// The settings of a simulated run.
 #[derive(Clone, Debug)]
@@ -44,7 +55,7 @@ impl Default for Simulator {
     }
 }
 
-fn resident_in_an_h100(block: [u32; 3]) -> u32 {
+pub(crate) fn resident_in_an_h100(block: [u32; 3]) -> u32 {
     let warps = block.iter().product::<u32>().div_ceil(32);
     MULTIPROCESSORS * BLOCKS_EACH.min(WARPS_EACH / warps)
 }
@@ -55,43 +66,62 @@ impl Simulator {
 
     /// Runs `plan` once, with this process's standard streams, files and network.
     pub fn run(&self, plan: &Plan) -> Result<Ending, Error> {
-        let resident =
-            self.resident_blocks.unwrap_or_else(|| resident_in_an_h100(plan.shape.block));
         let simulation =
-            self.seed.map_or_else(|| Simulation::departing(Vec::new()), Simulation::seeded);
-        let mut simulation = simulation.resident_blocks(resident).steps_max(self.steps_max);
-        if self.tolerates_races {
-            simulation = simulation.tolerating_races();
-        }
-        let (console, exit) = (Rc::new(Console::new(plan.needs_server())), Exit::default());
-        let report = simulation.run({
-            let (plan, console, exit) = (plan.clone(), console.clone(), exit.clone());
-            move || main_thread(&plan, &console, exit)
-        });
+            self.simulation(&self.seed.map_or(Schedule::PLAIN, Schedule::Seed), plan.shape.block);
+        let console = Rc::new(Console::of_this_process(plan.needs_server()));
+        let report = simulate(plan, simulation, &console);
         console.flush();
-        match report.finding {
-            Some(finding) => self.judge(finding, exit.code()),
-            None => report.value.expect("a run with no finding has a value"),
+        match (report.finding, report.value) {
+            (Some(finding), _) => {
+                Ok(Ending::Finding { kind: Kind::of(&finding)?, message: finding.message })
+            }
+            (None, ending) => ending.expect("a run with no finding has a value"),
         }
     }
 
-    fn judge(&self, finding: Finding, exit_code: Option<i32>) -> Result<Ending, Error> {
-        let mut message = finding.message;
-        let kind = match (finding.kind, exit_code) {
-            (FindingKind::Refusal, _) => return Err(Error(message)),
-            (FindingKind::Raised | FindingKind::Hang, Some(exit_code)) => {
-                return Ok(Ending::Abandoned { exit_code });
-            }
-            (FindingKind::Race, _) => Kind::Race,
-            (FindingKind::Hang, _) => Kind::Hang,
-            _ => Kind::Fault,
-        };
-        let summary = message.lines().next().unwrap_or_default();
-        if kind == Kind::Hang && summary.contains(&format!("{} steps", self.steps_max)) {
-            message += "\nA step is one synchronising operation or 16 other instructions. \
-                        If the kernel only needs longer, raise the limit with --steps.";
-        }
-        Ok(Ending::Finding { kind, message })
+    /// A run with these settings, but for the seed. Its blocks have this size.
+    pub(crate) fn simulation(&self, schedule: &Schedule, block: [u32; 3]) -> Simulation {
+        let resident = self.resident_blocks.unwrap_or_else(|| resident_in_an_h100(block));
+        let simulation =
+            schedule.simulation().resident_blocks(resident).steps_max(self.steps_max).explaining();
+        if self.tolerates_races { simulation.tolerating_races() } else { simulation }
+    }
+}
+
+/// Runs `plan` once. The report has a value unless it has a finding.
+pub(crate) fn simulate(
+    plan: &Plan,
+    simulation: Simulation,
+    console: &Rc<Console>,
+) -> Report<Result<Ending, Error>> {
+    let (exit, pinned) = (Exit::default(), Pinned::default());
+    let mut report = simulation.run({
+        let (plan, console, exit, pinned) =
+            (plan.clone(), console.clone(), exit.clone(), pinned.clone());
+        move || main_thread(&plan, &console, exit, pinned)
+    });
+    let is_stuck = |it: &mut Finding| matches!(it.kind, FindingKind::Raised | FindingKind::Hang);
+    if let Some(exit_code) = exit.code()
+        && report.finding.take_if(is_stuck).is_some()
+    {
+        report.value = Some(Ok(Ending::Abandoned { exit_code }));
+    }
+    if let Some(hang) = report.finding.as_mut().filter(|it| it.kind == FindingKind::Hang) {
+        let pinned = pinned.borrow();
+        add_hints(hang, if plan.hosts.is_empty() { &pinned } else { &[] });
+    }
+    report
+}
+
+/// `unattended` is the pinned memory that has no host side.
+fn add_hints(hang: &mut Finding, unattended: &[SimMemory]) {
+    if hang.message.lines().next().is_some_and(|summary| summary.contains(" steps")) {
+        hang.message += STEPS_HINT;
+    }
+    if hang.polled.iter().any(|memory| unattended.contains(memory)) {
+        hang.message += HOST_HINT;
+    } else if !unattended.is_empty() && hang.message.contains("loops for ever") {
+        hang.message += HOISTING_HINT;
     }
 }
 
@@ -106,13 +136,19 @@ fn map(
     Ok((machine.map(memory).map_err(Error::new)?, memory))
 }
 
-impl Allocator for Machine {
+/// The pinned buffers among a run's arguments.
+type Pinned = Rc<RefCell<Vec<SimMemory>>>;
+
+impl Allocator for (Machine, Pinned) {
     type Allocation = SimMemory;
 
-    fn allocate(&mut self, buffer: &Buffer) -> Result<(u64, SimMemory), Error> {
+    fn allocate(&mut self, buffer: &Buffer, start: &[u8]) -> Result<(u64, SimMemory), Error> {
         let (mut bytes, name) = (vec![0; buffer.size], buffer.name.clone());
-        bytes[..buffer.start.len()].copy_from_slice(&buffer.start);
-        map(self, bytes, buffer.placement, move |at| format!("byte {at} of {name}"))
+        bytes[..start.len()].copy_from_slice(start);
+        let mapped =
+            map(&self.0, bytes, buffer.placement, move |at| format!("byte {at} of {name}"))?;
+        self.1.borrow_mut().extend((buffer.placement == Placement::Pinned).then_some(mapped.1));
+        Ok(mapped)
     }
 
     fn read(&self, memory: &SimMemory, size: usize) -> Result<Vec<u8>, Error> {
@@ -122,15 +158,30 @@ impl Allocator for Machine {
     }
 }
 
-fn main_thread(plan: &Plan, console: &Rc<Console>, exit: Exit) -> Result<Ending, Error> {
+fn main_thread(
+    plan: &Plan,
+    console: &Rc<Console>,
+    exit: Exit,
+    pinned: Pinned,
+) -> Result<Ending, Error> {
     let printer = console.clone();
     let machine = Machine::new(move |text| printer.print(text));
     let loaded = machine.load(&plan.image.module).map_err(Error::new)?;
-    let server = plan.needs_server().then(|| SimServer::start(plan, &machine, exit)).transpose()?;
-    let placed =
-        plan.place(machine, server.as_ref().map(SimServer::clients).unwrap_or_default())?;
+    let server =
+        plan.needs_server().then(|| SimServer::start(plan, &machine, console, exit)).transpose()?;
+    let clients = server.as_ref().map(SimServer::clients).unwrap_or_default();
+    let (placed, launch) = plan.place((machine, pinned), clients)?;
+    let mut hosts = Vec::new();
+    for (index, host) in plan.hosts.iter().enumerate() {
+        let name = match plan.hosts[..index].iter().filter(|it| it.name == host.name).count() {
+            0 => host.name.clone(),
+            earlier => format!("{} {}", host.name, earlier + 1),
+        };
+        let arguments = &launch.arguments[..host.slots.len()];
+        hosts.push(loaded.run_on_host(&host.entry.name, &name, arguments).map_err(Error::new)?);
+    }
     let launch_and_wait = || {
-        loaded.launch(&plan.entry.name, &placed.launch).map_err(Error::new)?.wait();
+        loaded.launch(&plan.entry.name, &launch).map_err(Error::new)?.wait();
         console.flush();
         Ok(())
     };
@@ -138,6 +189,8 @@ fn main_thread(plan: &Plan, console: &Rc<Console>, exit: Exit) -> Result<Ending,
         Some(server) => server.serve(launch_and_wait)?,
         None => launch_and_wait().map(|()| 0)?,
     };
+    hosts.into_iter().for_each(Kernel::wait);
+    console.flush();
     Ok(Ending::Ended { exit_code, outputs: placed.outputs()? })
 }
 

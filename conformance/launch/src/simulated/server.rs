@@ -12,7 +12,7 @@ use warpcall_sim::{SimThreads, raise, sleep};
 use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Memory, Order, Scope, Threads};
 
-use super::{map, outside};
+use super::{Console, map};
 use crate::ending::EXIT_PATIENCE;
 use crate::{Error, Plan};
 
@@ -54,7 +54,12 @@ pub(super) struct SimServer {
 }
 
 impl SimServer {
-    pub(super) fn start(plan: &Plan, machine: &Machine, exit: Exit) -> Result<Self, Error> {
+    pub(super) fn start(
+        plan: &Plan,
+        machine: &Machine,
+        console: &Console,
+        exit: Exit,
+    ) -> Result<Self, Error> {
         let sizes = Attachment::default();
         let (ring_layout, port_layout) = sizes.layouts().map_err(Error::new)?;
         let zeroed = |size, placement, describe: Box<dyn Fn(usize) -> String>| {
@@ -74,7 +79,7 @@ impl SimServer {
         let stop = zeroed(4, Pinned, Box::new(|_| "the stop word".to_owned()))?;
 
         let watcher = exit.clone();
-        let builder = Server::builder(outside::connect(plan.host()?)?, Arc::new(SimThreads));
+        let builder = Server::builder(console.surround(plan.host()?)?, Arc::new(SimThreads));
         let builder = plan.grant(builder).watch_exit(move |code| watcher.note(code));
         let ring_memory =
             RingMemory { ring: Arc::new(ring.1), up: Arc::new(up.1), down: Arc::new(down.1) };

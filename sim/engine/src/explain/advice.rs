@@ -17,6 +17,14 @@ fn noun(kind: Kind) -> &'static str {
     }
 }
 
+pub(super) fn adjective(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Block => "block",
+        Scope::Device => "device",
+        Scope::System => "system",
+    }
+}
+
 impl Engine {
     /// One line for each thing that would order the current agent's `later` access, if the run keeps
     /// a journal.
@@ -68,7 +76,7 @@ impl Engine {
 
     /// `what` is made `by` one whose scope leaves out `other`, who has this `role`.
     fn too_narrow(&self, what: &str, by: &Access, role: &str, other: AgentId) -> String {
-        let scope = if by.scope == Scope::Block { "block" } else { "device" };
+        let scope = adjective(by.scope);
         let (needed, is) = match self.roster.home(other) {
             Home::Host => ("system", "the host"),
             Home::Block(_) => ("device", "in another block"),

@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 
 use warpcall_world::{Order, Scope};
 
+use self::advice::adjective;
 use crate::Site;
 use crate::accesses::Atomic;
 use crate::engine::Engine;
@@ -101,7 +102,9 @@ impl Engine {
         if let Some(journal) = &mut self.journal {
             let view = &self.agents[self.current].view;
             let act = Act::Fence { known: view.clock().clone() };
-            journal.push(Entry { access: view.access(Kind::Update, scope, site), order, act });
+            let access = view.access(Kind::Update, scope, site);
+            journal.push(Entry { access, order, act });
+            self.note_at(site, || format!("has a fence at {} scope", adjective(access.scope)));
         }
     }
 

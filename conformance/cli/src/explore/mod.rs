@@ -1,0 +1,163 @@
+//! `warpcall explore`.
+
+mod file;
+mod report;
+
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use anyhow::{anyhow, bail};
+use warpcall_launch::{Discovery, Explorer};
+use warpcall_suite::{Runner, Waiver};
+
+pub(crate) use self::file::replay;
+use self::report::{Item, Report};
+use crate::console::{inert, print};
+use crate::launch_options::{ARGUMENT_HELP, DeviceName, LaunchOptions};
+use crate::{Outcome, Shrinking, report_file};
+
+const EXAMPLES: &str = "\
+Examples:
+  warpcall explore lock.cu --grid 4 --block 32 --arg buf:64
+  warpcall explore mailbox.cu --host-kernel feed --arg pinned:256 --seeds 1000
+  warpcall explore queue.cu --host-kernel drain --buffer head=pinned:4 --buffer slots=pinned:512 \\
+           --arg struct:@head,@slots,u32:8 --keep-going --expect known.txt
+
+The exit code is 0 if nothing was found but what --expect lists, 1 for a finding, and 2 for bad usage,
+bad input or an unsupported instruction.";
+
+/// The options, each with a value, that a command for one finding has no use for.
+const FOR_THE_SEARCH: [&str; 4] = ["--seed", "--seeds", "--jobs", "--json"];
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true, after_help = [ARGUMENT_HELP, EXAMPLES].join("\n\n"))]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    launch: LaunchOptions,
+    #[arg(long, value_enum, ignore_case = true, default_value = "sim", hide = true)]
+    device: DeviceName,
+    #[command(flatten)]
+    search: SearchOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The search")]
+struct SearchOptions {
+    /// The first seed
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// How many seeds there are [default: 100]
+    #[arg(long, value_name = "N")]
+    seeds: Option<NonZeroU64>,
+    /// How many run at once, up to 1024; with a server, one does [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=Runner::JOBS_MAX as i64))]
+    jobs: Option<u16>,
+    /// Goes on after a finding, and lists each distinct one
+    #[arg(long)]
+    keep_going: bool,
+    /// Goes on after the findings that FILE lists: a name and a reason on each line
+    #[arg(long, value_name = "FILE")]
+    expect: Option<PathBuf>,
+    /// Also writes the results to FILE, as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// How many blocks the GPU holds at once [default: as many as an H100 would]
+    #[arg(long, value_name = "N")]
+    resident_blocks: Option<NonZeroU32>,
+    /// How many steps may pass with no thread ending, before that is a hang. A step is one
+    /// synchronising operation or 16 other instructions [default: 20000000]
+    #[arg(long, value_name = "N")]
+    steps: Option<NonZeroU64>,
+    /// Lets racing accesses take effect, and reports none
+    #[arg(long)]
+    ignore_races: bool,
+    #[command(flatten)]
+    shrinking: Shrinking,
+}
+
+impl SearchOptions {
+    fn explorer(&self) -> Explorer {
+        let mut explorer = (Explorer::new().seed(self.seed).shrinking(self.shrinking.shrink))
+            .seeds(self.seeds.map_or(Explorer::SEEDS, NonZeroU64::get))
+            .steps_max(self.steps.map_or(Explorer::STEPS_MAX, NonZeroU64::get));
+        if let Some(jobs) = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())) {
+            explorer = explorer.jobs(jobs);
+        }
+        if let Some(blocks) = self.resident_blocks {
+            explorer = explorer.resident_blocks(blocks.get());
+        }
+        if self.keep_going {
+            explorer = explorer.keep_going();
+        }
+        if self.ignore_races { explorer.ignoring_races() } else { explorer }
+    }
+
+    fn waivers(&self) -> anyhow::Result<Vec<Waiver>> {
+        let Some(path) = &self.expect else { return Ok(Vec::new()) };
+        Waiver::load_all(path)
+            .map_err(|error| anyhow!("cannot use the expectations in {path:?}: {error}"))
+    }
+}
+
+/// A command line that clap has accepted, without these `options` and their values.
+fn without(words: &[OsString], options: &[&str]) -> Vec<OsString> {
+    let (mut kept, mut words) = (Vec::new(), words.iter().cloned());
+    while let Some(word) = words.next() {
+        let text = word.to_string_lossy();
+        let (option, value) =
+            text.split_once('=').map_or((&*text, None), |(it, value)| (it, Some(value)));
+        if options.contains(&option) {
+            _ = value.is_none().then(|| words.next());
+            continue;
+        }
+        let verbatim = match &*text {
+            "--" => usize::MAX,
+            "--compiler-flag" => 1,
+            _ => 0,
+        };
+        kept.extend([word].into_iter().chain(words.by_ref().take(verbatim)));
+    }
+    kept
+}
+
+/// The command that makes `discovery` again.
+fn words_for(discovery: &Discovery, words: &[OsString]) -> Vec<OsString> {
+    let mut words = without(words, &FOR_THE_SEARCH);
+    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    words.splice(end..end, ["--seed", &discovery.seed.to_string(), "--seeds", "1"].map(Into::into));
+    words
+}
+
+/// `words` is the whole command line after the program's name.
+pub(crate) fn run(
+    arguments: &Arguments,
+    words: &[OsString],
+    program: &str,
+) -> anyhow::Result<Outcome> {
+    let Arguments { launch, device, search } = arguments;
+    if *device != DeviceName::Sim {
+        bail!("only the simulator can explore. Leave out --device, or use `run`.");
+    }
+    let (waivers, json) = (search.waivers()?, search.json.as_deref());
+    json.map(report_file::check).transpose()?;
+    let (plan, known) = (launch.plan(words, None)?, waivers.clone());
+    let reason = move |name: &str| Some(known.iter().find(|it| it.covers(name))?.reason.clone());
+    let exploration = search.explorer().waiving(reason).explore(&plan)?;
+
+    let item = |discovery| Item {
+        discovery,
+        command: words_for(discovery, words),
+        file: file::save(discovery, arguments, words),
+    };
+    let report = Report {
+        kernel: plan.kernel(),
+        first_seed: search.seed,
+        lists_all: search.keep_going,
+        exploration: &exploration,
+        items: exploration.findings.iter().map(item).collect(),
+    };
+    print(&inert(&report.text(&waivers, program)));
+    json.map(|path| report_file::write(path, &report.json())).transpose()?;
+    Ok(if exploration.passed() { Outcome::Passed } else { Outcome::Finding })
+}

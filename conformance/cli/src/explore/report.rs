@@ -1,0 +1,113 @@
+//! An exploration, as text and as JSON.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use warpcall_launch::{Discovery, Exploration};
+use warpcall_suite::Waiver;
+
+use crate::console::{replay_command, shell_command};
+
+pub(super) struct Item<'a> {
+    pub(super) discovery: &'a Discovery,
+    /// The command line that makes it again.
+    pub(super) command: Vec<OsString>,
+    /// If it was shrunk, its replay file or why there is none.
+    pub(super) file: Option<Result<PathBuf, String>>,
+}
+
+pub(super) struct Report<'a> {
+    pub(super) kernel: &'a str,
+    pub(super) first_seed: u64,
+    pub(super) lists_all: bool,
+    pub(super) exploration: &'a Exploration,
+    pub(super) items: Vec<Item<'a>>,
+}
+
+impl Item<'_> {
+    fn text(&self, program: &str) -> String {
+        let Discovery { name, waiver, shrunk, .. } = self.discovery;
+        if let Some(reason) = waiver {
+            return format!("known: {name}\n  listed reason: {reason}");
+        }
+        let mut text =
+            format!("{}\n  reproduce: {}", self.discovery, shell_command(program, &self.command));
+        if let Some((shrunk, file)) = shrunk.as_ref().zip(self.file.as_ref()) {
+            text += &match file {
+                Ok(file) => {
+                    format!("\n\nit happens {shrunk}\n  replay: {}", replay_command(program, file))
+                }
+                Err(cause) => format!("\n\nit happens {shrunk}\n  no replay file: {cause}"),
+            };
+        }
+        text
+    }
+
+    fn json(&self) -> Value {
+        let Discovery { kind, message, lines, seed, seeds_found, printed, shrunk, .. } =
+            self.discovery;
+        let shrunk = shrunk.as_ref().map(|shrunk| {
+            json!({
+                "message": shrunk.message,
+                "switches": shrunk.departures().map(|(switches, _)| switches),
+                "choices": shrunk.departures().map(|(_, choices)| choices),
+                "story": shrunk.story,
+                "file": self.file.as_ref().and_then(|it| Some(it.as_ref().ok()?.to_string_lossy())),
+                "unsaved": self.file.as_ref().and_then(|it| it.as_ref().err()),
+            })
+        });
+        json!({
+            "kind": kind,
+            "message": message,
+            "replay": shell_command("warpcall", &self.command),
+            "lines": lines,
+            "seed": seed,
+            "seeds_found": seeds_found,
+            "printed": printed,
+            "shrunk": shrunk,
+        })
+    }
+}
+
+impl Report<'_> {
+    pub(super) fn text(&self, waivers: &[Waiver], program: &str) -> String {
+        let mut paragraphs: Vec<_> = self.items.iter().map(|item| item.text(program)).collect();
+        let is_unused =
+            |it: &&Waiver| !self.items.iter().any(|item| it.covers(&item.discovery.name));
+        // A search that broke off may not have come to them.
+        let is_complete = self.lists_all || self.exploration.passed();
+        paragraphs.extend(waivers.iter().filter(is_unused).filter(|_| is_complete).map(|waiver| {
+            format!("unexpected pass: {} is listed as known, and was not found", waiver.query)
+        }));
+        paragraphs.push(format!("{}: {}", self.kernel, self.exploration.summary()));
+        paragraphs.join("\n\n")
+    }
+
+    fn case(&self, item: Option<&Item>) -> Value {
+        let waiver = item.map(|item| &item.discovery.waiver);
+        json!({
+            "name": item.map_or(format!("explore/{}", self.kernel), |it| it.discovery.name.clone()),
+            "status": waiver.map_or("pass", |it| if it.is_some() { "known" } else { "fail" }),
+            "schedules": self.exploration.schedules,
+            "trace_hash": format!("{:016x}", self.exploration.trace_hash),
+            "finding": item.map(Item::json),
+            "expected_to_fail": waiver,
+        })
+    }
+
+    pub(super) fn json(&self) -> Value {
+        let cases: Vec<_> = if self.lists_all && !self.items.is_empty() {
+            self.items.iter().map(|item| self.case(Some(item))).collect()
+        } else {
+            vec![self.case(self.items.iter().min_by_key(|it| it.discovery.waiver.is_some()))]
+        };
+        json!({
+            "format": warpcall_suite::Report::FORMAT,
+            "device": "sim",
+            "kernel": self.kernel,
+            "seed": self.first_seed,
+            "cases": cases,
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! The part of a run's log that leads up to a finding.
+//!
+//! It is what the finding's parties did in the way of signals and fences, what anyone did to the words
+//! that they used, and their ordinary accesses from the lines that the finding names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use warpcall_sim::{Deed, LogEntry, Touch};
+
+use super::subject::Found;
+
+/// About a screen. Of a longer story, the end is told.
+const STEPS_MAX: usize = 24;
+
+struct Step<'a> {
+    entry: &'a LogEntry,
+    /// How many like it came just before.
+    others: usize,
+}
+
+fn is_atomic(touch: Touch) -> bool {
+    matches!(touch, Touch::Load { .. } | Touch::Store { .. } | Touch::Update { .. })
+}
+
+fn site_of(entry: &LogEntry) -> Option<&str> {
+    if let Deed::Access { site, .. } = &entry.deed { Some(site) } else { None }
+}
+
+fn relevant<'a>(log: &'a [LogEntry], found: &Found) -> Vec<&'a LogEntry> {
+    let is_party = |entry: &LogEntry| found.parties.contains(&entry.party);
+    let word_of = |entry: &LogEntry| match entry.deed {
+        Deed::Access { touch, allocation, at, .. } if is_atomic(touch) => Some((allocation, at)),
+        _ => None,
+    };
+    let words: BTreeSet<_> = log.iter().filter(|it| is_party(it)).filter_map(word_of).collect();
+    // What each agent last saw or left in each word, and the newest value then.
+    let mut known = BTreeMap::new();
+    let mut is_news = |entry: &LogEntry, touch| {
+        let (seen, is_poll) = match touch {
+            Touch::Load { value, newest, .. } => ((value, newest), true),
+            Touch::Update { old, new, .. } => ((new, new), old == new),
+            Touch::Store { value, .. } => ((value, value), false),
+            _ => return true,
+        };
+        known.insert((entry.party.to_string(), word_of(entry)), seen) != Some(seen) || !is_poll
+    };
+    let matters = |entry: &&LogEntry| match &entry.deed {
+        Deed::Access { touch, .. } if is_atomic(*touch) => {
+            word_of(entry).is_some_and(|word| words.contains(&word)) && is_news(entry, *touch)
+        }
+        Deed::Access { site, .. } => {
+            is_party(entry) && found.message.contains(&format!("({site})"))
+        }
+        Deed::Note(_) => is_party(entry) || Some(*entry) == log.last(),
+        _ => false,
+    };
+    log.iter().filter(matters).collect()
+}
+
+pub(super) fn tell(log: &[LogEntry], found: &Found) -> Vec<String> {
+    let mut steps: Vec<Step> = Vec::new();
+    for entry in relevant(log, found) {
+        let is_like = |last: &&mut Step| {
+            let are_bystanders =
+                [entry, last.entry].iter().all(|it| !found.parties.contains(&it.party));
+            let is_race = matches!(entry.deed, Deed::Access { touch: Touch::Race, .. });
+            let is_same_line = site_of(entry).is_some() && site_of(entry) == site_of(last.entry);
+            (is_same_line || entry.deed == last.entry.deed)
+                && !is_race
+                && (are_bystanders || entry.party == last.entry.party)
+        };
+        match steps.last_mut().filter(is_like) {
+            Some(last) => *last = Step { entry, others: last.others + 1 },
+            None => steps.push(Step { entry, others: 0 }),
+        }
+    }
+    let untold = steps.len().saturating_sub(STEPS_MAX);
+    let aside = (untold > 0).then(|| format!("({untold} steps are left out)"));
+    aside.into_iter().chain(steps[untold..].iter().map(Step::line)).collect()
+}
+
+impl Step<'_> {
+    fn line(&self) -> String {
+        let others = match self.others {
+            0 => String::new(),
+            others => format!(", after {others} more like it"),
+        };
+        let deed = match &self.entry.deed {
+            Deed::Access { touch, place, site, .. } => {
+                format!("{}{others} ({site})", touch.phrase(place, |value| value.to_string()))
+            }
+            Deed::Note(text) => format!("{text}{others}"),
+            _ => String::new(),
+        };
+        format!("{}: {deed}", self.entry.party)
+    }
+}
