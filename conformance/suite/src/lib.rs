@@ -45,7 +45,6 @@ mod finding;
 mod fuzz;
 mod golden;
 pub mod kernel;
-mod panics;
 mod prepared;
 mod program;
 mod query;
@@ -56,6 +55,7 @@ mod script;
 mod suite;
 mod text_file;
 mod transcript;
+mod waivers;
 
 pub use case::{
     Answer, Case, Pending, PortCall, PortWarp, Ports, Region, Request, Ring, RingWarp, Scenario,
@@ -74,3 +74,4 @@ pub use replay::{Counterexample, Replay, ReplayError, Replayed};
 pub use report::{CaseReport, Report, Status};
 pub use runner::{Progress, RunError, Runner};
 pub use suite::{Declaration, Suite};
+pub use waivers::Waiver;
