@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: Takes a stride of 32 to stay within a warp
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned KEYS = 64;

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: Reuses `TempStorage` with no barrier
 // finding: race
+// missing: a barrier
 #include <cub/block/block_reduce.cuh>
 
 #include "common.cuh"

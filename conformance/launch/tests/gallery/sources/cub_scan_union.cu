@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: No barrier between two users of a union
 // finding: race
+// missing: a barrier
 #include <cub/block/block_exchange.cuh>
 #include <cub/block/block_scan.cuh>
 

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: Two warps share one warp's `TempStorage`
 // finding: race
+// missing: a barrier
 #include <cub/warp/warp_merge_sort.cuh>
 
 #include "common.cuh"

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: The consumer hands a buffer back before reading it
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned ROUNDS = 6, FULL = 1, EMPTY = 3;

@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: Synchronises the tile, not the block
 // finding: race
+// missing: a barrier
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 

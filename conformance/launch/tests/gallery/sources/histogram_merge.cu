@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: Merges into global bins with `atomicAdd_block`
 // finding: race
+// missing: device scope
 #include "common.cuh"
 
 constexpr unsigned BINS = 8;

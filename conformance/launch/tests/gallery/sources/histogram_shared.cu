@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: No barrier after the bins are cleared
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned BINS = 16, ITEMS = 256;

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: `__threadfence`, where the reader is the host
 // finding: race
+// missing: system scope
 #include <cuda/atomic>
 
 #include "common.cuh"

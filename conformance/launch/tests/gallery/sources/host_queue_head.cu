@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: The host publishes the head before the entry
 // finding: race
+// missing: a signal after the write
 #include <cuda/atomic>
 
 #include "common.cuh"

@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: Host and device both add to one word, across PCIe
 // finding: race
+// missing: a word for each side
 #include <cuda/atomic>
 
 #include "common.cuh"

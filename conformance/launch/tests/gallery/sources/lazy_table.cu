@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: Thread 0 publishes the table before its block has filled it
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned ENTRIES = 64;

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: Loads the next tiles while others still use the last
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned TILE = 8, DEPTH = 3 * TILE;

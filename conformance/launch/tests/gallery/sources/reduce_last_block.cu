@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: No fence between a block's sum and its ticket
 // finding: race
+// missing: a release
 #include "common.cuh"
 
 constexpr unsigned BLOCKS = 4;

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: The barrier is after the loop, not in it
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned THREADS = 128;

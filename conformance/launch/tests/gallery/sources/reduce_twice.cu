@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: A second sum reuses the staging words with no barrier
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned WARPS = 2, THREADS = WARPS * 32;

@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: Drops a reference with a relaxed atomic
 // finding: race
+// missing: a release
 #include <cuda/atomic>
 
 #include "common.cuh"

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: No barrier between a round's reads and its writes
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned THREADS = 64;

@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: Polls a tile's status with a relaxed load
 // finding: race
+// missing: an acquire
 #include <cuda/atomic>
 
 #include "common.cuh"

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: No fence after taking the lock
 // finding: race
+// missing: an acquire
 #include "common.cuh"
 
 struct Account {

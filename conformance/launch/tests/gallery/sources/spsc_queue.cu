@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: The consumer frees a slot with a relaxed store
 // finding: race
+// missing: a release
 #include <cuda/atomic>
 
 #include "common.cuh"

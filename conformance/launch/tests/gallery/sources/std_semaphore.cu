@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: A block-scoped semaphore between two blocks
 // finding: race
+// missing: device scope
 #include <cuda/semaphore>
 
 #include "common.cuh"

@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: An edge thread writes its ghost cell after the barrier
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned CELLS = 64, STEPS = 4;

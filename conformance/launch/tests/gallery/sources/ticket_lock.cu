@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: Unlocks after `__threadfence_block`
 // finding: race
+// missing: device scope
 #include "common.cuh"
 
 struct Account {

@@ -3,6 +3,7 @@
 // build: nvcc12-lines
 // mistake: Fetches the next tile before all have read the last
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned TILES = 6;

@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: `__syncwarp` where the tile spans two warps
 // finding: race
+// missing: a barrier
 #include "common.cuh"
 
 constexpr unsigned TILE = 16, WIDTH = 2 * TILE;
