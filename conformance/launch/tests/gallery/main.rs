@@ -16,8 +16,12 @@ use warpcall_launch::{Discovery, Exploration, Explorer, Image, Plan, Request};
 
 const SEEDS: u64 = 100;
 
+fn folder() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gallery"))
+}
+
 fn exhibits() -> Vec<Exhibit> {
-    exhibit::exhibits(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/gallery")).unwrap()
+    exhibit::exhibits(folder()).unwrap()
 }
 
 fn explore(exhibit: &Exhibit, version: Version) -> anyhow::Result<Exploration> {
@@ -120,4 +124,17 @@ fn every_twin_is_caught_at_its_lines() {
 fn the_manual_has_what_the_simulator_and_the_gpu_found() {
     let rows = for_all(&exhibits(), |exhibit| table::Row::new(exhibit, &catch(exhibit)?));
     table::check_or_rewrite(&rows);
+}
+
+#[test]
+fn no_file_outlives_its_source() {
+    let files_of = |exhibit: &Exhibit| {
+        let [right, broken] = Version::BOTH.map(|it| exhibit.kernel.ptx_path(&exhibit.build(it)));
+        [right, broken, exhibit.kernel.recording_path()]
+    };
+    let wanted: BTreeSet<_> = exhibits().iter().flat_map(files_of).collect();
+    for entry in ["built", "recorded"].iter().flat_map(|it| folder().join(it).read_dir().unwrap()) {
+        let path = entry.unwrap().path();
+        assert!(wanted.contains(&path), "no source makes {}", path.display());
+    }
 }
