@@ -7,7 +7,7 @@ use std::path::Path;
 
 use warpcall_sim::Placement;
 
-use crate::argument::{Argument, Content, buffer_name};
+use crate::argument::{ADDRESS_BYTES, Argument, Content, buffer_name};
 use crate::signature::{Signature, Slot};
 
 /// An argument, and what messages call it.
@@ -70,8 +70,8 @@ fn check_fit(argument: &Argument, slot: &Slot) -> Result<(), String> {
         Argument::Struct(_) => "a struct",
         _ => "an address",
     };
-    if matches!(argument, Argument::Struct(_)) {
-        // `alignas` pads it further.
+    // Only `alignas` gives such an alignment, and pads the fields.
+    if matches!(argument, Argument::Struct(_)) && parameter.alignment > ADDRESS_BYTES {
         bytes = bytes.next_multiple_of(parameter.alignment);
     }
     // `b` stands for bits of any type, which is all that some compilers say.

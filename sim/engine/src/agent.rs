@@ -179,6 +179,10 @@ impl Roster {
         }
     }
 
+    pub(crate) fn are_in_one_block(&self, one: AgentId, other: AgentId) -> bool {
+        self.home(one) != Home::Host && self.home(one) == self.home(other)
+    }
+
     pub(crate) fn are_of_one_launch(&self, one: AgentId, other: AgentId) -> bool {
         one - self.entry(one).0 == other - self.entry(other).0
     }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use warpcall_world::Order;
 
 use crate::engine::{ENGINE, Engine};
-use crate::{Core, Party, Site};
+use crate::{Core, Party, Site, Whereabouts};
 
 /// A run that spins for ever has told its story long before this.
 const ENTRIES_MAX: usize = 1 << 18;
@@ -25,8 +25,9 @@ pub struct LogEntry {
 #[allow(missing_docs)]
 pub enum Deed {
     /// A shared access. `place` names its first byte, which is at offset `at` of the run's
-    /// allocation number `allocation`. `site` is the line of code, as findings give it.
-    Access { touch: Touch, allocation: usize, at: usize, place: String, site: String },
+    /// allocation number `allocation`. `site` is the code, as findings give it, and `line` the one
+    /// line of it that its author would look at.
+    Access { touch: Touch, allocation: usize, at: usize, place: String, site: String, line: String },
     /// What was given to [`note`].
     Note(String),
     /// What was given to [`mark`].
@@ -115,7 +116,7 @@ impl Engine {
     /// Logs what the current agent does at `site`.
     pub(crate) fn note_at(&mut self, site: Site, text: impl FnOnce() -> String) {
         if self.logs() {
-            self.log(Deed::Note(format!("{} ({})", text(), self.roster.sites.describe(site))));
+            self.log(Deed::Note(format!("{} ({})", text(), self.roster.sites.line(site))));
         }
     }
 
@@ -129,8 +130,9 @@ impl Engine {
     #[cold]
     fn describe_access(&mut self, (region, at): (usize, usize), touch: Touch, site: Site) {
         if self.logs() {
-            let (place, site) = (self.name(region, at), self.roster.sites.describe(site));
-            self.log(Deed::Access { touch, allocation: region, at, place, site });
+            let Whereabouts { line, in_full: site } = self.roster.sites.find(site);
+            let place = self.name(region, at);
+            self.log(Deed::Access { touch, allocation: region, at, place, site, line });
         }
     }
 }

@@ -47,7 +47,7 @@ impl Engine {
             lines.push(format!("between the two, {party} stores to {word} with no barrier"));
             parties.extend((!parties.contains(&stream)).then_some(stream));
         }
-        lines.extend(self.what_is_missing(race, &access).map(|it| format!("missing: {it}")));
+        lines.extend(self.what_is_missing(race, &access).iter().map(|it| format!("missing: {it}")));
         let sites = [race.earlier.site, access.site];
         self.finding_of(FindingKind::Race, lines.join("\n"), &parties, &sites)
     }

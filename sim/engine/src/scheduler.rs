@@ -1,6 +1,6 @@
 //! Every decision of a run: who goes next, which store a load reads, which lanes converge.
 
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rand_xoshiro::rand_core::{Rng, SeedableRng};
@@ -20,6 +20,9 @@ pub enum Strategy {
     Priority,
     /// At random, except that one agent at a time runs only when no other can.
     Starve,
+    /// Everyone in turn, as a GPU's threads tend to run, but now and then anyone. That finds what
+    /// needs many threads in the same few instructions at once. No seed picks it by itself.
+    Turns,
 }
 
 /// Why an agent can run.
@@ -118,6 +121,20 @@ impl Priorities {
     }
 }
 
+struct Turns {
+    ready: VecDeque<Slot>,
+    change: Odds,
+}
+
+impl Turns {
+    fn pick(&mut self, dice: &mut Dice) -> Option<Slot> {
+        if !self.ready.is_empty() && dice.hit(self.change) {
+            return self.ready.swap_remove_front(dice.below(self.ready.len()));
+        }
+        self.ready.pop_front()
+    }
+}
+
 struct Seeded {
     dice: Dice,
     stale: Odds,
@@ -127,6 +144,7 @@ struct Seeded {
 enum Picker {
     Pools(Seeded, Pools),
     Priorities(Seeded, Priorities),
+    Turns(Seeded, Turns),
     /// The plain schedule decides, with its departures.
     Plain,
 }
@@ -160,6 +178,7 @@ impl Scheduler {
         let picker = match strategy.unwrap_or(drawn) {
             Strategy::Random => Picker::Pools(seeded, pools(Odds(0))),
             Strategy::Starve => Picker::Pools(seeded, pools(change)),
+            Strategy::Turns => Picker::Turns(seeded, Turns { ready: VecDeque::new(), change }),
             Strategy::Priority => {
                 let ready = BinaryHeap::new();
                 Picker::Priorities(
@@ -200,6 +219,7 @@ impl Scheduler {
                 }
                 priorities.ready.push((priorities.of_slot[slot], slot));
             }
+            Picker::Turns(_, turns) => turns.ready.push_back(slot),
             Picker::Plain => {}
         }
         if let Some(plain) = &mut self.plain {
@@ -212,6 +232,7 @@ impl Scheduler {
         let slot = match &mut self.picker {
             Picker::Pools(seeded, pools) => pools.pick(&mut seeded.dice),
             Picker::Priorities(_, priorities) => priorities.ready.pop().map(|(_, slot)| slot),
+            Picker::Turns(seeded, turns) => turns.pick(&mut seeded.dice),
             Picker::Plain => self.plain.as_ref()?.suggest_agent(),
         }?;
         if let Some(plain) = &mut self.plain {
@@ -223,7 +244,9 @@ impl Scheduler {
     /// Decides among `options`, by `draw` unless this is a replay. 0 must be the plain decision.
     fn decide(&mut self, options: usize, draw: impl FnOnce(&mut Seeded) -> usize) -> usize {
         let decision = match &mut self.picker {
-            Picker::Pools(seeded, _) | Picker::Priorities(seeded, _) => draw(seeded),
+            Picker::Pools(seeded, _) | Picker::Priorities(seeded, _) | Picker::Turns(seeded, _) => {
+                draw(seeded)
+            }
             Picker::Plain => self.plain.as_ref().map_or(0, |plain| plain.suggest_choice(options)),
         };
         if let Some(plain) = &mut self.plain {

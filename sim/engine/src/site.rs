@@ -90,7 +90,7 @@ impl Sites {
         self.find(site).line
     }
 
-    fn find(&self, Site(number): Site) -> Whereabouts {
+    pub(crate) fn find(&self, Site(number): Site) -> Whereabouts {
         if let Some((first, describe)) = self.listings.iter().rfind(|(first, _)| *first <= number) {
             return describe(number - first);
         }

@@ -1,8 +1,10 @@
-//! `warpcall run`, as a user runs it, on a machine with no GPU and no CUDA toolkit.
+//! `warpcall run` and `explore`, as a user runs them, on a machine with no GPU and no CUDA toolkit.
 
 mod arguments;
 mod examples;
+mod explore;
 mod findings;
+mod host;
 mod images;
 mod rig;
 mod server;

@@ -27,6 +27,12 @@ impl Outcome {
     }
 
     #[track_caller]
+    pub fn reports(&self, code: i32, parts: &[&str]) {
+        let has_all = parts.iter().all(|part| self.stdout.contains(part));
+        assert!(self.code == code && has_all, "wanted {code} and {parts:?}, but {self:#?}");
+    }
+
+    #[track_caller]
     pub fn fails(&self, code: i32, parts: &[&str]) {
         let has_all = parts.iter().all(|part| self.stderr.contains(part));
         assert!(self.code == code && has_all, "wanted {code} and {parts:?}, but {self:?}");
@@ -41,6 +47,7 @@ impl Rig {
         rig.write("arguments.ptx", include_str!("kernels/arguments.ptx"));
         rig.write("clients.ptx", include_str!("kernels/clients.ptx"));
         rig.write("findings.ptx", include_str!("kernels/findings.ptx"));
+        rig.write("mailbox.ptx", include_str!("kernels/mailbox.ptx"));
         rig
     }
 
@@ -64,10 +71,14 @@ impl Rig {
         fs::read(self.path(name)).unwrap()
     }
 
-    /// `line` is split as a shell would.
     pub fn command(&self, line: &str) -> Command {
+        self.warpcall(&format!("run {line}"))
+    }
+
+    /// `line` is split as a shell would.
+    pub fn warpcall(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpcall"));
-        command.arg("run").args(shlex::split(line).unwrap()).current_dir(&self.0);
+        command.args(shlex::split(line).unwrap()).current_dir(&self.0);
         // On a machine that has a GPU, this hides it.
         command.env("CUDA_VISIBLE_DEVICES", "");
         command

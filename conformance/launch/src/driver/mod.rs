@@ -5,6 +5,8 @@ mod module;
 mod parameter;
 mod queue;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::fmt::Display;

@@ -71,6 +71,10 @@ impl Module {
     }
 }
 
+fn bytes_of(arguments: &[&dyn Parameter]) -> Vec<Vec<u8>> {
+    arguments.iter().map(|argument| argument.bytes()).collect()
+}
+
 /// An entry of a [`Module`].
 #[derive(Clone)]
 pub struct Kernel {
@@ -90,22 +94,10 @@ impl Kernel {
     #[track_caller]
     pub fn spawn_on_host(&self, arguments: &[&dyn Parameter]) -> HostThread<()> {
         let Signature { entry, name, .. } = &*self.signature;
-        let running =
-            self.module.0.loaded.run_on_host(&entry.name, name, &self.bytes_of(arguments));
+        let running = self.module.0.loaded.run_on_host(&entry.name, name, &bytes_of(arguments));
         let running =
             or_refuse(running.map_err(|it| self.signature.refuse(it)), "start a host thread");
         self.module.0.gpu.spawn(name, |_| running.wait())
-    }
-
-    fn bytes_of(&self, arguments: &[&dyn Parameter]) -> Vec<Vec<u8>> {
-        let mut all: Vec<_> = arguments.iter().map(|argument| argument.bytes()).collect();
-        for (bytes, parameter) in all.iter_mut().zip(&self.signature.entry.parameters) {
-            if parameter.is_array {
-                // `alignas` pads a struct further.
-                bytes.resize(bytes.len().next_multiple_of(parameter.alignment), 0);
-            }
-        }
-        all
     }
 
     /// A launch, and what reports call it.
@@ -119,7 +111,7 @@ impl Kernel {
         let Signature { entry, name, .. } = &*self.signature;
         let mut launch = Launch::new(grid, block);
         (launch.dynamic_shared_bytes, launch.arguments) =
-            (self.dynamic_shared_bytes, self.bytes_of(arguments));
+            (self.dynamic_shared_bytes, bytes_of(arguments));
         let prepared = self.module.0.loaded.prepare(&entry.name, &launch);
         let prepared = or_refuse(prepared.map_err(|it| self.signature.refuse(it)), "launch");
         let mut launches = self.module.0.launches.borrow_mut();

@@ -93,6 +93,14 @@ impl Struct {
         }
         Self { bytes, alignment }
     }
+
+    /// The same with `alignas`, which may pad it.
+    #[must_use]
+    pub fn aligned(mut self, alignment: u16) -> Self {
+        self.alignment = self.alignment.max(alignment.into());
+        self.bytes.resize(self.bytes.len().next_multiple_of(self.alignment), 0);
+        self
+    }
 }
 
 impl Parameter for Struct {

@@ -86,8 +86,8 @@ impl Step<'_> {
             others => format!(", after {others} more like it"),
         };
         let deed = match &self.entry.deed {
-            Deed::Access { touch, place, site, .. } => {
-                format!("{}{others} ({site})", touch.phrase(place, |value| value.to_string()))
+            Deed::Access { touch, place, line, .. } => {
+                format!("{}{others} ({line})", touch.phrase(place, |value| value.to_string()))
             }
             Deed::Note(text) => format!("{text}{others}"),
             _ => String::new(),

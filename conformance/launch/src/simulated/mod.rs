@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use warpcall_ptx::Machine;
 use warpcall_sim::{
-    Finding, FindingKind, Kernel, Placement, Report, Schedule, SimMemory, Simulation,
+    Finding, FindingKind, Kernel, Placement, Report, Schedule, SimMemory, Simulation, Strategy,
 };
 
 pub(crate) use self::console::Console;
@@ -21,6 +21,9 @@ use crate::{Ending, Error, Kind, Plan};
 const MULTIPROCESSORS: u32 = 132;
 const BLOCKS_EACH: u32 = 32;
 const WARPS_EACH: u32 = 64;
+
+/// The first of every so many seeds lets the threads take turns.
+const SEEDS_PER_ROUND: u64 = 8;
 
 const HOST_HINT: &str = "\nhint: it waits on pinned memory, and no host thread runs. Write the host's \
                          side as another kernel of the image, and name it with --host-kernel.";
@@ -82,8 +85,11 @@ impl Simulator {
     /// A run with these settings, but for the seed. Its blocks have this size.
     pub(crate) fn simulation(&self, schedule: &Schedule, block: [u32; 3]) -> Simulation {
         let resident = self.resident_blocks.unwrap_or_else(|| resident_in_an_h100(block));
-        let simulation =
+        let mut simulation =
             schedule.simulation().resident_blocks(resident).steps_max(self.steps_max).explaining();
+        if matches!(schedule, Schedule::Seed(seed) if seed % SEEDS_PER_ROUND == 0) {
+            simulation = simulation.strategy(Strategy::Turns);
+        }
         if self.tolerates_races { simulation.tolerating_races() } else { simulation }
     }
 }

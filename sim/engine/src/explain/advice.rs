@@ -28,34 +28,23 @@ pub(super) fn adjective(scope: Scope) -> &'static str {
 impl Engine {
     /// One line for each thing that would order the current agent's `later` access, if the run keeps
     /// a journal.
-    pub(crate) fn what_is_missing(
-        &self,
-        race: &Race,
-        later: &Access,
-    ) -> impl Iterator<Item = String> {
-        let earlier = &race.earlier;
-        let lines = self.journal.as_ref().map(|journal| {
-            let view = &self.agents[self.current].view;
-            let search = Search { journal, roster: &self.roster, earlier, view };
-            match race.cause {
-                Cause::ScopeTooNarrow => self.narrow_atomics(earlier, later),
-                Cause::UpdatesAcrossBus => vec![
-                    "a word for each side: across the bus, only loads and stores are atomic"
-                        .to_owned(),
-                ],
-                Cause::Unordered => match search.nearest(|it| self.is_meant(it, earlier, later)) {
-                    Some(handover) => self.gaps_in(&handover, earlier, later),
-                    None => vec![self.any_ordering(earlier, later)],
-                },
-                Cause::NoBarrier(_) => Vec::new(),
-            }
-        });
-        lines.into_iter().flatten()
-    }
-
-    fn are_in_one_block(&self, one: &Access, other: &Access) -> bool {
-        let home = self.roster.home(one.agent);
-        home != Home::Host && home == self.roster.home(other.agent)
+    pub(crate) fn what_is_missing(&self, race: &Race, later: &Access) -> Vec<String> {
+        let Some(journal) = &self.journal else { return Vec::new() };
+        let (earlier, view) = (&race.earlier, &self.agents[self.current].view);
+        let search = Search { journal, roster: &self.roster, earlier, view };
+        let mut lines = match race.cause {
+            Cause::ScopeTooNarrow => self.narrow_atomics(earlier, later),
+            Cause::UpdatesAcrossBus => vec![
+                "a word for each side: across the bus, only loads and stores are atomic".to_owned(),
+            ],
+            Cause::Unordered => match search.nearest(|it| self.is_meant(it, earlier, later)) {
+                Some(handover) => self.gaps_in(&handover, earlier, later),
+                None => vec![self.any_ordering(earlier, later)],
+            },
+            Cause::NoBarrier(_) => Vec::new(),
+        };
+        lines.dedup();
+        lines
     }
 
     /// Threads of one block mostly meet at barriers, and may share a counter by the way.
@@ -66,7 +55,7 @@ impl Engine {
         later: &Access,
     ) -> bool {
         let is_guarded = signal.guard.is_some() || look.guard.is_some();
-        !self.are_in_one_block(earlier, later)
+        !self.roster.are_in_one_block(earlier.agent, later.agent)
             || match (signal.link, look.link) {
                 (Link::Ordered, Link::Ordered) => is_guarded || look.access.kind == Kind::Load,
                 (Link::Early, Link::Ordered) => signal.guard.is_some() && look.guard.is_some(),
@@ -81,7 +70,7 @@ impl Engine {
             Home::Host => ("system", "the host"),
             Home::Block(_) => ("device", "in another block"),
         };
-        let site = self.roster.sites.describe(by.site);
+        let site = self.roster.sites.line(by.site);
         format!("{needed} scope: the {what} is {scope}-scoped, and the {role} is {is} ({site})")
     }
 
@@ -107,7 +96,7 @@ impl Engine {
     fn gaps_in(&self, handover: &Handover, earlier: &Access, later: &Access) -> Vec<String> {
         let Handover { place: (region, at), signal, look } = handover;
         let word = self.name(*region, *at);
-        let site = |half: &Half| self.roster.sites.describe(half.access.site);
+        let site = |half: &Half| self.roster.sites.line(half.access.site);
         let party = |half: &Half| self.roster.party(half.access.agent);
         let (first, second) = (noun(earlier.kind), noun(later.kind));
         let (sends, sees) = (noun(signal.access.kind), noun(look.access.kind));
@@ -146,7 +135,7 @@ impl Engine {
     /// No signal passes from the one to the other.
     fn any_ordering(&self, earlier: &Access, later: &Access) -> String {
         let homes = [earlier, later].map(|it| self.roster.home(it.agent));
-        let ordering = if self.are_in_one_block(earlier, later) {
+        let ordering = if self.roster.are_in_one_block(earlier.agent, later.agent) {
             format!("a barrier between the two, such as {}", self.barrier_for(earlier, later))
         } else if homes.contains(&Home::Host)
             || !self.roster.are_of_one_launch(earlier.agent, later.agent)

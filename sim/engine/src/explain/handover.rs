@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{Act, Entry, Journal, Place};
-use crate::agent::{AgentId, Home, Roster};
+use crate::agent::{AgentId, Roster};
 use crate::model::{Access, Clock, Kind, View, covers};
 
 /// A hand-over that lacks more than this was not meant as one.
@@ -80,11 +80,6 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn are_siblings(&self, one: AgentId, other: AgentId) -> bool {
-        let home = self.roster.home(one);
-        home != Home::Host && home == self.roster.home(other)
-    }
-
     /// Whether the earlier access happens before `access`, whose agent knew this much.
     fn follows_earlier(&self, access: &Access, known: &Clock) -> bool {
         let Access { agent, epoch, beat, .. } = *self.earlier;
@@ -105,7 +100,7 @@ impl Search<'_> {
         let mut fences = BTreeMap::<AgentId, [Option<Guard>; 2]>::new();
         let half_of = |Entry { access, order, act }: &Entry| {
             let is_in_time = self.precedes_later(access);
-            if !is_in_time && !self.are_siblings(access.agent, self.view.id) {
+            if !is_in_time && !self.roster.are_in_one_block(access.agent, self.view.id) {
                 return None;
             }
             let is_fence = matches!(act, Act::Fence { .. });
@@ -138,7 +133,9 @@ impl Search<'_> {
         } else if access.agent == self.earlier.agent {
             Link::Early
         } else {
-            self.are_siblings(access.agent, self.earlier.agent).then_some(Link::Sibling)?
+            self.roster
+                .are_in_one_block(access.agent, self.earlier.agent)
+                .then_some(Link::Sibling)?
         };
         let own = order.releases().then_some(Guard { by: access, is_fence: false });
         Some(Half { access, link, guard: wider(own, fences[usize::from(link == Link::Ordered)]) })

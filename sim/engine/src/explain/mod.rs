@@ -111,7 +111,7 @@ impl Engine {
     /// What the newest store to a word wiped out, in words that follow that store's.
     pub(crate) fn describe_erasure(&self, place: Place) -> Option<String> {
         let (by, value) = self.journal.as_ref()?.unseen_signal(place)?;
-        let (party, site) = (self.roster.party(by.agent), self.roster.sites.describe(by.site));
+        let (party, site) = (self.roster.party(by.agent), self.roster.sites.line(by.site));
         Some(format!("that store erased the {value} from {party} ({site}) before anybody saw it"))
     }
 }

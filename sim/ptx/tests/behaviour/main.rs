@@ -1,5 +1,6 @@
 //! What threads do to each other, and what is found when they get it wrong.
 
+mod advice;
 mod barriers;
 mod calls;
 mod faults;
@@ -8,7 +9,7 @@ mod rejections;
 mod spins;
 
 use warpcall_ptx::{Launch, Machine, Module};
-use warpcall_sim::{Finding, FindingKind, Placement, SimMemory, Simulation};
+use warpcall_sim::{Finding, FindingKind, Placement, Report, SimMemory, Simulation};
 
 const OUT_WORDS: usize = 256;
 
@@ -27,6 +28,7 @@ struct Test {
 struct Ran {
     out: Vec<u32>,
     finding: Option<Finding>,
+    races: Vec<Finding>,
     steps: u64,
     trace_hash: u64,
 }
@@ -57,7 +59,7 @@ impl Test {
         let module = Module::parse("test.ptx", &self.text()).unwrap();
         let mut launch = Launch::new([self.blocks, 1, 1], [self.threads, 1, 1]);
         let simulation = simulation.resident_blocks(self.resident_blocks).steps_max(self.steps_max);
-        let report = simulation.run(move || {
+        let report = simulation.explaining().run(move || {
             let machine = Machine::new(|_| ());
             let out = SimMemory::zeroed("out", 4 * OUT_WORDS, Placement::Device);
             launch.arguments.push(machine.map(out).unwrap().to_le_bytes().into());
@@ -66,8 +68,9 @@ impl Test {
             out.peek(0, &mut bytes);
             bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
         });
-        let out = report.value.unwrap_or_default();
-        Ran { out, finding: report.finding, steps: report.steps, trace_hash: report.trace_hash }
+        let out = report.value.clone().unwrap_or_default();
+        let Report { finding, races, steps, trace_hash, .. } = report;
+        Ran { out, finding, races, steps, trace_hash }
     }
 
     fn plain(&self) -> Ran {

@@ -123,7 +123,7 @@ fn one_unordered_reader_among_thousands_is_remembered() {
 fn a_race_names_source_lines_and_variables() {
     kernel(1, 2, ".loc 1 20 3\n.loc 1 9 5, function_name $f, inlined_at 1 20 3\n.loc 2 55 1, function_name $g, inlined_at 1 9 5\nst.u32 [_ZN5queue4headE], %t;")
         .with(".file 1 \"/home/me/queue.cu\" .file 2 \"atomic.h\" .global .u32 _ZN5queue4headE;")
-        .finds(Race, &["byte 0 of `queue::head`", "(atomic.h:55, inlined at queue.cu:20; test.ptx:6)"]);
+        .finds(Race, &["byte 0 of `queue::head`", "(atomic.h:55, inlined at queue.cu:9, from queue.cu:20; test.ptx:6)"]);
 }
 
 #[test]

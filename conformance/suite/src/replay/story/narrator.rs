@@ -58,7 +58,7 @@ impl<'a> Narrator<'a> {
             (Deed::Access { touch, allocation, .. }, _)
                 if *touch != Touch::Race
                     && self.plan.is_some_and(|it| *allocation >= it.protocol.regions().len()) => {}
-            (Deed::Access { touch, allocation, at, place, site }, _) => {
+            (Deed::Access { touch, allocation, at, place, site, .. }, _) => {
                 let station = self.plan.and_then(|Plan { protocol, .. }| {
                     protocol.station(protocol.regions().get(*allocation)?.0, *at)
                 });
