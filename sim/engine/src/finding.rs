@@ -29,7 +29,7 @@ pub struct Finding {
     /// The agents involved.
     pub parties: Vec<Party>,
     /// Their lines, as `file:line`: both of a race, that of a fault, and in a hang, sorted, those of
-    /// the agents that the others wait for.
+    /// the agents that poll or wait for an [`Event`](crate::Event), or of all if none polls.
     pub lines: Vec<String>,
     /// In a hang, what the agents that it lists were polling.
     pub polled: Vec<SimMemory>,

@@ -76,7 +76,8 @@ impl Engine {
         let agents = || stuck.iter().map(|&(.., slot)| (slot, &self.agents[slot]));
         let polls = |agent: &Agent| matches!(agent.wait, None | Some(Wait::Flags | Wait::Doze));
         let has_poller = agents().any(|(slot, agent)| polls(agent) && self.site_of(slot).is_some());
-        let foremost = agents().filter(|(_, agent)| polls(agent) || !has_poller);
+        let is_in_driver = |it: &Agent| it.wait == Some(Wait::Event) && it.ordered_at.is_none();
+        let foremost = agents().filter(|(_, it)| polls(it) || is_in_driver(it) || !has_poller);
         let sites: Vec<_> = foremost.filter_map(|(slot, _)| self.site_of(slot)).collect();
         let parties: Vec<_> = stuck.iter().map(|&(_, id, _)| id).collect();
         let mut finding = self.finding_of(FindingKind::Hang, message, &parties, &sites);

@@ -1,13 +1,14 @@
 //! The part of a run's log that leads up to a finding.
 //!
 //! It is what the finding's parties did in the way of signals and fences, what anyone did to the words
-//! that they used, and their ordinary accesses from the lines that the finding names.
+//! that they used, and their ordinary accesses from the lines that race.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpcall_sim::{Deed, LogEntry, Touch};
 
 use super::subject::Found;
+use crate::Kind;
 
 /// About a screen. Of a longer story, the end is told.
 const STEPS_MAX: usize = 24;
@@ -49,7 +50,9 @@ fn relevant<'a>(log: &'a [LogEntry], found: &Found) -> Vec<&'a LogEntry> {
             word_of(entry).is_some_and(|word| words.contains(&word)) && is_news(entry, *touch)
         }
         Deed::Access { site, .. } => {
-            is_party(entry) && found.message.contains(&format!("({site})"))
+            found.kind == Kind::Race
+                && is_party(entry)
+                && found.message.contains(&format!("({site})"))
         }
         Deed::Note(_) => is_party(entry) || Some(*entry) == log.last(),
         _ => false,

@@ -57,6 +57,8 @@ impl Engine {
         let is_guarded = signal.guard.is_some() || look.guard.is_some();
         !self.roster.are_in_one_block(earlier.agent, later.agent)
             || match (signal.link, look.link) {
+                // Arriving at a barrier in shared memory is such a look, and no wait.
+                (Link::Ordered, Link::Ordered) if look.releases && look.guard.is_none() => false,
                 (Link::Ordered, Link::Ordered) => is_guarded || look.access.kind == Kind::Load,
                 (Link::Early, Link::Ordered) => signal.guard.is_some() && look.guard.is_some(),
                 _ => false,
@@ -87,7 +89,7 @@ impl Engine {
     fn barrier_for(&self, one: &Access, other: &Access) -> &'static str {
         // A launch's identities start at a multiple of 32.
         if one.agent / 32 == other.agent / 32 {
-            "__syncwarp() or __syncthreads()"
+            "__syncthreads(), or __syncwarp() if they are always of one warp"
         } else {
             "__syncthreads()"
         }
@@ -107,7 +109,7 @@ impl Engine {
         };
         let lines = [
             (signal.link == Link::Early).then(|| format!(
-                "a signal after the {first}: the {sends} of {word}, which the other side saw, comes before it ({})",
+                "a signal after the {first}, and a wait for it: the last that the other side saw is an earlier {sends} of {word} ({})",
                 site(signal)
             )),
             (signal.link == Link::Sibling).then(|| format!(

@@ -34,6 +34,8 @@ pub(super) struct Half {
     pub(super) link: Link,
     /// Its widest release or acquire.
     pub(super) guard: Option<Guard>,
+    /// Whether the access itself does.
+    pub(super) releases: bool,
 }
 
 pub(super) struct Handover {
@@ -115,7 +117,12 @@ impl Search<'_> {
                 Act::Look { .. } => {
                     let (link, fence) =
                         if is_in_time { (Link::Ordered, *in_time) } else { (Link::Sibling, *all) };
-                    Some(Half { access: *access, link, guard: wider(own, fence) })
+                    Some(Half {
+                        access: *access,
+                        link,
+                        guard: wider(own, fence),
+                        releases: order.releases(),
+                    })
                 }
                 Act::Signal { .. } => None,
             }
@@ -138,7 +145,8 @@ impl Search<'_> {
                 .then_some(Link::Sibling)?
         };
         let own = order.releases().then_some(Guard { by: access, is_fence: false });
-        Some(Half { access, link, guard: wider(own, fences[usize::from(link == Link::Ordered)]) })
+        let guard = wider(own, fences[usize::from(link == Link::Ordered)]);
+        Some(Half { access, link, guard, releases: order.releases() })
     }
 
     /// Every look that read a signal which has to do with the earlier access, oldest first.

@@ -93,9 +93,14 @@ fn with_no_signal_it_depends_on_who_they_are() {
                 atom.add.u32 %r0, [%out], 1; @%p0 ld.u32 %r1, [%out+4];";
     lacks(
         &kernel(1, 33, body),
-        &["a barrier between the two, such as __syncthreads()*both atomic"],
+        &["a barrier between the two, such as __syncthreads(). If*both atomic"],
     );
-    lacks(&kernel(1, 2, WRITE), &["a barrier between the two, such as __syncwarp()*"]);
+    lacks(
+        &kernel(1, 2, WRITE),
+        &["a barrier between the two, such as __syncthreads(), or __syncwarp()*"],
+    );
+    let arrival = "@%first st.u32 [%out+4], 7; red.release.cta.add.u32 [%out], 1; @!%first ld.u32 %r1, [%out+4];";
+    lacks(&kernel(1, 2, arrival), &["a barrier between the two*"]);
     let plain_look = handover(1, &[SIGNAL], &["ld.u32 %r0, [%out];"]);
     lacks(&plain_look, &["a flag that one block releases*make the read atomic"]);
 }
