@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{Act, Entry, Journal, Place};
-use crate::agent::{AgentId, Home, Roster};
+use crate::agent::{AgentId, Roster};
 use crate::model::{Access, Clock, Kind, View, covers};
 
 /// A hand-over that lacks more than this was not meant as one.
@@ -34,6 +34,8 @@ pub(super) struct Half {
     pub(super) link: Link,
     /// Its widest release or acquire.
     pub(super) guard: Option<Guard>,
+    /// Whether the access itself does.
+    pub(super) releases: bool,
 }
 
 pub(super) struct Handover {
@@ -80,11 +82,6 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn are_siblings(&self, one: AgentId, other: AgentId) -> bool {
-        let home = self.roster.home(one);
-        home != Home::Host && home == self.roster.home(other)
-    }
-
     /// Whether the earlier access happens before `access`, whose agent knew this much.
     fn follows_earlier(&self, access: &Access, known: &Clock) -> bool {
         let Access { agent, epoch, beat, .. } = *self.earlier;
@@ -105,7 +102,7 @@ impl Search<'_> {
         let mut fences = BTreeMap::<AgentId, [Option<Guard>; 2]>::new();
         let half_of = |Entry { access, order, act }: &Entry| {
             let is_in_time = self.precedes_later(access);
-            if !is_in_time && !self.are_siblings(access.agent, self.view.id) {
+            if !is_in_time && !self.roster.are_in_one_block(access.agent, self.view.id) {
                 return None;
             }
             let is_fence = matches!(act, Act::Fence { .. });
@@ -120,7 +117,12 @@ impl Search<'_> {
                 Act::Look { .. } => {
                     let (link, fence) =
                         if is_in_time { (Link::Ordered, *in_time) } else { (Link::Sibling, *all) };
-                    Some(Half { access: *access, link, guard: wider(own, fence) })
+                    Some(Half {
+                        access: *access,
+                        link,
+                        guard: wider(own, fence),
+                        releases: order.releases(),
+                    })
                 }
                 Act::Signal { .. } => None,
             }
@@ -138,10 +140,13 @@ impl Search<'_> {
         } else if access.agent == self.earlier.agent {
             Link::Early
         } else {
-            self.are_siblings(access.agent, self.earlier.agent).then_some(Link::Sibling)?
+            self.roster
+                .are_in_one_block(access.agent, self.earlier.agent)
+                .then_some(Link::Sibling)?
         };
         let own = order.releases().then_some(Guard { by: access, is_fence: false });
-        Some(Half { access, link, guard: wider(own, fences[usize::from(link == Link::Ordered)]) })
+        let guard = wider(own, fences[usize::from(link == Link::Ordered)]);
+        Some(Half { access, link, guard, releases: order.releases() })
     }
 
     /// Every look that read a signal which has to do with the earlier access, oldest first.
