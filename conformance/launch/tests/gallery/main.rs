@@ -30,6 +30,10 @@ fn explore(exhibit: &Exhibit, version: Version) -> anyhow::Result<Exploration> {
         .map_err(|_| anyhow!("its PTX is missing or stale: run `cargo xtask gallery build`"))?;
     let image = Image::from_ptx(&format!("{name}.ptx"), &ptx)?;
     let mut explorer = Explorer::new().seeds(SEEDS).shrinking(0);
+    if version == Version::Broken && exhibit.text("finding") == "race" {
+        // A read that comes too early can fail the twin's assertion before the write is made.
+        explorer = explorer.waiving(|name| name.starts_with("fault/").then(|| "a symptom".into()));
+    }
     if let Some(host) = hosts::named(name) {
         return Ok(explorer.explore_program(move |gpu| host(gpu, &image, version))?);
     }
@@ -85,9 +89,8 @@ fn check_report(exhibit: &Exhibit, found: &Discovery) -> anyhow::Result<()> {
     check_lines(exhibit, found)
 }
 
-/// The first finding, which is the one that a user gets.
 fn catch(exhibit: &Exhibit) -> anyhow::Result<Discovery> {
-    let found = explore(exhibit, Version::Broken)?.findings.into_iter().next();
+    let found = explore(exhibit, Version::Broken)?.failures().next().cloned();
     let found = found.with_context(|| format!("{SEEDS} seeds miss it"))?;
     check_report(exhibit, &found).map_err(|error| anyhow!("{error}\n{found}"))?;
     Ok(found)
