@@ -4,6 +4,7 @@
 // build: nvcc12-lines
 // mistake: One `grid.sync()` a round, where it takes two
 // finding: race
+// missing: a barrier
 #include <cooperative_groups.h>
 
 #include "common.cuh"

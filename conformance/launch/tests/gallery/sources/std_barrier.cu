@@ -3,6 +3,7 @@
 // build: nvcc13-lines
 // mistake: Reads between `arrive` and `wait`
 // finding: race
+// missing: a barrier
 #include <cuda/barrier>
 
 #include "common.cuh"
