@@ -110,7 +110,7 @@ impl Driver {
     fn guarded<R>(&mut self, act: impl FnOnce(&mut Self) -> R) -> Option<R> {
         let outcome = catch_unwind(AssertUnwindSafe(|| act(self)));
         outcome
-            .map_err(|panic| with_engine(|engine| engine.report_panic(&panic_message(&*panic))))
+            .map_err(|panic| with_engine(|engine| engine.report_panic(panic_message(&*panic))))
             .ok()
     }
 

@@ -208,7 +208,7 @@ __device__ const char* search_file(ring::Io& io, Window& window, Scanner scanner
     const u32 kept = scanner.scanned - scanner.line_start;
     // Only the warp whose turn it is to print grows its window, so that it has the heap to itself.
     if (kept != 0 && !window.fits(kept)) scanner.printer.flush();
-    if (!window.keep(scanner.line_start, kept)) return "a line is too long";
+    if (!window.keep(scanner.line_start, kept)) return "the heap has no room for a line";
     scanner.line_start = 0;
     scanner.scanned = kept;
 
