@@ -5,6 +5,7 @@
 mod corpus;
 mod fuzz;
 mod kernels;
+mod litmus;
 mod ptx_client;
 mod tutorial;
 
@@ -49,6 +50,8 @@ enum Task {
     Shuttle,
     /// Plants defects in a scratch copy, one at a time, and reports what catches each.
     Mutants,
+    /// Runs a folder of PTX litmus tests through the simulator's memory model.
+    Litmus(litmus::Arguments),
     /// Fuzzes with cargo-fuzz, on stable Rust.
     Fuzz(fuzz::Arguments),
 }
@@ -136,6 +139,9 @@ fn main() -> ExitCode {
         }
         Ok(Task::Fuzz(arguments)) => {
             return fuzz::run(&arguments).unwrap_or_else(|error| refuse(&error));
+        }
+        Ok(Task::Litmus(arguments)) => {
+            return litmus::run(&arguments).unwrap_or_else(|error| refuse(&error));
         }
         Ok(Task::Test) => test(),
         Ok(Task::Bless) => execute(

@@ -206,7 +206,7 @@ fn cannot_write(path: &Path, error: &io::Error) -> anyhow::Error {
 }
 
 /// Fails before a long run instead of after it, and leaves an earlier report as it is.
-fn check_writable(path: &Path) -> io::Result<()> {
+pub fn check_writable(path: &Path) -> io::Result<()> {
     match fs::metadata(path) {
         // Opening and closing a pipe would end its reader's input.
         Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),

@@ -26,6 +26,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 use warpcall_suite::{Replay, Suite};
+
+pub use crate::conformance::check_writable;
 /// So that one dependency is enough.
 pub use {
     warpcall_server as server, warpcall_suite as suite, warpcall_wire as wire,

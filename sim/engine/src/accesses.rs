@@ -8,8 +8,9 @@ use warpcall_world::{Order, Scope};
 
 use crate::agent::Roster;
 use crate::engine::Engine;
-use crate::model::{Access, Kind, Message, Polled, Race, Region, View, Word};
-use crate::{Placement, Site, Touch};
+use crate::model::{Access, Kind, Message, Polled, Race, Region, Store, View, Word};
+use crate::scheduler::Scheduler;
+use crate::{Deed, Placement, Site, Touch};
 
 /// An atomic access.
 #[derive(Clone, Copy)]
@@ -19,6 +20,15 @@ pub(crate) struct Atomic {
     pub(crate) order: Order,
     pub(crate) scope: Scope,
     pub(crate) site: Site,
+    /// Whether a store may take effect before an earlier one.
+    pub(crate) may_be_late: bool,
+}
+
+impl Scheduler {
+    /// By how many stores an access lags, if it can by up to `most`.
+    pub(crate) fn lag(&mut self, most: usize) -> usize {
+        if most > 0 && self.tries_stale_load() { 1 + self.choose(most) } else { 0 }
+    }
 }
 
 impl Engine {
@@ -88,7 +98,7 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn check_payload(
+    pub(crate) fn check_payload(
         &mut self,
         region: usize,
         range: &Range<usize>,
@@ -187,7 +197,7 @@ impl Engine {
     fn messages_of_other_widths(&mut self, atomic: Atomic) -> Vec<Option<Rc<Message>>> {
         let mut messages = Vec::new();
         for flag in self.regions[atomic.region].overlapping(atomic.word) {
-            messages.push(flag.newest_message());
+            messages.push(flag.message(0));
         }
         messages
     }
@@ -204,15 +214,16 @@ impl Engine {
             && flag.has_old_stores()
             && self.scheduler.tries_stale_load()
         {
-            staleness = match flag.staleness_max(view) {
+            staleness = match flag.staleness_max(Kind::Load, view) {
                 0 => 0,
                 options => 1 + self.scheduler.choose(options),
             };
         }
-        let (stored, message) = flag.load(staleness, access);
-        for message in others.iter().flatten().chain(message) {
-            view.receive(message, order.acquires().then_some(access.scope));
-        }
+        // A load observes a store only if it does not race with it.
+        let races = self.tolerates_races && flag.rivals(staleness, &access, view, &self.roster) > 0;
+        let (stored, message) =
+            if races { (flag.glance(staleness), None) } else { flag.load(staleness, access) };
+        view.receive_all(others.iter().flatten().chain(message), atomic);
         let value = if staleness == 0 { newest } else { stored };
         self.journal_look(atomic, access, value, staleness);
         self.log_access((region, word.at), Touch::Load { value, newest, order }, site);
@@ -220,14 +231,32 @@ impl Engine {
         Some(value)
     }
 
-    /// Returns the value that it replaces.
+    /// Returns the value that the word held.
     pub(crate) fn store(&mut self, atomic: Atomic, value: u64) -> Option<u64> {
         let Atomic { region, word, order, site, .. } = atomic;
         let access = self.check_atomic(atomic, Kind::Store)?;
         let old = self.regions[region].value(word);
-        self.commit(atomic, access, value, None);
         self.log_access((region, word.at), Touch::Store { value, order }, site);
+        let lateness = if atomic.may_be_late { self.draw_lateness(region, word) } else { 0 };
+        self.commit(atomic, access, (value, lateness), None);
         Some(old)
+    }
+
+    /// How many of a word's newest stores overtake the one that is being made.
+    pub(crate) fn draw_lateness(&mut self, region: usize, word: Word) -> usize {
+        let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
+        let most = memory.flag(word).lateness_max(view, &self.roster);
+        let lateness =
+            if most == 0 || memory.is_mixed(word) { 0 } else { self.scheduler.lag(most) };
+        if lateness > 0 {
+            let kept = memory.value(word);
+            self.log_if_wanted(|| {
+                Deed::Note(format!(
+                    "is not ordered after the store of {kept}, which takes effect last"
+                ))
+            });
+        }
+        lateness
     }
 
     /// Returns the old value.
@@ -236,17 +265,26 @@ impl Engine {
         atomic: Atomic,
         change: impl FnOnce(u64) -> u64,
     ) -> Option<u64> {
+        self.update_from(atomic, 0, change)
+    }
+
+    /// The same for one that reads the store which lies `staleness` before the newest.
+    #[inline]
+    pub(crate) fn update_from(
+        &mut self,
+        atomic: Atomic,
+        staleness: usize,
+        change: impl FnOnce(u64) -> u64,
+    ) -> Option<u64> {
         let Atomic { region, word, order, site, .. } = atomic;
         let access = self.check_atomic(atomic, Kind::Update)?;
-        let old = self.regions[region].value(word);
+        let old = self.regions[region].stale_value(word, staleness);
         let new = change(old);
-        let own = self.regions[region].flag(word).newest_message();
+        let own = self.regions[region].flag(word).message(staleness);
         let inherited = self.messages_of_other_widths(atomic).into_iter().fold(own, merge);
-        if let Some(inherited) = &inherited {
-            self.agent().view.receive(inherited, order.acquires().then_some(access.scope));
-        }
-        self.journal_look(atomic, access, old, 0);
-        self.commit(atomic, access, new, inherited);
+        self.agent().view.receive_all(inherited.iter(), atomic);
+        self.journal_look(atomic, access, old, staleness);
+        self.commit(atomic, access, (new, 0), inherited);
         self.log_access((region, word.at), Touch::Update { old, new, order }, site);
         Some(old)
     }
@@ -256,12 +294,11 @@ impl Engine {
         &mut self,
         atomic: Atomic,
         access: Access,
-        value: u64,
+        (value, lateness): (u64, usize),
         inherited: Option<Rc<Message>>,
     ) {
         let Atomic { region, word, order, .. } = atomic;
-        self.note_write(region, word.range(), access);
-        self.journal_signal(atomic, access, value);
+        self.journal_signal(atomic, access, (value, lateness));
         let view = &mut self.agents[self.current].view;
         if view.is_stream {
             self.roster.passages.add(view, region, word.at);
@@ -271,8 +308,22 @@ impl Engine {
         if let Some(merged) = message.as_mut().and_then(Rc::get_mut) {
             merged.forget_ended_blocks(&self.gpu.ended_blocks);
         }
-        let mut woken = Vec::new();
-        self.regions[region].store(word, value, (access, message, view), &mut woken);
+        self.add_store((region, word), value, (access, message), lateness);
+    }
+
+    #[inline]
+    pub(crate) fn add_store(
+        &mut self,
+        (region, word): (usize, Word),
+        value: u64,
+        (access, message): (Access, Option<Rc<Message>>),
+        lateness: usize,
+    ) {
+        self.note_write(region, word.range(), access);
+        let store =
+            Store::new(value, access, message, self.rivals((region, word), lateness, &access));
+        let (view, mut woken) = (&self.agents[self.current].view, Vec::new());
+        self.regions[region].store(word, (store, lateness), view, &mut woken);
         self.wake_pollers(woken);
         self.trace(value);
     }
@@ -292,6 +343,19 @@ impl Engine {
         let Self { agents, current, gpu, .. } = self;
         gpu.total_fences.forget_ended_blocks(&gpu.ended_blocks);
         agents[*current].view.total_fence(scope, &mut gpu.total_fences);
+    }
+}
+
+impl View {
+    /// Takes the messages of what a load or an update has read.
+    #[inline]
+    fn receive_all<'a>(&mut self, messages: impl Iterator<Item = &'a Rc<Message>>, by: Atomic) {
+        let acquire = by.order.acquires().then_some(self.effective(by.scope));
+        let flag = (by.region, by.word.at);
+        messages.for_each(|message| self.receive(message, flag, acquire));
+        if let Some(scope) = acquire {
+            self.acquire_flag(flag, scope);
+        }
     }
 }
 

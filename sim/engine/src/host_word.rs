@@ -40,6 +40,7 @@ impl HostWord {
         }
         let word = Word { at: self.at, bytes: self.bytes };
         Atomic {
+            may_be_late: false,
             region: self.memory.region,
             word,
             order: order_of(ordering),

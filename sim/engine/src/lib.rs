@@ -46,6 +46,8 @@ mod observer;
 mod panics;
 mod processor;
 mod race;
+mod racing;
+mod rendezvous;
 mod schedule;
 mod scheduler;
 mod simulation;
@@ -78,6 +80,7 @@ pub use processor::{
     AtomicAccess, Core, INSTRUCTIONS_PER_STEP, Outlook, Processor, Stop, Turn, launch_processors,
     launch_processors_as,
 };
+pub use rendezvous::{Parked, Past};
 pub use schedule::{Schedule, Trial, removals};
 pub use scheduler::Strategy;
 pub use simulation::{Checkpoint, Report, Simulation};

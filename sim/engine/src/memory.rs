@@ -69,7 +69,14 @@ impl SimMemory {
     }
 
     fn flag(&self, at: usize, order: Order, scope: Scope, site: Site) -> Atomic {
-        Atomic { region: self.region, word: Word { at, bytes: 4 }, order, scope, site }
+        Atomic {
+            region: self.region,
+            word: Word { at, bytes: 4 },
+            order,
+            scope,
+            site,
+            may_be_late: true,
+        }
     }
 }
 

@@ -76,7 +76,14 @@ pub struct AtomicAccess {
 
 impl From<AtomicAccess> for Atomic {
     fn from(AtomicAccess { memory, at, bytes, order, scope, site }: AtomicAccess) -> Self {
-        Self { region: memory.region, word: Word { at, bytes }, order, scope, site }
+        Self {
+            region: memory.region,
+            word: Word { at, bytes },
+            order,
+            scope,
+            site,
+            may_be_late: false,
+        }
     }
 }
 
@@ -153,10 +160,10 @@ impl<'a> Core<'a> {
         self.engine.load_and_poll(access.into(), may_be_stale)
     }
 
-    /// An atomic store.
-    pub fn store(&mut self, access: AtomicAccess, value: u64) -> Option<()> {
+    /// An atomic store. Several in one turn that may not be late act as one wide store.
+    pub fn store(&mut self, access: AtomicAccess, value: u64, may_be_late: bool) -> Option<()> {
         self.show_atomic(access, Some(value));
-        self.engine.store_with_effect(access.into(), value)
+        self.engine.store_with_effect(Atomic { may_be_late, ..access.into() }, value)
     }
 
     /// An atomic read-modify-write, whose `new` value was worked out from a [`peek`](Self::peek) in

@@ -160,13 +160,14 @@ impl Search<'_> {
                     (*all, *later) = (wider(*all, own), wider(*later, own.filter(|_| is_later)));
                 }
                 Act::Fence { .. } => {}
-                Act::Signal { place, value, known } => {
+                Act::Signal { place, value, lateness, known } => {
                     let fences = fences.get(&access.agent).copied().unwrap_or_default();
                     let stores = words.entry(*place).or_default();
                     let carried = stores.last().filter(|_| access.kind == Kind::Update);
                     let carried = carried.and_then(|&(_, signal)| signal);
                     let signals = self.signal(entry, known, fences).into_iter().chain(carried);
-                    stores.push((*value, signals.max_by_key(Half::merit)));
+                    let index = stores.len().saturating_sub(*lateness);
+                    stores.insert(index, (*value, signals.max_by_key(Half::merit)));
                 }
                 Act::Look { place, value, staleness } => {
                     let read = words.get(place).and_then(|it| it.iter().nth_back(*staleness));

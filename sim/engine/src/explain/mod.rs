@@ -25,6 +25,8 @@ enum Act {
     Signal {
         place: Place,
         value: u64,
+        /// How many earlier signals overtook it.
+        lateness: usize,
         known: Clock,
     },
     /// A load, or the first half of an update. It read the signal that lay `staleness` before the newest.
@@ -59,14 +61,16 @@ impl Journal {
     /// The signal that the newest one at `place` replaced before anybody had looked, and its value.
     fn unseen_signal(&self, wanted: Place) -> Option<(Access, u64)> {
         let mut there = self.0.iter().rev().filter_map(|entry| match entry.act {
-            Act::Signal { place, value, .. } if place == wanted => {
-                Some(Some((entry.access, value)))
+            Act::Signal { place, value, lateness, .. } if place == wanted => {
+                Some(Some((lateness, entry.access, value)))
             }
             Act::Look { place, staleness: 0, .. } if place == wanted => Some(None),
             _ => None,
         });
-        let (newest, left) = there.find_map(|signal| signal)?;
-        let (replaced, value) = there.next()??;
+        let ((newest, left), (replaced, value)) = match (there.find_map(|it| it)?, there.next()??) {
+            ((0, a, x), (0, b, y)) | ((1, b, y), (0, a, x)) => ((a, x), (b, y)),
+            _ => return None,
+        };
         (replaced.agent != newest.agent && value != left).then_some((replaced, value))
     }
 }
@@ -87,12 +91,17 @@ impl Engine {
     }
 
     #[inline]
-    pub(crate) fn journal_signal(&mut self, atomic: Atomic, access: Access, value: u64) {
+    pub(crate) fn journal_signal(
+        &mut self,
+        atomic: Atomic,
+        access: Access,
+        (value, lateness): (u64, usize),
+    ) {
         if let Some(journal) = &mut self.journal {
             let (view, place) =
                 (&mut self.agents[self.current].view, (atomic.region, atomic.word.at));
             view.beat = view.beat.wrapping_add(1);
-            let act = Act::Signal { place, value, known: view.clock().clone() };
+            let act = Act::Signal { place, value, lateness, known: view.clock().clone() };
             journal.push(Entry { access, order: atomic.order, act });
         }
     }

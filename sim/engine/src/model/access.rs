@@ -83,13 +83,13 @@ impl Access {
         at: usize,
         roster: &Roster,
     ) -> Result<(), Race> {
-        let (own, other) = (view.home, roster.home(earlier.agent));
+        let own = view.home;
         let cause = if !self.kind.is_atomic() || !earlier.kind.is_atomic() {
             Cause::Unordered
-        } else if !covers(self.scope, own, other) || !covers(earlier.scope, other, own) {
+        } else if !self.is_morally_strong(own, earlier, roster) {
             Cause::ScopeTooNarrow
         } else if [self.kind, earlier.kind] == [Kind::Update; 2]
-            && (own == Home::Host) != (other == Home::Host)
+            && (own == Home::Host) != (roster.home(earlier.agent) == Home::Host)
         {
             Cause::UpdatesAcrossBus
         } else {
@@ -104,6 +104,15 @@ impl Access {
             None => cause,
         };
         Err(Race { at, earlier: *earlier, cause })
+    }
+
+    /// Whether both are atomic, and each one's scope covers the other's agent. This one's is at `own`.
+    pub(super) fn is_morally_strong(&self, own: Home, other: &Self, roster: &Roster) -> bool {
+        let theirs = roster.home(other.agent);
+        self.kind.is_atomic()
+            && other.kind.is_atomic()
+            && covers(self.scope, own, theirs)
+            && covers(other.scope, theirs, own)
     }
 
     /// The two sites, the lower first.

@@ -9,7 +9,7 @@ use warpcall_world::Scope;
 use super::clock::Fingerprint;
 use super::view::Message;
 use super::{Access, Kind, Race, View, Word};
-use crate::agent::{Home, Roster, Sleeper};
+use crate::agent::{AgentId, Home, Roster, Sleeper};
 
 /// How many stores a load can choose from. Dropping older ones is what makes every store visible
 /// in the end.
@@ -27,32 +27,42 @@ struct Reader {
     last: Access,
 }
 
-struct Store {
-    value: u64,
+pub(crate) struct Store {
+    pub(super) value: u64,
     /// `None` for the value that the word had when it was allocated.
-    by: Option<Access>,
+    pub(super) by: Option<Access>,
+    /// How many of the stores just before it it races with.
+    pub(super) rivals: usize,
     message: Option<Rc<Message>>,
     readers: Vec<Reader>,
 }
 
 impl Store {
+    pub(crate) fn new(value: u64, by: Access, message: Option<Rc<Message>>, rivals: usize) -> Self {
+        Self { value, by: Some(by), rivals, message, readers: Vec::new() }
+    }
+
     fn atomic_accesses(&self) -> impl Iterator<Item = &Access> {
         let store = self.by.iter().filter(|by| by.kind.is_atomic());
         store.chain(self.readers.iter().map(|reader| &reader.last))
     }
 
     /// Once this store, or a load of it, happens before an agent, no older one is visible to it.
-    fn hides_older_from(&self, view: &View) -> bool {
-        self.by.is_none_or(|by| view.knows(by.agent, by.epoch))
+    pub(super) fn hides_older_from(&self, view: &View) -> bool {
+        self.is_seen(|agent, epoch| view.knows(agent, epoch))
+    }
+
+    pub(super) fn is_seen(&self, knows: impl Fn(AgentId, u32) -> bool) -> bool {
+        self.by.is_none_or(|by| knows(by.agent, by.epoch))
             || self.readers.len() > READERS_MAX
-            || self.readers.iter().any(|reader| view.knows(reader.last.agent, reader.first_epoch))
+            || self.readers.iter().any(|reader| knows(reader.last.agent, reader.first_epoch))
     }
 }
 
 pub(crate) struct Flag {
     pub(super) word: Word,
-    /// Oldest first, and never empty.
-    history: Vec<Store>,
+    /// In the order in which they take effect, and never empty.
+    pub(super) history: Vec<Store>,
     /// Accesses that have left the history, and that no later store stands in for.
     retired: Vec<Access>,
     /// Some access had a scope that may leave out another agent which can reach this word.
@@ -70,7 +80,7 @@ pub(crate) struct Flag {
 
 impl Flag {
     pub(super) fn new(word: Word, value: u64, by: Option<Access>) -> Self {
-        let history = vec![Store { value, by, message: None, readers: Vec::new() }];
+        let history = vec![Store { value, by, rivals: 0, message: None, readers: Vec::new() }];
         Self {
             word,
             history,
@@ -168,11 +178,6 @@ impl Flag {
         self.history.len() > 1
     }
 
-    /// How many stores before the newest `view` may still read.
-    pub(crate) fn staleness_max(&self, view: &View) -> usize {
-        self.history[1..].iter().rev().take_while(|store| !store.hides_older_from(view)).count()
-    }
-
     /// Reads the store that lies `staleness` before the newest.
     pub(crate) fn load(&mut self, staleness: usize, access: Access) -> (u64, Option<&Rc<Message>>) {
         let index = self.history.len() - 1 - staleness;
@@ -187,27 +192,26 @@ impl Flag {
         (store.value, store.message.as_ref())
     }
 
-    /// What an update reads: always the newest store.
-    pub(crate) fn newest_message(&self) -> Option<Rc<Message>> {
-        self.newest().message.clone()
+    /// The value of that store. Nobody learns of the look.
+    pub(crate) fn glance(&self, staleness: usize) -> u64 {
+        self.history[self.history.len() - 1 - staleness].value
     }
 
-    pub(super) fn push(
-        &mut self,
-        value: u64,
-        by: Access,
-        message: Option<Rc<Message>>,
-        view: &View,
-    ) {
+    /// What that store carries.
+    pub(crate) fn message(&self, staleness: usize) -> Option<Rc<Message>> {
+        self.history[self.history.len() - 1 - staleness].message.clone()
+    }
+
+    /// Puts `store` before the `lateness` newest.
+    pub(super) fn insert(&mut self, mut store: Store, lateness: usize, view: &View) {
         self.informed.clear();
-        let mut readers = Vec::new();
         if self.history.len() == HISTORY_MAX {
             let oldest = self.history.remove(0);
             oldest.atomic_accesses().for_each(|&access| self.retire(access, view));
-            readers = oldest.readers;
-            readers.clear();
+            store.readers = oldest.readers;
+            store.readers.clear();
         }
-        self.history.push(Store { value, by: Some(by), message, readers });
+        self.history.insert(self.history.len() - lateness, store);
     }
 
     /// `view` is about to store. Payload that races with an access before that store races with

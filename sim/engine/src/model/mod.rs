@@ -2,10 +2,12 @@
 //!
 //! Vector clocks track which accesses *happen before* which. A flag keeps its recent stores, and a
 //! load may return any that coherence still allows. Payload keeps no old values, because a read
-//! that could see one is a race and is reported as such.
+//! that could see one is a race and is reported as such. A weak access that should outlive its race
+//! uses a flag's history too.
 
 mod access;
 mod clock;
+mod coherence;
 mod epoch_tree;
 mod flag;
 mod line;
@@ -16,6 +18,7 @@ mod watch;
 
 pub(crate) use access::{Access, Cause, Kind, Race, covers};
 pub(crate) use clock::Clock;
+pub(crate) use flag::Store;
 pub(crate) use passage::{Passage, Passages};
 pub use region::Placement;
 pub(crate) use region::{Namer, Region, Word};

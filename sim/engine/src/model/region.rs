@@ -5,9 +5,8 @@ use std::rc::Rc;
 
 use warpcall_world::Scope;
 
-use super::flag::Flag;
+use super::flag::{Flag, Store};
 use super::line::{LINE_BYTES, Line, Span};
-use super::view::Message;
 use super::{Access, Race, View};
 use crate::agent::{Roster, Sleeper};
 
@@ -152,6 +151,12 @@ impl Region {
         value_at(&self.bytes, word)
     }
 
+    /// The value of the store that lies `staleness` before the newest.
+    #[inline]
+    pub(crate) fn stale_value(&mut self, word: Word, staleness: usize) -> u64 {
+        if staleness == 0 { self.value(word) } else { self.flag(word).glance(staleness) }
+    }
+
     /// Checks a payload access to `range` and remembers it.
     #[inline(always)]
     pub(crate) fn note_payload(
@@ -273,6 +278,10 @@ impl Region {
         })
     }
 
+    pub(crate) fn is_mixed(&mut self, word: Word) -> bool {
+        self.overlapping(word).next().is_some()
+    }
+
     /// Checks an atomic access to `word`.
     pub(crate) fn check_atomic(
         &mut self,
@@ -294,17 +303,18 @@ impl Region {
         check(self.flag(word))
     }
 
-    /// Makes a store that has passed [`check_atomic`](Self::check_atomic).
+    /// Makes a store that has been checked, before the `lateness` newest.
     pub(crate) fn store(
         &mut self,
         word: Word,
-        value: u64,
-        (by, message, view): (Access, Option<Rc<Message>>, &View),
+        (store, lateness): (Store, usize),
+        view: &View,
         woken: &mut Vec<Sleeper>,
     ) {
-        let changes = value != self.value(word);
+        let value = store.value;
+        let changes = lateness == 0 && value != self.value(word);
         let flag = self.flag(word);
-        flag.push(value, by, message, view);
+        flag.insert(store, lateness, view);
         if changes {
             woken.append(&mut flag.sleepers);
             self.bytes[word.range()].copy_from_slice(&value.to_le_bytes()[..word.bytes]);

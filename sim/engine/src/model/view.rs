@@ -37,10 +37,33 @@ impl Message {
         }
     }
 
+    fn tells_of(&self, stamp: (AgentId, u32), listener: Home) -> bool {
+        self.system.knows(stamp)
+            || self.device.knows(stamp)
+            || self.channel_of(listener).is_some_and(|clock| clock.knows(stamp))
+    }
+
+    fn channel_of(&self, listener: Home) -> Option<&Clock> {
+        let Home::Block(own) = listener else { return None };
+        let index = self.blocks.binary_search_by_key(&own, |&(block, _)| block).ok()?;
+        Some(&self.blocks[index].1)
+    }
+
     /// Nobody is left to listen on an ended block's channel.
     pub(crate) fn forget_ended_blocks(&mut self, ended: &[bool]) {
         self.blocks.retain(|(block, _)| !ended[*block as usize]);
     }
+}
+
+/// A flag's region and offset.
+type Place = (usize, usize);
+
+/// A message that a load has picked up, and that a wider acquire could learn more from.
+struct Unacquired {
+    message: Rc<Message>,
+    /// Where it was last picked up, unless it is several merged.
+    flag: Option<Place>,
+    acquired: Option<Scope>,
 }
 
 pub(crate) struct View {
@@ -55,11 +78,10 @@ pub(crate) struct View {
     clock: Clock,
     /// What release fences have left for later stores to carry.
     fenced: Option<Rc<Message>>,
-    /// This agent's last release on each flag, by region and offset. Its later stores to that flag
-    /// carry it too.
-    released: BTreeMap<(usize, usize), Rc<Message>>,
-    /// What loads have picked up for a later acquire fence.
-    unacquired: Vec<Rc<Message>>,
+    /// This agent's last release on each flag. Its later stores to that flag carry it too.
+    released: BTreeMap<Place, Rc<Message>>,
+    /// What loads have picked up for a later acquire fence, or a later acquire of the same flag.
+    unacquired: Vec<Unacquired>,
 }
 
 impl View {
@@ -100,6 +122,12 @@ impl View {
     #[inline]
     pub(crate) fn knows(&self, agent: AgentId, epoch: u32) -> bool {
         agent == self.id || self.clock.knows((agent, epoch))
+    }
+
+    /// Whether it knows that, or would after an acquire fence.
+    pub(super) fn has_heard_of(&self, agent: AgentId, epoch: u32) -> bool {
+        self.knows(agent, epoch)
+            || self.unacquired.iter().any(|it| it.message.tells_of((agent, epoch), self.home))
     }
 
     /// Adds everything up to now to `clock`, for a lock, a launch or a join. Unless the agent is
@@ -149,7 +177,7 @@ impl View {
     /// What a store to `flag` carries: its own release, earlier ones on that flag, and fences.
     pub(crate) fn store_message(
         &mut self,
-        flag: (usize, usize),
+        flag: Place,
         release: Option<Scope>,
     ) -> Option<Rc<Message>> {
         let carried = match (self.fenced.clone(), self.released.get(&flag)) {
@@ -206,28 +234,45 @@ impl View {
     }
 
     /// Takes the message of a store that was read, with or without an acquire.
-    pub(crate) fn receive(&mut self, message: &Rc<Message>, acquire: Option<Scope>) {
+    pub(crate) fn receive(&mut self, message: &Rc<Message>, flag: Place, acquire: Option<Scope>) {
         if let Some(scope) = acquire {
             self.acquire(message, scope);
             if self.effective(scope) == Scope::System {
                 return;
             }
         }
-        if self.unacquired.iter().any(|known| Rc::ptr_eq(known, message)) {
+        if let Some(known) = self.unacquired.iter_mut().find(|it| Rc::ptr_eq(&it.message, message))
+        {
+            (known.flag, known.acquired) = (Some(flag), known.acquired.max(acquire));
             return;
         }
         if self.unacquired.len() == UNACQUIRED_MAX {
             let mut merged = Message::default();
-            self.unacquired.drain(..).for_each(|message| merged.absorb(&message));
+            self.unacquired.drain(..).for_each(|it| merged.absorb(&it.message));
             merged.blocks.retain(|(block, _)| self.home == Home::Block(*block));
-            self.unacquired.push(Rc::new(merged));
+            self.unacquired.push(Unacquired {
+                message: Rc::new(merged),
+                flag: None,
+                acquired: None,
+            });
         }
-        self.unacquired.push(message.clone());
+        let message = message.clone();
+        self.unacquired.push(Unacquired { message, flag: Some(flag), acquired: acquire });
+    }
+
+    /// An acquire of `flag` also takes what the earlier loads of it picked up: PTX's acquire pattern.
+    pub(crate) fn acquire_flag(&mut self, flag: Place, scope: Scope) {
+        let is_due = |it: &&mut Unacquired| it.flag == Some(flag) && it.acquired < Some(scope);
+        while let Some(due) = self.unacquired.iter_mut().find(is_due) {
+            due.acquired = Some(scope);
+            let message = due.message.clone();
+            self.acquire(&message, scope);
+        }
     }
 
     pub(crate) fn acquire_fence(&mut self, scope: Scope) {
         let messages = std::mem::take(&mut self.unacquired);
-        messages.iter().for_each(|message| self.acquire(message, scope));
+        messages.iter().for_each(|it| self.acquire(&it.message, scope));
         if self.effective(scope) != Scope::System {
             self.unacquired = messages;
         }
@@ -238,12 +283,11 @@ impl View {
             self.clock.join(&message.system);
             self.pass_on(&message.system);
         }
-        let Home::Block(own_block) = self.home else { return };
-        if scope >= Scope::Device {
+        if scope >= Scope::Device && self.home != Home::Host {
             self.clock.join(&message.device);
         }
-        if let Ok(index) = message.blocks.binary_search_by_key(&own_block, |&(block, _)| block) {
-            self.clock.join(&message.blocks[index].1);
+        if let Some(clock) = message.channel_of(self.home) {
+            self.clock.join(clock);
         }
     }
 }

@@ -276,7 +276,7 @@ impl Port<'_, '_> {
             return self.write(place, &buffer[..bytes]).map(|()| Flow::Next);
         };
         for (part, word) in buffer.chunks(8).zip(words) {
-            self.core.store(word, number(part))?;
+            self.core.store(word, number(part), bytes <= 8)?;
         }
         Some(Flow::Switch)
     }
