@@ -13,7 +13,7 @@ pub struct Arguments {
     /// A folder of tests in Dat3M's dialect, with their verdicts in expected.tsv.
     dir: PathBuf,
     /// How many schedules each test runs under.
-    #[arg(long, value_name = "N", default_value_t = 4000, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", default_value_t = 10_000, allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(i64).range(1..=1_000_000_000))]
     seeds: i64,
     /// Writes a row for each test.

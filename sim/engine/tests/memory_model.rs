@@ -4,7 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use warpcall_sim::{Finding, FindingKind, Grid, Placement, SimLane, SimMemory, Simulation, launch};
+use warpcall_sim::{
+    AtomicAccess, Core, Deed, Finding, FindingKind, Grid, Outlook, Placement, Processor, Report,
+    SimLane, SimMemory, Simulation, Site, Stop, Turn, launch, launch_processors,
+};
 use warpcall_world::Order::{AcqRel, Acquire, Relaxed, Release};
 use warpcall_world::Scope::{Block, Device, System};
 use warpcall_world::{Lane, LaneMask, Memory, Order, Scope, Update};
@@ -314,4 +317,146 @@ fn separate_bytes_of_a_former_flag_do_not_race() {
         0
     };
     assert_eq!(explore(Grid::new(1, 2), |_| (), program).1, None);
+}
+
+#[test]
+fn an_acquire_takes_what_an_earlier_load_of_its_word_picked_up() {
+    let race_with = |acquired: usize| {
+        let program = async move |lane: &SimLane, memory: SimMemory| {
+            // Warp 1 replaces the released store, once warp 2 has seen it.
+            let awaited = [(X, 0), (Y, 1), (X, 1)][lane.warp() as usize];
+            while load(lane, memory, awaited.0, Relaxed).await != awaited.1 {
+                lane.pause().await;
+            }
+            match lane.warp() {
+                0 => {
+                    memory.write(PAYLOAD, b"data");
+                    set(lane, memory, X, 1, Release).await
+                }
+                1 => set(lane, memory, X, 2, Relaxed).await,
+                _ => {
+                    set(lane, memory, Y, 1, Relaxed).await;
+                    load(lane, memory, acquired, Acquire).await;
+                    memory.read(PAYLOAD, &mut [0]);
+                    0
+                }
+            }
+        };
+        explore(Grid::new(3, 1), |_| (), program).1.map(|finding| finding.kind)
+    };
+    assert_eq!([X, Y].map(race_with), [None, Some(FindingKind::Race)]);
+}
+
+/// Warp 0 or the host resets a word and asks for an answer there, which the last warp gives.
+fn lost_answer(simulation: Simulation, asks_from_host: bool, order: Order) -> Report<()> {
+    let ask = move |memory: SimMemory| {
+        memory.store(X, 1, Relaxed, System);
+        memory.store(Y, 1, order, System);
+    };
+    simulation.logged().explaining().run(move || {
+        let memory = SimMemory::zeroed("memory", 8, Placement::Pinned);
+        let kernel = launch(Grid::new(2, 1), move |lane| async move {
+            if lane.warp() == 0 {
+                return (!asks_from_host).then(|| ask(memory)).unwrap_or_default();
+            }
+            while load(&lane, memory, Y, Relaxed).await == 0 {
+                lane.pause().await;
+            }
+            set(&lane, memory, X, 2, Relaxed).await;
+        });
+        if asks_from_host {
+            ask(memory);
+        }
+        kernel.wait();
+        launch(Grid::new(1, 1), move |lane| async move {
+            while load(&lane, memory, X, Relaxed).await != 2 {
+                lane.pause().await;
+            }
+        })
+        .wait();
+    })
+}
+
+#[test]
+fn a_store_can_be_overtaken_by_an_earlier_one_of_the_gpu_that_was_not_released() {
+    let first_hang = |asks_from_host, order| {
+        let run = |seed| lost_answer(Simulation::seeded(seed).recorded(), asks_from_host, order);
+        (0..300).map(run).find(|report| report.finding.is_some())
+    };
+    assert!(first_hang(false, Release).is_none() && first_hang(true, Relaxed).is_none());
+    assert_eq!(lost_answer(Simulation::departing(Vec::new()), false, Relaxed).finding, None);
+
+    let report = first_hang(false, Relaxed).unwrap();
+    let message = &report.finding.as_ref().unwrap().message;
+    assert!(message.contains("holds 1, last written by warp 0 lane 0"), "{message}");
+    assert!(message.contains("erased the 2 from warp 1 lane 0"), "{message}");
+    let note = "is not ordered after the store of 1, which takes effect last".to_owned();
+    assert!(report.log.iter().any(|entry| entry.deed == Deed::Note(note.clone())));
+    let replay = lost_answer(Simulation::departing(report.departures), false, Relaxed);
+    assert_eq!(replay.finding, report.finding);
+}
+
+#[test]
+fn a_store_never_comes_between_an_update_and_what_that_read() {
+    let seen = outcomes(2, async |lane, memory| match lane.warp() {
+        0 => lane.after(memory.update(X, Update::Add(1), Relaxed, System)).await,
+        _ => set(lane, memory, X, 10, Relaxed).await + load(lane, memory, X, Relaxed).await,
+    });
+    assert_eq!(seen, [vec![0, 10], vec![10, 10], vec![10, 11]].into());
+}
+
+/// Makes one access, and ends.
+struct Once(SimMemory, fn(&mut Core, SimMemory) -> Option<()>);
+
+impl Processor for Once {
+    fn run(&mut self, core: &mut Core) -> Turn {
+        self.1(core, self.0);
+        Turn { stop: Stop::Ended, instructions: 1, site: Site::default() }
+    }
+
+    fn outlook(&self, _: &Core) -> Outlook {
+        Outlook::Open
+    }
+}
+
+fn word(memory: SimMemory, at: usize, scope: Scope) -> AtomicAccess {
+    AtomicAccess { memory, at, bytes: 8, order: Relaxed, scope, site: Site::default() }
+}
+
+/// Two words, after each of two blocks has done its deed.
+fn after_both(
+    simulation: Simulation,
+    deeds: [fn(&mut Core, SimMemory) -> Option<()>; 2],
+) -> Report<[u8; 16]> {
+    simulation.run(move || {
+        let (memory, mut bytes) = (SimMemory::zeroed("memory", 16, Placement::Device), [0; 16]);
+        let make = move |block, _| Box::new(Once(memory, deeds[block as usize])) as _;
+        launch_processors(Grid::new(2, 1), make).wait();
+        memory.peek(0, &mut bytes);
+        bytes
+    })
+}
+
+#[test]
+fn accesses_that_can_outlive_a_race_report_it_like_any_other() {
+    let read = |core: &mut Core, memory| core.read_word(memory, 0, Site::default()).map(drop);
+    let write = |core: &mut Core, memory| core.write_word(memory, 0, 1, Site::default());
+    let add = |core: &mut Core, it| core.update_with(word(it, 0, Block), |old| old + 1).map(drop);
+    for seed in 0..20 {
+        let kind = |deeds| after_both(Simulation::seeded(seed), deeds).finding.map(|it| it.kind);
+        assert_eq!(kind([read, read]), None);
+        for deeds in [[read, write], [write, write], [add, read], [add, add]] {
+            assert_eq!(kind(deeds), Some(FindingKind::Race));
+        }
+    }
+}
+
+#[test]
+fn a_wide_store_is_never_torn() {
+    fn wide<const VALUE: u64>(core: &mut Core, memory: SimMemory) -> Option<()> {
+        [0, 8].into_iter().try_for_each(|at| core.store(word(memory, at, Device), VALUE, false))
+    }
+    let run = |seed| after_both(Simulation::seeded(seed), [wide::<1>, wide::<2>]).value.unwrap();
+    let seen: BTreeSet<_> = (0..300).map(run).map(|bytes| (bytes[0], bytes[8])).collect();
+    assert_eq!(seen, [(1, 1), (2, 2)].into());
 }
