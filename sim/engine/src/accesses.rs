@@ -9,7 +9,6 @@ use warpcall_world::{Order, Scope};
 use crate::agent::Roster;
 use crate::engine::Engine;
 use crate::model::{Access, Kind, Message, Polled, Race, Region, Store, View, Word};
-use crate::scheduler::Scheduler;
 use crate::{Deed, Placement, Site, Touch};
 
 /// An atomic access.
@@ -22,13 +21,6 @@ pub(crate) struct Atomic {
     pub(crate) site: Site,
     /// Whether a store may take effect before an earlier one.
     pub(crate) may_be_late: bool,
-}
-
-impl Scheduler {
-    /// By how many stores an access lags, if it can by up to `most`.
-    pub(crate) fn lag(&mut self, most: usize) -> usize {
-        if most > 0 && self.tries_stale_load() { 1 + self.choose(most) } else { 0 }
-    }
 }
 
 impl Engine {
@@ -245,18 +237,18 @@ impl Engine {
     /// How many of a word's newest stores overtake the one that is being made.
     pub(crate) fn draw_lateness(&mut self, region: usize, word: Word) -> usize {
         let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
-        let most = memory.flag(word).lateness_max(view, &self.roster);
-        let lateness =
-            if most == 0 || memory.is_mixed(word) { 0 } else { self.scheduler.lag(most) };
-        if lateness > 0 {
-            let kept = memory.value(word);
-            self.log_if_wanted(|| {
-                Deed::Note(format!(
-                    "is not ordered after the store of {kept}, which takes effect last"
-                ))
-            });
+        if memory.flag(word).passable(view, &self.roster).next().is_none()
+            || memory.is_mixed(word)
+            || !self.scheduler.tries_stale_load()
+        {
+            return 0;
         }
-        lateness
+        let (most, kept) =
+            (memory.flag(word).passable(view, &self.roster).count(), memory.value(word));
+        self.log_if_wanted(|| {
+            Deed::Note(format!("is not ordered after the store of {kept}, which takes effect last"))
+        });
+        1 + self.scheduler.choose(most)
     }
 
     /// Returns the old value.

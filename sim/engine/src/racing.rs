@@ -1,14 +1,22 @@
-//! Accesses to a word that are as weak as PTX lets racing ones be. Unless races are
+//! Accesses to a word that act out a race: they see old values, and lose updates. Unless races are
 //! [tolerated](crate::Simulation::tolerating_races), the race is reported instead, so they do just
 //! what payload accesses and updates do.
 
 use crate::accesses::Atomic;
 use crate::engine::Engine;
 use crate::model::{Access, Kind, Polled, Word};
+use crate::scheduler::Scheduler;
 use crate::{AtomicAccess, Core, SimMemory, Site, Touch};
 
 /// The width of a weak word.
 const BYTES: usize = 8;
+
+impl Scheduler {
+    /// By how many stores an access lags, if it can by up to `most`.
+    fn lag(&mut self, most: usize) -> usize {
+        if most > 0 && self.tries_stale_load() { 1 + self.choose(most) } else { 0 }
+    }
+}
 
 impl Engine {
     /// How many stores in a row `access` races with, from `age` before the newest backwards.

@@ -357,7 +357,10 @@ fn lost_answer(simulation: Simulation, asks_from_host: bool, order: Order) -> Re
         let memory = SimMemory::zeroed("memory", 8, Placement::Pinned);
         let kernel = launch(Grid::new(2, 1), move |lane| async move {
             if lane.warp() == 0 {
-                return (!asks_from_host).then(|| ask(memory)).unwrap_or_default();
+                if !asks_from_host {
+                    ask(memory);
+                }
+                return;
             }
             while load(&lane, memory, Y, Relaxed).await == 0 {
                 lane.pause().await;

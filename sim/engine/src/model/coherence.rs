@@ -20,7 +20,10 @@ impl Store {
     /// PTX also lets a store pass a CPU's, or one that it has heard of without acquiring. That is
     /// left out: a CPU's stores stay in order, and a store waits for the load that it depends on.
     fn can_be_passed_by(&self, view: &View, roster: &Roster) -> bool {
-        self.by.is_some_and(|by| by.kind != Kind::Update && roster.home(by.agent) != Home::Host)
+        let is_another_lanes =
+            |by: Access| by.agent != view.id && roster.home(by.agent) != Home::Host;
+        view.home != Home::Host
+            && self.by.is_some_and(|by| by.kind != Kind::Update && is_another_lanes(by))
             && self.rivals == 0
             && !self.is_seen(|agent, epoch| view.has_heard_of(agent, epoch))
     }
@@ -42,12 +45,10 @@ impl Flag {
         known.map(|(age, store)| age + store.rivals).fold(self.history.len() - 1, usize::min)
     }
 
-    /// How many of the newest stores one that `view` makes now may take effect before.
-    pub(crate) fn lateness_max(&self, view: &View, roster: &Roster) -> usize {
-        if view.home == Home::Host || self.last_writer().is_none_or(|by| by.agent == view.id) {
-            return 0;
-        }
-        self.back_from(0).take_while(|store| store.can_be_passed_by(view, roster)).count()
+    /// The newest stores, as far as one that `view` makes now may take effect before them.
+    #[inline]
+    pub(crate) fn passable(&self, view: &View, roster: &Roster) -> impl Iterator<Item = &Store> {
+        self.back_from(0).take_while(|store| store.can_be_passed_by(view, roster))
     }
 
     /// How many stores in a row `access` races with, from `age` before the newest backwards.

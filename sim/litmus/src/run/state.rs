@@ -57,7 +57,7 @@ impl State {
     }
 
     /// Whether it would go round for ever and change nothing, if `memory` stayed as it is.
-    pub(super) fn is_stuck(mut self, thread: &Thread, memory: impl Fn(usize) -> i64) -> bool {
+    pub(super) fn spins(mut self, thread: &Thread, memory: impl Fn(usize) -> i64) -> bool {
         let mut visited = BTreeSet::new();
         while visited.insert(self.clone()) {
             let Some(&(_, instruction)) = thread.code.get(self.next) else { return false };

@@ -151,7 +151,7 @@ impl Processor for Runner {
 
     fn outlook(&self, core: &Core) -> Outlook {
         let words = core.peek(self.shared.memory).as_chunks::<WORD_BYTES>().0;
-        if self.state.clone().is_stuck(self.thread(), |at| i64::from_le_bytes(words[at])) {
+        if self.state.clone().spins(self.thread(), |at| i64::from_le_bytes(words[at])) {
             Outlook::Stuck { meets_lanes: LaneMask::EMPTY, meets_block: false }
         } else {
             Outlook::Open

@@ -106,7 +106,7 @@ impl<'a, 't> Column<'a, 't> {
         let mut cell = Cell { column: self, tokens, locations, operands: 0 };
         if !is_label {
             let instruction = cell.instruction()?;
-            self.thread.code.push((tokens.line(), instruction));
+            self.thread.code.push((tokens.last_line(), instruction));
             return Ok(());
         }
         let label = cell.label()?;
@@ -229,7 +229,7 @@ impl Cell<'_, '_, '_> {
         self.begin_operand()?;
         let (name, labels) = (self.tokens.name("a label")?, &mut self.column.labels);
         Ok(labels.iter().position(|it| it.name.eq_ignore_ascii_case(name)).unwrap_or_else(|| {
-            labels.push(Label { name, first_line: self.tokens.line(), target: None });
+            labels.push(Label { name, first_line: self.tokens.last_line(), target: None });
             labels.len() - 1
         }))
     }

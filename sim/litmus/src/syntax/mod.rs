@@ -76,7 +76,12 @@ fn first_values<'a>(
             tokens.expect(":")?;
             let register = instruction::register_name(tokens)?;
             tokens.expect("=")?;
-            presets.push(Preset { thread, register, value: tokens.number()?, line: tokens.line() });
+            presets.push(Preset {
+                thread,
+                register,
+                value: tokens.number()?,
+                line: tokens.last_line(),
+            });
         } else {
             let location = program.locations.find_or_add(instruction::location_name(tokens)?);
             if tokens.accept("@") {

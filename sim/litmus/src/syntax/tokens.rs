@@ -104,7 +104,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// The line of the token that was taken last.
-    pub(super) fn line(&self) -> u32 {
+    pub(super) fn last_line(&self) -> u32 {
         self.last_line
     }
 
