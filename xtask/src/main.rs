@@ -6,6 +6,7 @@ mod corpus;
 mod fuzz;
 mod gallery;
 mod kernels;
+mod litmus;
 mod ptx_client;
 mod tutorial;
 
@@ -54,6 +55,8 @@ enum Task {
     Shuttle,
     /// Plants defects in a scratch copy, one at a time, and reports what catches each.
     Mutants,
+    /// Runs a folder of PTX litmus tests through the simulator's memory model.
+    Litmus(litmus::Arguments),
     /// Fuzzes with cargo-fuzz, on stable Rust.
     Fuzz(fuzz::Arguments),
 }
@@ -144,6 +147,9 @@ fn main() -> ExitCode {
         }
         Ok(Task::Fuzz(arguments)) => {
             return fuzz::run(&arguments).unwrap_or_else(|error| refuse(&error));
+        }
+        Ok(Task::Litmus(arguments)) => {
+            return litmus::run(&arguments).unwrap_or_else(|error| refuse(&error));
         }
         Ok(Task::Test) => test(),
         Ok(Task::Bless) => execute(

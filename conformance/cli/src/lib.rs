@@ -29,6 +29,9 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 use warpcall_suite::{Replay, Suite};
+
+#[doc(hidden)]
+pub use crate::report_file::{check as check_report, write as write_report};
 /// So that one dependency is enough.
 pub use {
     warpcall_launch as launch, warpcall_server as server, warpcall_suite as suite,

@@ -11,7 +11,7 @@ fn cannot_write(path: &Path, error: &io::Error) -> anyhow::Error {
 }
 
 /// Fails before a long run instead of after it, and leaves an earlier report as it is.
-pub(crate) fn check(path: &Path) -> anyhow::Result<()> {
+pub fn check(path: &Path) -> anyhow::Result<()> {
     let outcome = match fs::metadata(path) {
         // Opening and closing a pipe would end its reader's input.
         Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
@@ -22,7 +22,8 @@ pub(crate) fn check(path: &Path) -> anyhow::Result<()> {
     outcome.map_err(|error| cannot_write(path, &error))
 }
 
-pub(crate) fn write(path: &Path, report: &impl Serialize) -> anyhow::Result<()> {
+/// Writes it.
+pub fn write(path: &Path, report: &impl Serialize) -> anyhow::Result<()> {
     fs::write(path, serde_json::to_string_pretty(report)? + "\n")
         .map_err(|error| cannot_write(path, &error))
 }

@@ -75,6 +75,8 @@ pub(crate) enum Wait {
     Collective(Site),
     Convergence,
     Barrier(u32),
+    /// Its fence is being held back.
+    Fence,
     /// Nothing: it has stopped for good.
     Halted,
 }

@@ -2,15 +2,17 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Waker};
 
 use warpcall_world::panic_message;
 
-use crate::agent::Slot;
+use crate::agent::{Slot, Wait};
 use crate::engine::{Engine, with_engine};
 use crate::lane::LaneFuture;
 use crate::stacks::Fiber;
-use crate::{Checkpoint, Core, INSTRUCTIONS_PER_STEP, Processor, SimLane, Stop};
+use crate::{Checkpoint, Core, FindingKind, INSTRUCTIONS_PER_STEP, Processor, SimLane, Stop};
 
 /// How many steps a lane can be left asleep for while others keep running: this many, and some for
 /// each agent.
@@ -82,11 +84,16 @@ pub(crate) struct Driver {
     /// No chore is due before this step.
     next_chore: u64,
     has_main_ended: bool,
+    cancelled: Option<Arc<AtomicBool>>,
 }
 
 impl Driver {
-    pub(crate) fn new(steps_max: u64, checkpoint_step: u64) -> Self {
-        Self { steps_max, checkpoint_step, ..Self::default() }
+    pub(crate) fn new(
+        steps_max: u64,
+        checkpoint_step: u64,
+        cancelled: Option<Arc<AtomicBool>>,
+    ) -> Self {
+        Self { steps_max, checkpoint_step, cancelled, ..Self::default() }
     }
 
     pub(crate) fn drive(&mut self) {
@@ -121,7 +128,10 @@ impl Driver {
             let Some(processor) = self.bodies[slot].as_mut().and_then(Body::processor) else {
                 return Some(slot);
             };
-            let turn = processor.run(&mut Core::new(engine));
+            let mut turn = processor.run(&mut Core::new(engine));
+            if engine.suspended.is_some() && engine.agent().wait == Some(Wait::Halted) {
+                turn.stop = Stop::Switch;
+            }
             engine.agent().site = Some(turn.site);
             if turn.stop == Stop::Preempted {
                 engine.note_preemption(processor);
@@ -138,7 +148,10 @@ impl Driver {
 
     #[inline]
     fn next_agent(&mut self, engine: &mut Engine) -> Option<Slot> {
-        if self.has_main_ended && engine.streams.batches_with_waits == 0 {
+        if self.has_main_ended
+            && engine.streams.batches_with_waits == 0
+            && engine.suspended.is_none()
+        {
             return None;
         }
         engine.pass_a_step();
@@ -164,7 +177,8 @@ impl Driver {
     /// Nobody can move. Tries each remedy in turn, and reports a hang if none helps.
     #[cold]
     fn revive(&self, engine: &mut Engine) -> Option<Slot> {
-        let mut slot = engine.wake_overdue().then(|| engine.scheduler.pick()).flatten();
+        let has_woken = engine.wake_overdue() || engine.release_held_fence();
+        let mut slot = has_woken.then(|| engine.scheduler.pick()).flatten();
         if slot.is_none() && engine.idle_nudges < IDLE_NUDGES_MAX {
             engine.idle_nudges += 1;
             engine.nudge_lanes();
@@ -187,8 +201,14 @@ impl Driver {
         if self.steps - self.progress >= self.steps_max {
             engine.report_step_limit(self.steps_max, self.progress > 0);
         }
+        // Relaxed: the flag publishes nothing.
+        if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            engine.report(FindingKind::Refusal, "the run was cancelled".to_owned(), &[]);
+        }
+        engine.age_suspended_fault();
         if self.steps - self.nudged >= nudge_interval {
             self.nudged = self.steps;
+            while engine.release_held_fence() {}
             engine.nudge_lanes();
             engine.wake_dozers(&self.bodies, nudge_interval / 2);
         }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::panic::resume_unwind;
 
+use crate::aftermath::Suspended;
 use crate::agent::{Agent, AgentId, Home, Roster, Sleeper, Slot, Wait};
 use crate::driver::Body;
 use crate::explain::Journal;
@@ -40,6 +41,7 @@ pub(crate) struct Engine {
     pub(crate) streams: Streams,
     pub(crate) timeline: Timeline,
     pub(crate) finding: Option<Finding>,
+    pub(crate) suspended: Option<Suspended>,
     pub(crate) trace_hash: u64,
     /// What the current turn has [spent](crate::Core::spend).
     pub(crate) spent_steps: u64,
@@ -135,6 +137,7 @@ impl Engine {
             streams: Streams::default(),
             timeline: Timeline::default(),
             finding: None,
+            suspended: None,
             trace_hash: 0,
             spent_steps: 0,
             log: None,
@@ -168,7 +171,7 @@ impl Engine {
 
     pub(crate) fn conclude(&mut self, finding: Finding) {
         if self.finding.is_none() && !self.tearing_down {
-            self.finding = Some(finding);
+            self.finding = Some(self.weigh_against_suspended(finding));
         }
     }
 
@@ -191,10 +194,20 @@ impl Engine {
 
     /// Reports something that the current agent did.
     pub(crate) fn blame(&mut self, kind: FindingKind, did: &str, site: Option<Site>) {
-        let id = self.agent().view.id;
+        self.conclude(self.deed_as_finding(kind, did, site));
+    }
+
+    pub(crate) fn deed_as_finding(
+        &self,
+        kind: FindingKind,
+        did: &str,
+        site: Option<Site>,
+    ) -> Finding {
+        let Agent { view: View { id, .. }, watch, .. } = &self.agents[self.current];
         let place = site.map(|site| format!(" ({})", self.roster.sites.describe(site)));
-        let message = format!("{} {did}{}", self.roster.party(id), place.unwrap_or_default());
-        self.conclude(self.finding_of(kind, message, &[id], site.as_slice()));
+        let message = format!("{} {did}{}", self.roster.party(*id), place.unwrap_or_default());
+        let polled = watch.latest.iter().map(|it| self.memory_of(it.place().0)).collect();
+        Finding { polled, ..self.finding_of(kind, message, &[*id], site.as_slice()) }
     }
 
     /// Reports that the current agent has panicked.
@@ -205,7 +218,7 @@ impl Engine {
         let (party, place) = (self.roster.party(id), place.unwrap_or_default());
         let message = format!("{party} panicked{place}: {text}");
         let finding = self.finding_of(FindingKind::Fault, message, &[id], &[]);
-        self.conclude(Finding { lines: line.into_iter().collect(), ..finding });
+        self.suspend_or_conclude(Finding { lines: line.into_iter().collect(), ..finding });
     }
 
     fn give_up_if_blocked(&mut self) {

@@ -127,10 +127,13 @@ pub fn spawn_thread(name: &str, body: impl FnOnce() + 'static) -> io::Result<()>
 }
 
 /// The same for a piece of work of the `stream` of this name. It acts at system scope too, and can
-/// touch device memory. All that it does is put down to the caller's line.
-#[track_caller]
-pub fn spawn_queued(stream: &str, body: impl FnOnce() + 'static) -> io::Result<()> {
-    let (fiber, caller) = (Fiber::new(body)?, Location::caller());
+/// touch device memory. All that it does is put down to the line of the `caller` that asked for it.
+pub fn spawn_queued(
+    stream: &str,
+    caller: &'static Location<'static>,
+    body: impl FnOnce() + 'static,
+) -> io::Result<()> {
+    let fiber = Fiber::new(body)?;
     with_engine(|engine| {
         let id = engine.roster.add_queued(stream);
         let slot = engine.start_thread(id, fiber);

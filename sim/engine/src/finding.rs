@@ -31,6 +31,6 @@ pub struct Finding {
     /// Their lines, as `file:line`: both of a race, that of a fault, and in a hang, sorted, those of
     /// the agents that poll or wait for an [`Event`](crate::Event), or of all if none polls.
     pub lines: Vec<String>,
-    /// In a hang, what the agents that it lists were polling.
+    /// In a hang, what the agents that it lists were polling. In a fault, what its agent last polled.
     pub polled: Vec<SimMemory>,
 }

@@ -6,6 +6,7 @@ use crate::agent::{AgentId, Home, Sleeper, Wait};
 use crate::barrier::Barrier;
 use crate::driver::Body;
 use crate::engine::{Engine, switch, with_engine};
+use crate::fence::HeldFence;
 use crate::lane::LaneFuture;
 use crate::model::{Clock, Message, View};
 use crate::slab::Slab;
@@ -82,6 +83,7 @@ pub(crate) struct Gpu {
     pub(crate) resident_max: u32,
     /// What the sequentially consistent fences have released.
     pub(crate) total_fences: Message,
+    pub(crate) held_fences: Vec<HeldFence>,
     resident: u32,
     launches: Vec<Launch>,
 }

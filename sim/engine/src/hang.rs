@@ -38,6 +38,10 @@ impl Engine {
             .collect();
         stuck.sort_unstable();
         stuck.retain(|&(.., slot)| self.reason_of(slot).is_none_or(|it| !it.doing.is_empty()));
+        if self.journal.is_some() {
+            // Whoever launched a user's kernel for them is nobody that they wrote.
+            stuck.retain(|&(.., slot)| self.agents[slot].wait != Some(Wait::Kernel));
+        }
         self.keep_the_head_of_each_stream(&mut stuck);
         let companions = self.keep_one_for_each_place(&mut stuck);
         let lanes = stuck.partition_point(|(rank, ..)| *rank < 2);
@@ -104,7 +108,7 @@ impl Engine {
         }
     }
 
-    /// A stream's running kernel speaks for itself, and of the work behind it the first is enough.
+    /// Of the work that waits on a stream, the first is enough.
     fn keep_the_head_of_each_stream(&self, stuck: &mut Vec<(u8, AgentId, usize)>) {
         let mut streams = Vec::new();
         stuck.retain(|&(_, id, slot)| {
@@ -113,7 +117,7 @@ impl Engine {
                 return true;
             }
             let stream = self.roster.party(id);
-            let is_head = agent.wait != Some(Wait::Kernel) && !streams.contains(&stream);
+            let is_head = !streams.contains(&stream);
             streams.extend(is_head.then_some(stream));
             is_head
         });
@@ -184,6 +188,7 @@ impl Engine {
                 }
             }
             (Some(Wait::Unpark), _) => "is parked".to_owned(),
+            (Some(Wait::Fence), _) => "is at a fence".to_owned(),
             (Some(Wait::Halted), _) => "has stopped".to_owned(),
             (Some(Wait::Lock), _) => "waits for a lock".to_owned(),
             (Some(Wait::Join(id)), _) => format!("waits for {} to end", self.roster.party(id)),
@@ -224,7 +229,8 @@ impl Engine {
             }
             Polled::Flag { region, word, .. } => {
                 let value = self.regions[region].value(word);
-                let writer = match self.regions[region].flag(word).last_writer() {
+                let last_writer = self.regions[region].flag(word).last_writer;
+                let writer = match last_writer {
                     Some(by) => {
                         let site = self.roster.sites.describe(by.site);
                         let erasure = self.describe_erasure((region, word.at));

@@ -24,6 +24,7 @@
 //! ```
 
 mod accesses;
+mod aftermath;
 mod agent;
 mod barrier;
 mod departure;
@@ -32,6 +33,7 @@ mod driver;
 mod engine;
 mod event;
 mod explain;
+mod fence;
 mod finding;
 mod gpu;
 mod grid;
@@ -46,6 +48,8 @@ mod observer;
 mod panics;
 mod processor;
 mod race;
+mod racing;
+mod rendezvous;
 mod schedule;
 mod scheduler;
 mod simulation;
@@ -78,6 +82,7 @@ pub use processor::{
     AtomicAccess, Core, INSTRUCTIONS_PER_STEP, Outlook, Processor, Stop, Turn, launch_processors,
     launch_processors_as,
 };
+pub use rendezvous::{Parked, Past};
 pub use schedule::{Schedule, Trial, removals};
 pub use scheduler::Strategy;
 pub use simulation::{Checkpoint, Report, Simulation};

@@ -76,7 +76,14 @@ pub struct AtomicAccess {
 
 impl From<AtomicAccess> for Atomic {
     fn from(AtomicAccess { memory, at, bytes, order, scope, site }: AtomicAccess) -> Self {
-        Self { region: memory.region, word: Word { at, bytes }, order, scope, site }
+        Self {
+            region: memory.region,
+            word: Word { at, bytes },
+            order,
+            scope,
+            site,
+            may_be_late: false,
+        }
     }
 }
 
@@ -153,10 +160,10 @@ impl<'a> Core<'a> {
         self.engine.load_and_poll(access.into(), may_be_stale)
     }
 
-    /// An atomic store.
-    pub fn store(&mut self, access: AtomicAccess, value: u64) -> Option<()> {
+    /// An atomic store. Several in one turn that may not be late act as one wide store.
+    pub fn store(&mut self, access: AtomicAccess, value: u64, may_be_late: bool) -> Option<()> {
         self.show_atomic(access, Some(value));
-        self.engine.store_with_effect(access.into(), value)
+        self.engine.store_with_effect(Atomic { may_be_late, ..access.into() }, value)
     }
 
     /// An atomic read-modify-write, whose `new` value was worked out from a [`peek`](Self::peek) in
@@ -173,7 +180,7 @@ impl<'a> Core<'a> {
 
     /// A sequentially consistent fence. The turn must end after it.
     pub fn total_fence(&mut self, scope: Scope, site: Site) {
-        self.engine.total_fence(scope, site);
+        self.engine.reach_total_fence(scope, site);
     }
 
     /// The block's shared variable number `index`, if it has been [made](Self::make_shared).
@@ -285,7 +292,8 @@ impl<'a> Core<'a> {
 
     /// Ends the run with a fault. `did` follows the thread's name.
     pub fn fault(&mut self, did: &str, site: Site) {
-        self.engine.fault(did, Some(site));
+        let fault = self.engine.deed_as_finding(FindingKind::Fault, did, Some(site));
+        self.engine.suspend_or_conclude(fault);
     }
 
     /// Ends the run because the thread has come to something that cannot be simulated.

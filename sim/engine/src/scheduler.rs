@@ -139,6 +139,7 @@ struct Seeded {
     dice: Dice,
     stale: Odds,
     patient: Odds,
+    delays_fences: bool,
 }
 
 enum Picker {
@@ -156,7 +157,7 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub(crate) fn seeded(seed: u64, strategy: Option<Strategy>) -> Self {
+    pub(crate) fn seeded(seed: u64, strategy: Option<Strategy>, delays_fences: bool) -> Self {
         let mut dice = Dice(Xoshiro256PlusPlus::seed_from_u64(seed));
         let drawn = dice.one_of(&[Strategy::Random, Strategy::Priority, Strategy::Starve]);
         let stale = Odds::percent(dice.one_of(&[5, 25, 50]));
@@ -165,7 +166,7 @@ impl Scheduler {
         let burst = Odds::percent(dice.one_of(&[0, 50, 90]));
         // From once in 8 steps to once in 512.
         let change = Odds(1 << (7 + dice.below(7)));
-        let seeded = Seeded { dice, stale, patient };
+        let seeded = Seeded { dice, stale, patient, delays_fences };
         let pools = |new_victim| Pools {
             ready: Default::default(),
             host_share,
@@ -267,6 +268,10 @@ impl Scheduler {
     /// Whether a load should read an old store, if it may.
     pub(crate) fn tries_stale_load(&mut self) -> bool {
         self.decide(2, |seeded| seeded.dice.hit(seeded.stale).into()) == 1
+    }
+
+    pub(crate) fn delays_fence(&mut self) -> bool {
+        self.decide(2, |seeded| seeded.delays_fences.into()) == 1
     }
 
     /// Whether a lane waits for the rest of its warp to catch up.

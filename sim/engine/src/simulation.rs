@@ -1,6 +1,8 @@
 //! One run: its settings, and how it went.
 
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use crate::driver::Driver;
 use crate::engine::{ENGINE, Engine, with_engine};
@@ -18,6 +20,8 @@ const STEPS_PER_HOST_TURN: u64 = 8;
 pub struct Simulation {
     schedule: Schedule,
     strategy: Option<Strategy>,
+    delays_fences: bool,
+    cancelled: Option<Arc<AtomicBool>>,
     resident_blocks: u32,
     steps_max: u64,
     records: bool,
@@ -64,6 +68,8 @@ impl Simulation {
         Self {
             schedule,
             strategy: None,
+            delays_fences: false,
+            cancelled: None,
             resident_blocks: 8,
             steps_max: 100_000_000,
             records: false,
@@ -89,6 +95,17 @@ impl Simulation {
     /// Fixes the strategy instead of leaving it to the seed.
     pub fn strategy(self, strategy: Strategy) -> Self {
         Self { strategy: Some(strategy), ..self }
+    }
+
+    /// Has a seeded run hold processors' sequentially consistent fences back until nobody else can
+    /// move, unless they follow a poll. That shows one which is on the wrong side of its signal.
+    pub fn delaying_fences(self) -> Self {
+        Self { delays_fences: true, ..self }
+    }
+
+    /// Ends the run soon after `flag` is set, with a [`Refusal`](crate::FindingKind::Refusal).
+    pub fn cancelled_by(self, flag: Arc<AtomicBool>) -> Self {
+        Self { cancelled: Some(flag), ..self }
     }
 
     /// Sets how many blocks the GPU holds at once: 8 by default, and at least 1.
@@ -119,6 +136,9 @@ impl Simulation {
 
     /// Goes on after each race that it `passes_over`, and keeps one for each pair of lines. The 257th
     /// ends the run anyway. `passes_over` must not use anything simulated.
+    ///
+    /// A thread's fault then stops only that thread for a while, in case it has read something
+    /// that another is about to write. That race is the better finding.
     pub fn collecting_races(self, passes_over: impl Fn(&Finding) -> bool + 'static) -> Self {
         Self { race_filter: Some(Box::new(passes_over)), ..self }
     }
@@ -142,7 +162,7 @@ impl Simulation {
     /// If called inside another run, or if there is no memory for `main`'s stack.
     pub fn run<T: 'static>(self, main: impl FnOnce() -> T + 'static) -> Report<T> {
         let mut scheduler = match self.schedule {
-            Schedule::Seed(seed) => Scheduler::seeded(seed, self.strategy),
+            Schedule::Seed(seed) => Scheduler::seeded(seed, self.strategy, self.delays_fences),
             Schedule::Departures(departures) => Scheduler::departing(&departures),
         };
         if self.records {
@@ -162,7 +182,7 @@ impl Simulation {
         engine.spawn_thread("main", main);
         ENGINE.set(Some(engine));
 
-        let mut driver = Driver::new(self.steps_max, self.checkpoint_step);
+        let mut driver = Driver::new(self.steps_max, self.checkpoint_step, self.cancelled);
         driver.drive();
         let (steps, checkpoint) = (driver.steps, driver.checkpoint);
         let (trace_hash, departures, log) = with_engine(|engine| {

@@ -87,7 +87,8 @@ impl Machine {
         let program = module.0.clone();
         let allocate = |(index, variable): (usize, &Variable)| {
             let program = program.clone();
-            let memory = SimMemory::new(vec![0; variable.bytes], Placement::Device, move |at| {
+            let placement = if variable.is_managed { Placement::Pinned } else { Placement::Device };
+            let memory = SimMemory::new(vec![0; variable.bytes], placement, move |at| {
                 format!("byte {at} of `{}`", demangled(&program.variables[index].name))
             });
             let used_as = match variable.is_constant {
@@ -133,6 +134,12 @@ impl Loaded {
     /// The address and the memory of a global or constant variable.
     pub fn variable(&self, name: &str) -> Option<(u64, SimMemory)> {
         Some(self.variables[self.program.variables.iter().position(|it| it.name == name)?])
+    }
+
+    /// Its `__managed__` variables, which are as pinned memory is.
+    pub fn managed(&self) -> impl Iterator<Item = SimMemory> {
+        let all = self.program.variables.iter().zip(&*self.variables);
+        all.filter_map(|(variable, &(_, memory))| variable.is_managed.then_some(memory))
     }
 
     /// Starts the entry of this name.

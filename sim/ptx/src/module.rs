@@ -11,15 +11,17 @@ use crate::{Entry, PtxError, lower, syntax};
 pub(crate) struct Variable {
     pub(crate) name: String,
     pub(crate) is_constant: bool,
+    /// The host can reach it.
+    pub(crate) is_managed: bool,
     pub(crate) bytes: usize,
     pub(crate) initialiser: Vec<Patch>,
 }
 
 impl Variable {
-    /// Whether a compiler made it, for a string or for a local array's first values.
+    /// Whether a compiler made it: for a string, a temporary, or a table of its maths library.
     pub(crate) fn is_literal(&self) -> bool {
-        let starts = ["$str", "_$_str", "__unnamed_", "__const_$", "__PRETTY_FUNCTION__"];
-        starts.iter().any(|start| self.name.starts_with(start))
+        let starts = ["__unnamed_", "__cudart_", "__PRETTY_FUNCTION__"];
+        self.name.contains('$') || starts.iter().any(|start| self.name.starts_with(start))
     }
 }
 

@@ -104,7 +104,7 @@ fn run(text: &str, format: u64) -> anyhow::Result<Outcome> {
         Replayed::Changed(shrunk) => (
             shrunk,
             format!(
-                "changed: the run took the recorded steps, but then it found {}",
+                "changed: the run took the recorded steps, but it used to find {}",
                 stored.run.name()
             ),
         ),

@@ -30,6 +30,13 @@ fn a_host_kernel_cannot_touch_device_memory() {
 }
 
 #[test]
+fn a_host_kernel_reaches_managed_variables_and_the_compilers_tables() {
+    let rig = Rig::new();
+    rig.run("mailbox.ptx --kernel wait_managed --host-kernel raise_managed").prints("");
+    rig.run("mailbox.ptx --kernel wait_managed").fails(1, &["traps", "name it with --host-kernel"]);
+}
+
+#[test]
 fn a_host_kernel_takes_up_no_room_on_the_gpu() {
     let line =
         "mailbox.ptx --kernel wait --host-kernel send --arg pinned:8 --grid 3 --resident-blocks 1";

@@ -42,7 +42,7 @@ impl Scene {
     }
 }
 
-fn staged(program: fn(&Scene)) -> impl Fn(&Gpu) + Send + Sync {
+fn staged(program: fn(&Scene)) -> impl Fn(&Gpu) + Send + Sync + Clone {
     let image = Image::from_ptx("test.ptx", PTX).unwrap();
     move |gpu| {
         let (module, flag) = (gpu.load(&image), gpu.allocate_pinned("flag", 16));
@@ -273,6 +273,33 @@ fn a_kernel_can_be_a_host_thread() {
         it.launch(0, "wait");
         it.module.kernel("raise").spawn_on_host(&[&it.flag]).join();
         assert_eq!(it.flag.atomic::<u32>(0).load(Relaxed), 1);
+    });
+}
+
+#[test]
+fn a_failed_assertion_gives_way_to_the_race_behind_it() {
+    let early = staged(|it| {
+        it.add(0, it.flag);
+        assert_eq!(it.flag.read::<u32>(0), 2);
+    });
+    for seed in 0..20 {
+        let exploration =
+            explorer().seed(seed).seeds(1).shrinking(0).explore_program(early.clone());
+        assert_eq!(exploration.unwrap().findings[0].kind, Kind::Race);
+    }
+}
+
+#[test]
+fn a_long_queue_keeps_its_order_and_comes_after_each_enqueuing() {
+    passes(|it| {
+        it.launch(0, "wait");
+        let total = it.gpu.allocate_pinned("total", 40);
+        for at in (0..40).step_by(4) {
+            total.write(at, 1_u32);
+            (0..2).for_each(|_| it.add(0, total.slice(at..40)));
+        }
+        it.raise_flag();
+        assert_eq!(it.streams[0].read(total), [5, 0, 0, 0].repeat(10));
     });
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use warpcall_sim::{Departure, Schedule};
 
+use super::shrink::EFFORT_STEPS;
 use super::subject::{Found, Run};
 use super::{Recording, story};
 use crate::Kind;
@@ -76,6 +77,8 @@ pub struct Discovery {
     pub shrunk: Option<Shrunk>,
     /// How long that seed's run was.
     pub(super) steps: u64,
+    /// That run with no story, if it ended in this finding and would take too long to repeat.
+    pub(super) too_long: Option<Shrunk>,
 }
 
 impl Discovery {
@@ -85,6 +88,9 @@ impl Discovery {
         let mut printed: Vec<_> =
             last_lines.map(|it| it.chars().take(LINE_LETTERS_MAX).collect()).collect();
         printed.reverse();
+        let is_too_long =
+            run.steps > EFFORT_STEPS && run.ending().is_some_and(|it| it.name == found.name);
+        let too_long = is_too_long.then(|| Shrunk::new(Schedule::Seed(seed), run)).flatten();
         let Found { name, kind, message, lines, .. } = found.clone();
         Self {
             name,
@@ -97,6 +103,7 @@ impl Discovery {
             waiver,
             shrunk: None,
             steps: run.steps,
+            too_long,
         }
     }
 }
@@ -114,7 +121,7 @@ pub struct Shrunk {
 }
 
 impl Shrunk {
-    /// `run` was logged.
+    /// It has a story if `run` was logged.
     pub(super) fn new(schedule: Schedule, run: &Run) -> Option<Self> {
         let found = run.ending()?;
         let recording = Recording::new(schedule, run)?;

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::thread;
 
 use warpcall_sim::Schedule;
@@ -19,11 +20,7 @@ use warpcall_sim::Schedule;
 pub use self::exploration::{Discovery, Exploration, Shrunk};
 pub use self::replay::{Recording, Replayed};
 use self::subject::{Run, Subject};
-use crate::{Error, Gpu, Kind, Plan, Simulator};
-
-/// After a fault in a run of up to this many steps, this many more seeds look for a race.
-const SECOND_OPINION_STEPS: u64 = 1_000_000;
-const SECOND_OPINIONS: usize = 4;
+use crate::{Error, Gpu, Plan, Simulator};
 
 type Waivers = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
@@ -141,10 +138,16 @@ impl Explorer {
         }
     }
 
-    fn run_seed(&self, subject: &Subject, seed: u64) -> Result<Run, Error> {
+    fn run_seed(
+        &self,
+        subject: &Subject,
+        seed: u64,
+        cancelled: Arc<AtomicBool>,
+    ) -> Result<Run, Error> {
         let (keeps_going, waivers) = (self.keeps_going, self.waivers.clone());
         let passes_over = move |name: &str| keeps_going || waivers(name).is_some();
-        subject.run(subject.simulation(&self.simulator, &Schedule::Seed(seed), passes_over))
+        let simulation = subject.simulation(&self.simulator, &Schedule::Seed(seed), passes_over);
+        subject.run(simulation.cancelled_by(cancelled))
     }
 
     fn search(&self, subject: &Subject) -> Result<Exploration, Error> {
@@ -153,7 +156,7 @@ impl Explorer {
         let jobs = if subject.has_real_files() { NonZeroUsize::MIN } else { self.jobs };
         let mut exploration = Exploration::default();
         let mut indices = BTreeMap::new();
-        let run_seed = |seed| self.run_seed(subject, seed);
+        let run_seed = |seed, cancelled| self.run_seed(subject, seed, cancelled);
         let stop = seeds::in_order(self.first_seed..=last_seed, jobs, run_seed, |seed, run| {
             let run = match run {
                 Ok(run) => run,
@@ -177,25 +180,7 @@ impl Explorer {
         let failures = exploration.findings.iter_mut().filter(|it| it.waiver.is_none());
         for discovery in failures.take(self.shrunk_max) {
             discovery.shrunk = shrink::shrink(subject, &self.simulator, discovery);
-            if let Some((seed, race)) = self.race_behind(subject, discovery) {
-                discovery.message +=
-                    &format!("\nhint: the cause may be {race}, which seed {seed} finds");
-            }
         }
         Ok(exploration)
-    }
-
-    /// A read that comes too early can fail an assertion before the write that it races with is made.
-    fn race_behind(&self, subject: &Subject, fault: &Discovery) -> Option<(u64, String)> {
-        let is_worth_it =
-            fault.kind == Kind::Fault && fault.steps < SECOND_OPINION_STEPS && !self.keeps_going;
-        let seeds =
-            (fault.seed..=u64::MAX).skip(1).take(if is_worth_it { SECOND_OPINIONS } else { 0 });
-        let endings = seeds
-            .filter_map(|seed| Some((seed, self.run_seed(subject, seed).ok()?.ending()?.clone())));
-        let mut races = endings
-            .take_while(|(_, it)| it.kind != Kind::Hang)
-            .filter(|(_, it)| it.kind == Kind::Race);
-        races.next().map(|(seed, race)| (seed, race.name))
     }
 }

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::{ControlFlow, RangeInclusive};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 
 /// Gives `take` each seed's result, lowest first, until it breaks off. Returns what it broke off with.
+/// The flag that `run` is given says when its result is no longer wanted.
 pub(super) fn in_order<T: Send, B>(
     seeds: RangeInclusive<u64>,
     jobs: NonZeroUsize,
-    run: impl Fn(u64) -> T + Sync,
+    run: impl Fn(u64, Arc<AtomicBool>) -> T + Sync,
     mut take: impl FnMut(u64, T) -> ControlFlow<B>,
 ) -> Option<B> {
+    let cancelled = Arc::new(AtomicBool::new(false));
+    let run = |seed| run(seed, cancelled.clone());
     let unstarted = Mutex::new(seeds.clone());
     let next_seed = || unstarted.lock().unwrap_or_else(PoisonError::into_inner).next();
     thread::scope(|scope| {
@@ -35,6 +39,8 @@ pub(super) fn in_order<T: Send, B>(
             }
             let result = early.remove(&seed).unwrap_or_else(|| run(seed));
             if let ControlFlow::Break(value) = take(seed, result) {
+                // Relaxed: the flag publishes nothing.
+                cancelled.store(true, Ordering::Relaxed);
                 return Some(value);
             }
         }
@@ -51,8 +57,11 @@ mod tests {
     #[test]
     fn results_come_in_order_and_stop_at_the_break() {
         for jobs in [1, 2, 7].map(|it| NonZeroUsize::new(it).unwrap()) {
-            let slow_at_first = |seed| {
+            let slow_at_first = |seed, cancelled: Arc<AtomicBool>| {
                 thread::sleep(Duration::from_millis(10_u64.saturating_sub(seed)));
+                while seed > 9 && !cancelled.load(Ordering::Relaxed) {
+                    thread::yield_now();
+                }
                 seed * 2
             };
             let mut taken = Vec::new();

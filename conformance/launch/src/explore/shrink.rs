@@ -11,7 +11,7 @@ use super::{Discovery, Shrunk};
 use crate::Simulator;
 
 /// It is counted in steps, so the result is the same on any machine.
-const EFFORT_STEPS: u64 = 6_000_000;
+pub(super) const EFFORT_STEPS: u64 = 6_000_000;
 /// Setting a run up costs about as much as this many steps.
 const STEPS_PER_RUN: u64 = 500;
 
@@ -28,6 +28,9 @@ pub(super) fn shrink(
     simulator: &Simulator,
     discovery: &Discovery,
 ) -> Option<Shrunk> {
+    if discovery.too_long.is_some() {
+        return discovery.too_long.clone();
+    }
     let mut shrinker = Shrinker { subject, simulator, discovery, steps_left: EFFORT_STEPS };
     let schedule = shrinker.simplest();
     let run = shrinker.failing(&schedule, Simulation::logged)?;
@@ -52,9 +55,6 @@ impl Shrinker<'_> {
 
     fn simplest(&mut self) -> Schedule {
         let seed = Schedule::Seed(self.discovery.seed);
-        if self.discovery.steps > EFFORT_STEPS {
-            return seed;
-        }
         if self.failing(&Schedule::PLAIN, |it| it).is_some() {
             return Schedule::PLAIN;
         }

@@ -22,10 +22,7 @@ const MULTIPROCESSORS: u32 = 132;
 const BLOCKS_EACH: u32 = 32;
 const WARPS_EACH: u32 = 64;
 
-/// The first of every so many seeds lets the threads take turns.
-const SEEDS_PER_ROUND: u64 = 8;
-
-const HOST_HINT: &str = "\nhint: it waits on pinned memory, and no host thread runs. Write the host's \
+const HOST_HINT: &str = "\nhint: it polls pinned memory, and no host thread runs. Write the host's \
                          side as another kernel of the image, and name it with --host-kernel.";
 const HOISTING_HINT: &str = "\nhint: if that loop waits on pinned memory, the compiler has taken out \
                              its load, which must be volatile or atomic. Then write the host's side as \
@@ -87,8 +84,12 @@ impl Simulator {
         let resident = self.resident_blocks.unwrap_or_else(|| resident_in_an_h100(block));
         let mut simulation =
             schedule.simulation().resident_blocks(resident).steps_max(self.steps_max).explaining();
-        if matches!(schedule, Schedule::Seed(seed) if seed % SEEDS_PER_ROUND == 0) {
-            simulation = simulation.strategy(Strategy::Turns);
+        if let Schedule::Seed(seed) = schedule {
+            simulation = match seed % 8 {
+                0 => simulation.strategy(Strategy::Turns),
+                3 | 6 => simulation.delaying_fences(),
+                _ => simulation,
+            };
         }
         if self.tolerates_races { simulation.tolerating_races() } else { simulation }
     }
@@ -112,22 +113,29 @@ pub(crate) fn simulate(
     {
         report.value = Some(Ok(Ending::Abandoned { exit_code }));
     }
-    if let Some(hang) = report.finding.as_mut().filter(|it| it.kind == FindingKind::Hang) {
+    // A spin with a watchdog ends in a fault.
+    let may_wait = |it: &&mut Finding| matches!(it.kind, FindingKind::Hang | FindingKind::Fault);
+    if let Some(finding) = report.finding.as_mut().filter(may_wait) {
         let pinned = pinned.borrow();
-        add_hints(hang, if plan.hosts.is_empty() { &pinned } else { &[] });
+        add_hints(finding, if plan.hosts.is_empty() { &pinned } else { &[] });
     }
     report
 }
 
 /// `unattended` is the pinned memory that has no host side.
-fn add_hints(hang: &mut Finding, unattended: &[SimMemory]) {
-    if hang.message.lines().next().is_some_and(|summary| summary.contains(" steps")) {
-        hang.message += STEPS_HINT;
+fn add_hints(finding: &mut Finding, unattended: &[SimMemory]) {
+    if finding
+        .message
+        .lines()
+        .next()
+        .is_some_and(|summary| summary.starts_with("the run has not ended"))
+    {
+        finding.message += STEPS_HINT;
     }
-    if hang.polled.iter().any(|memory| unattended.contains(memory)) {
-        hang.message += HOST_HINT;
-    } else if !unattended.is_empty() && hang.message.contains("loops for ever") {
-        hang.message += HOISTING_HINT;
+    if finding.polled.iter().any(|memory| unattended.contains(memory)) {
+        finding.message += HOST_HINT;
+    } else if !unattended.is_empty() && finding.message.contains("loops for ever") {
+        finding.message += HOISTING_HINT;
     }
 }
 
@@ -173,6 +181,7 @@ fn main_thread(
     let printer = console.clone();
     let machine = Machine::new(move |text| printer.print(text));
     let loaded = machine.load(&plan.image.module).map_err(Error::new)?;
+    pinned.borrow_mut().extend(loaded.managed());
     let server =
         plan.needs_server().then(|| SimServer::start(plan, &machine, console, exit)).transpose()?;
     let clients = server.as_ref().map(SimServer::clients).unwrap_or_default();

@@ -39,7 +39,10 @@ impl Engine {
             ],
             Cause::Unordered => match search.nearest(|it| self.is_meant(it, earlier, later)) {
                 Some(handover) => self.gaps_in(&handover, earlier, later),
-                None => vec![self.any_ordering(earlier, later)],
+                None => vec![
+                    self.barrier_after_poll(&search, earlier, later)
+                        .unwrap_or_else(|| self.any_ordering(earlier, later)),
+                ],
             },
             Cause::NoBarrier(_) => Vec::new(),
         };
@@ -109,7 +112,7 @@ impl Engine {
         };
         let lines = [
             (signal.link == Link::Early).then(|| format!(
-                "a signal after the {first}, and a wait for it: the last that the other side saw is an earlier {sends} of {word} ({})",
+                "a signal after the {first}, and a wait for it: the last that the other side saw is an earlier {sends} of {word}. Signal later, or wait for an answer before reusing these bytes ({})",
                 site(signal)
             )),
             (signal.link == Link::Sibling).then(|| format!(
@@ -132,6 +135,23 @@ impl Engine {
             )),
         ];
         lines.into_iter().flatten().collect()
+    }
+
+    /// One thread polls for its block, and another has not waited for it to see anything.
+    fn barrier_after_poll(
+        &self,
+        search: &Search,
+        earlier: &Access,
+        later: &Access,
+    ) -> Option<String> {
+        let are_apart = !self.roster.are_in_one_block(earlier.agent, later.agent);
+        let reader = [later, earlier].into_iter().find(|it| are_apart && it.kind == Kind::Read)?;
+        let (poll, (region, at)) = search.poll_on_behalf_of(reader)?;
+        let (party, word) = (self.roster.party(poll.agent), self.name(region, at));
+        let line = self.roster.sites.line(poll.site);
+        Some(format!(
+            "a barrier before the read: {party} polls {word}, and the reader does not wait for it ({line})"
+        ))
     }
 
     /// No signal passes from the one to the other.

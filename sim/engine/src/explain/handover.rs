@@ -165,13 +165,14 @@ impl Search<'_> {
                     (*all, *later) = (wider(*all, own), wider(*later, own.filter(|_| is_later)));
                 }
                 Act::Fence { .. } => {}
-                Act::Signal { place, value, known } => {
+                Act::Signal { place, value, lateness, known } => {
                     let fences = fences.get(&access.agent).copied().unwrap_or_default();
                     let stores = words.entry(*place).or_default();
                     let carried = stores.last().filter(|_| access.kind == Kind::Update);
                     let carried = carried.and_then(|&(_, signal)| signal);
                     let signals = self.signal(entry, known, fences).into_iter().chain(carried);
-                    stores.push((*value, signals.max_by_key(Half::merit)));
+                    let index = stores.len().saturating_sub(*lateness);
+                    stores.insert(index, (*value, signals.max_by_key(Half::merit)));
                 }
                 Act::Look { place, value, staleness } => {
                     let read = words.get(place).and_then(|it| it.iter().nth_back(*staleness));
@@ -187,6 +188,19 @@ impl Search<'_> {
             }
         }
         found
+    }
+
+    /// The latest load by another thread of `reader`'s block, if `reader` has made none itself.
+    pub(super) fn poll_on_behalf_of(&self, reader: &Access) -> Option<(Access, Place)> {
+        let polls = self.journal.0.iter().rev().filter_map(|entry| match entry.act {
+            Act::Look { place, .. } if entry.access.kind == Kind::Load => {
+                Some((entry.access, place))
+            }
+            _ => None,
+        });
+        let mut polls =
+            polls.filter(|(poll, _)| self.roster.are_in_one_block(poll.agent, reader.agent));
+        polls.clone().all(|(poll, _)| poll.agent != reader.agent).then(|| polls.next())?
     }
 
     /// Of those that are `plausible`, the one that lacks least, and then the latest.

@@ -171,6 +171,7 @@ pub(super) fn allocate(variable: &Variable, program: &mut Program) -> Result<Nam
             program.variables.push(module::Variable {
                 name,
                 is_constant,
+                is_managed: variable.is_managed,
                 bytes: bytes as usize,
                 initialiser: Vec::new(),
             });

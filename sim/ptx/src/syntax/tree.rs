@@ -27,6 +27,7 @@ pub(crate) struct Variable<'a> {
     pub(crate) name: &'a str,
     pub(crate) space: Space,
     pub(crate) is_extern: bool,
+    pub(crate) is_managed: bool,
     /// A power of two. That of what a `.ptr` parameter points to is not kept.
     pub(crate) alignment: Option<u32>,
     /// An opaque handle, such as a `.texref`, is a `B64`.

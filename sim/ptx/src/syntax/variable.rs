@@ -14,6 +14,7 @@ const VARIABLE_BYTES_LOG_MAX: u32 = 48;
 struct Shared {
     space: Space,
     is_extern: bool,
+    is_managed: bool,
     alignment: Option<u32>,
     element: Type,
     is_opaque: bool,
@@ -52,9 +53,10 @@ impl<'a> Parser<'a> {
         let mut alignment = self.alignment()?;
         let space = space_named(self.current.text).ok_or_else(|| self.expected("a state space"))?;
         self.advance();
+        let mut is_managed = false;
         while self.is(".align") || self.is(".attribute") {
             alignment = self.alignment()?.max(alignment);
-            self.attributes()?;
+            is_managed |= self.attributes()?.contains(&".managed");
         }
         let vectors = [(".v2", 2), (".v4", 4), (".v8", 8)];
         let vector = vectors.into_iter().find(|(name, _)| self.eat(name)).map_or(1, |it| it.1);
@@ -75,7 +77,7 @@ impl<'a> Parser<'a> {
             self.alignment()?;
         }
         alignment = alignment.or(self.alignment()?);
-        Ok(Shared { space, is_extern, alignment, element, is_opaque, vector })
+        Ok(Shared { space, is_extern, is_managed, alignment, element, is_opaque, vector })
     }
 
     fn alignment(&mut self) -> Parsed<Option<u32>> {
@@ -88,20 +90,23 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Skips an `.attribute(...)`, if one is next. They say how the host may reach a thing.
-    pub(super) fn attributes(&mut self) -> Parsed<()> {
-        if self.eat(".attribute") {
-            self.expect("(")?;
-            self.list_until(")", |parser| {
-                parser.take(Kind::Dotted, "an attribute such as `.managed`")?;
-                if parser.eat("(") { parser.list_until(")", Self::integer) } else { Ok(Vec::new()) }
-            })?;
+    /// The names in an `.attribute(...)`, if one is next. They say how the host may reach a thing.
+    pub(super) fn attributes(&mut self) -> Parsed<Vec<&'a str>> {
+        if !self.eat(".attribute") {
+            return Ok(Vec::new());
         }
-        Ok(())
+        self.expect("(")?;
+        self.list_until(")", |parser| {
+            let name = parser.take(Kind::Dotted, "an attribute such as `.managed`")?;
+            if parser.eat("(") {
+                parser.list_until(")", Self::integer)?;
+            }
+            Ok(name)
+        })
     }
 
     fn declarator(&mut self, shared: Shared) -> Parsed<Variable<'a>> {
-        let Shared { space, is_extern, alignment, element, is_opaque, vector } = shared;
+        let Shared { space, is_extern, is_managed, alignment, element, is_opaque, vector } = shared;
         let name = self.take(Kind::Word, "a name")?;
         let line = self.previous.line;
         let numbered = self.numbered()?;
@@ -130,6 +135,7 @@ impl<'a> Parser<'a> {
             name,
             space,
             is_extern,
+            is_managed,
             alignment,
             element,
             vector,

@@ -170,3 +170,56 @@ fn a_finding_is_put_down_to_the_innermost_line_that_is_no_librarys() {
         finding.message
     );
 }
+
+#[test]
+fn a_fence_that_acquires_and_releases_passes_a_write_on() {
+    let relay = format!(
+        "setp.eq.u32 %p1, %b, 2; @%p1 bra T; {POLL} membar.gl; st.relaxed.gpu.u32 [%out+8], 1; ret;"
+    );
+    let last = POLL.replace("L:", "T:").replace("bra L", "bra T").replace("[%out]", "[%out+8]");
+    let test = Test { blocks: 3, ..handover(1, &[WRITE, RELEASE], &[&relay, &last, READ]) };
+    lacks(&test, &["an acquire*:7)"]);
+}
+
+#[test]
+fn a_thread_that_does_not_wait_for_its_blocks_poller_lacks_a_barrier() {
+    let sender = ["@!%first ret; st.volatile.u32 [%out+8], 1;", WRITE, RELEASE];
+    let receiver = ["@!%first bra S;", ACQUIRE, "ret; S: ld.u32 %r1, [%out+4];"];
+    lacks(
+        &handover(2, &sender, &receiver),
+        &["a barrier before the read: block 1 thread 0 polls*:8)"],
+    );
+}
+
+#[test]
+fn a_fence_after_its_signal_shows_when_fences_are_delayed() {
+    let test = |sender: [&str; 2]| {
+        let sender = ["st.u32 [%own+4], 7; bar.sync 0;", sender[0], sender[1]];
+        handover(128, &sender, &["@!%first ret;", POLL, "membar.gl; ld.u32 %r1, [%out+8];"])
+    };
+    let (signal, fence) = (format!("@%first {SIGNAL}"), "membar.gl;");
+    let races = |test: Test| {
+        let run = |seed| test.run_in(Simulation::seeded(seed).delaying_fences());
+        (0..10).filter(|&seed| run(seed).finding.is_some()).count()
+    };
+    assert_eq!((races(test([&signal, fence])), races(test([fence, &signal]))), (10, 0));
+}
+
+#[test]
+fn a_fault_gives_way_to_the_race_behind_it_and_to_nothing_else() {
+    let finding = |late: &str| {
+        let sender = [RELEASE, "st.volatile.u32 [%out+8], 1; st.volatile.u32 [%out+8], 2;", late];
+        let test = handover(1, &sender, &[ACQUIRE, READ, "trap;"]);
+        assert_eq!(test.plain().finding.unwrap().kind, FindingKind::Fault);
+        test.run_in(Simulation::departing(Vec::new()).collecting_races(|_| false)).finding.unwrap()
+    };
+    let race = finding(WRITE).message;
+    assert!(race.contains("missing: a signal after") || race.contains("missing: a flag"), "{race}");
+    assert!(
+        race.ends_with("before the later access, block 1 thread 0 traps (test.ptx:9)"),
+        "{race}"
+    );
+    for late in ["", "trap;", "M: red.add.u32 [%out+8], 1; bra M;"] {
+        assert_eq!(finding(late).message, "block 1 thread 0 traps (test.ptx:9)");
+    }
+}
