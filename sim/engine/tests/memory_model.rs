@@ -393,8 +393,9 @@ fn a_store_can_be_overtaken_by_an_earlier_one_of_the_gpu_that_was_not_released()
     let message = &report.finding.as_ref().unwrap().message;
     assert!(message.contains("holds 1, last written by warp 0 lane 0"), "{message}");
     assert!(message.contains("erased the 2 from warp 1 lane 0"), "{message}");
-    let note = "is not ordered after the store of 1, which takes effect last".to_owned();
-    assert!(report.log.iter().any(|entry| entry.deed == Deed::Note(note.clone())));
+    let note = "is not ordered after the store of 1, which takes effect last (";
+    let says_so = |deed: &Deed| matches!(deed, Deed::Note(text) if text.starts_with(note));
+    assert!(report.log.iter().any(|entry| says_so(&entry.deed)));
     let replay = lost_answer(Simulation::departing(report.departures), false, Relaxed);
     assert_eq!(replay.finding, report.finding);
 }

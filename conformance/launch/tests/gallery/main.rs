@@ -30,10 +30,6 @@ fn explore(exhibit: &Exhibit, version: Version) -> anyhow::Result<Exploration> {
         .map_err(|_| anyhow!("its PTX is missing or stale: run `cargo xtask gallery build`"))?;
     let image = Image::from_ptx(&format!("{name}.ptx"), &ptx)?;
     let mut explorer = Explorer::new().seeds(SEEDS).shrinking(0);
-    if version == Version::Broken && exhibit.text("finding") == "race" {
-        // A read that comes too early can fail the twin's assertion before the write is made.
-        explorer = explorer.waiving(|name| name.starts_with("fault/").then(|| "a symptom".into()));
-    }
     if let Some(host) = hosts::named(name) {
         return Ok(explorer.explore_program(move |gpu| host(gpu, &image, version))?);
     }
@@ -70,12 +66,6 @@ fn check_lines(exhibit: &Exhibit, found: &Discovery) -> anyhow::Result<()> {
     for line in found.lines.iter().filter_map(|line| line.rsplit('/').next()) {
         let mark = marks.iter().find(|(marked, _)| marked == line);
         unnamed.remove(&mark.with_context(|| format!("{line} is not marked as a party"))?.1);
-    }
-    // A thread that waits in the driver is in the message alone.
-    for (line, party) in marks.iter().filter(|(line, _)| line.starts_with("hosts.rs")) {
-        if found.message.contains(&format!("{line})")) {
-            unnamed.remove(party);
-        }
     }
     ensure!(unnamed.is_empty(), "the report leaves out {unnamed:?}");
     Ok(())

@@ -2,6 +2,7 @@
 
 use warpcall_world::Scope;
 
+use super::Place;
 use super::handover::{Half, Handover, Link, Search};
 use crate::agent::{AgentId, Home};
 use crate::engine::Engine;
@@ -40,7 +41,8 @@ impl Engine {
             Cause::Unordered => match search.nearest(|it| self.is_meant(it, earlier, later)) {
                 Some(handover) => self.gaps_in(&handover, earlier, later),
                 None => vec![
-                    self.barrier_after_poll(&search, earlier, later)
+                    self.write_after_signal(&search, earlier, later)
+                        .or_else(|| self.barrier_after_poll(&search, earlier, later))
                         .unwrap_or_else(|| self.any_ordering(earlier, later)),
                 ],
             },
@@ -111,10 +113,7 @@ impl Engine {
             Some(self.too_narrow(what, &guard.by, role, other.access.agent))
         };
         let lines = [
-            (signal.link == Link::Early).then(|| format!(
-                "a signal after the {first}, and a wait for it: the last that the other side saw is an earlier {sends} of {word}. Signal later, or wait for an answer before reusing these bytes ({})",
-                site(signal)
-            )),
+            (signal.link == Link::Early).then(|| self.early_signal(earlier, &signal.access, handover.place)),
             (signal.link == Link::Sibling).then(|| format!(
                 "a barrier after the {first}: nothing orders it before the {sends} of {word} by {}, which signals it ({})",
                 party(signal), site(signal)
@@ -135,6 +134,30 @@ impl Engine {
             )),
         ];
         lines.into_iter().flatten().collect()
+    }
+
+    fn early_signal(&self, access: &Access, signal: &Access, (region, at): Place) -> String {
+        format!(
+            "a signal after the {}, and a wait for it: the last that the other side saw is an earlier \
+             {} of {}. Signal later, or wait for an answer before reusing these bytes ({})",
+            noun(access.kind),
+            noun(signal.kind),
+            self.name(region, at),
+            self.roster.sites.line(signal.site),
+        )
+    }
+
+    /// The reader was so quick to act on a signal that its read came before the write.
+    fn write_after_signal(
+        &self,
+        search: &Search,
+        earlier: &Access,
+        later: &Access,
+    ) -> Option<String> {
+        let are_apart = !self.roster.are_in_one_block(earlier.agent, later.agent);
+        let is_late = are_apart && (earlier.kind, later.kind) == (Kind::Read, Kind::Write);
+        let (signal, place) = is_late.then(|| search.signal_seen_first())??;
+        Some(self.early_signal(later, &signal, place))
     }
 
     /// One thread polls for its block, and another has not waited for it to see anything.

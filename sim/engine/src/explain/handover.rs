@@ -1,7 +1,7 @@
 //! Finding the signal and the look that came nearest to ordering two accesses.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Act, Entry, Journal, Place};
 use crate::agent::{AgentId, Roster};
@@ -188,6 +188,23 @@ impl Search<'_> {
             }
         }
         found
+    }
+
+    /// The later agent's latest signal that the earlier one, or its block, has seen.
+    pub(super) fn signal_seen_first(&self) -> Option<(Access, Place)> {
+        let mut seen = BTreeSet::new();
+        self.journal.0.iter().rev().find_map(|Entry { access, act, .. }| {
+            let is_readers = access.agent == self.earlier.agent
+                || self.roster.are_in_one_block(access.agent, self.earlier.agent);
+            match *act {
+                Act::Look { place, value, .. } if is_readers => _ = seen.insert((place, value)),
+                Act::Signal { place, value, .. } if access.agent == self.view.id => {
+                    return seen.contains(&(place, value)).then_some((*access, place));
+                }
+                _ => {}
+            }
+            None
+        })
     }
 
     /// The latest load by another thread of `reader`'s block, if `reader` has made none itself.

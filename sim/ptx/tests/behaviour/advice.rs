@@ -214,7 +214,7 @@ fn a_fault_gives_way_to_the_race_behind_it_and_to_nothing_else() {
         test.run_in(Simulation::departing(Vec::new()).collecting_races(|_| false)).finding.unwrap()
     };
     let race = finding(WRITE).message;
-    assert!(race.contains("missing: a signal after") || race.contains("missing: a flag"), "{race}");
+    assert!(race.contains("missing: a signal after the write"), "{race}");
     assert!(
         race.ends_with("before the later access, block 1 thread 0 traps (test.ptx:9)"),
         "{race}"
