@@ -304,6 +304,38 @@ fn a_long_queue_keeps_its_order_and_comes_after_each_enqueuing() {
 }
 
 #[test]
+fn a_host_fence_acquires() {
+    fn read_after(scene: &Scene, fences: bool) {
+        scene.add(0, scene.flag.slice(4..8));
+        scene.launch(0, "raise");
+        scene.flag.atomic::<u32>(0).wait_until(Relaxed, |it| it == 1);
+        if fences {
+            scene.gpu.fence(Acquire);
+        }
+        assert_eq!(scene.flag.read::<u32>(4), 2);
+    }
+    passes(|it| read_after(it, true));
+    finds(Kind::Race, &["missing: an acquire"], |it| read_after(it, false));
+}
+
+#[test]
+fn a_launch_has_the_shared_memory_that_it_asks_for_and_its_output_is_kept() {
+    fn launch(scene: &Scene, shared_bytes: u32) {
+        let ptx = ".version 8.0 .target sm_80 .address_size 64
+            .extern .shared .align 4 .b8 dynamic[]; .global .b8 text[3] = {104, 105, 0};
+            .extern .func (.param .b32 result) vprintf(.param .b64 format, .param .b64 values);
+            .entry greet() { .reg .b64 %text; .reg .b32 %result; st.shared.u32 [dynamic+4], 1;
+                cvta.global.u64 %text, text; call (%result), vprintf, (%text, 0); }";
+        let module = scene.gpu.load(&Image::from_ptx("greet.ptx", ptx).unwrap());
+        scene.streams[0].launch(&module.kernel("greet").with_shared_bytes(shared_bytes), 1, 1, &[]);
+        scene.gpu.synchronize();
+        assert_eq!(scene.gpu.printed(), "hi");
+    }
+    passes(|it| launch(it, 8));
+    finds(Kind::Fault, &["outside its 4 bytes"], |it| launch(it, 4));
+}
+
+#[test]
 fn a_full_stream_holds_its_caller_back() {
     let flood = staged(|it| (0..1025).for_each(|_| it.launch(0, "wait")));
     let exploration = explorer().seeds(1).shrinking(0).explore_program(flood).unwrap();
