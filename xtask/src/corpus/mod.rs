@@ -38,17 +38,30 @@ enum Action {
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let own = workspace().join("sim/ptx/tests/kernels");
     let folder = arguments.folder.as_deref().unwrap_or(&own);
-    let mut kernels = kernels(folder)?;
-    for name in &arguments.kernels {
-        ensure!(kernels.iter().any(|it| it.name == *name), "the corpus has no kernel {name:?}");
-    }
-    kernels.retain(|it| arguments.kernels.is_empty() || arguments.kernels.contains(&it.name));
+    let kernels = named(kernels(folder)?, |it| &it.name, &arguments.kernels, "corpus")?;
     kernels.iter().try_for_each(|kernel| match arguments.action {
         Action::Build => {
             kernel.setting("builds").iter().try_for_each(|build| rebuild(kernel, folder, build))
         }
         Action::Record => record(kernel),
     })
+}
+
+/// Those of a `collection` that have these names, or all if there are none.
+pub(crate) fn named<T>(
+    mut all: Vec<T>,
+    name_of: fn(&T) -> &String,
+    names: &[String],
+    collection: &str,
+) -> anyhow::Result<Vec<T>> {
+    for name in names {
+        ensure!(
+            all.iter().any(|it| name_of(it) == name),
+            "the {collection} has no kernel {name:?}"
+        );
+    }
+    all.retain(|it| names.is_empty() || names.contains(name_of(it)));
+    Ok(all)
 }
 
 pub(crate) fn rebuild(kernel: &Kernel, folder: &Path, build: &str) -> anyhow::Result<()> {

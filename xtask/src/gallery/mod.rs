@@ -37,12 +37,8 @@ enum Action {
 pub(crate) fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let own = workspace().join("conformance/launch/tests/gallery");
     let folder = arguments.folder.as_deref().unwrap_or(&own);
-    let (mut exhibits, names) = (exhibit::exhibits(folder)?, &arguments.kernels);
-    for name in names {
-        let is_known = exhibits.iter().any(|it| it.kernel.name == *name);
-        ensure!(is_known, "the gallery has no kernel {name:?}");
-    }
-    exhibits.retain(|it| names.is_empty() || names.contains(&it.kernel.name));
+    let (all, names) = (exhibit::exhibits(folder)?, &arguments.kernels);
+    let exhibits = corpus::named(all, |it| &it.kernel.name, names, "gallery")?;
     match arguments.action {
         Action::Build => in_parallel(&exhibits, |exhibit| rebuild(exhibit, folder)),
         Action::Record => record::record(&exhibits, folder),

@@ -8,9 +8,9 @@ use anyhow::{anyhow, bail};
 use clap::Parser;
 use serde::{Deserialize, Serialize};
 use warpcall_launch::{Discovery, Recording, Replayed, Shrunk};
-use xxhash_rust::xxh3::xxh3_64;
+use warpcall_suite::Replay;
 
-use super::{Arguments, FOR_THE_SEARCH, without};
+use super::{Arguments, FOR_THE_SEARCH, end_of_options, without};
 use crate::console::{inert, print};
 use crate::replay::{FIXED, REPRODUCED, STALE};
 use crate::{Command, Outcome};
@@ -55,8 +55,7 @@ pub(super) fn save(
 
 fn write(shrunk: &Shrunk, words: &[OsString], folder: &Path) -> Result<PathBuf, String> {
     let mut words = without(words, &[&FOR_THE_SEARCH[..], &NOT_STORED].concat());
-    let options = words.iter().position(|word| word == "--").unwrap_or(words.len());
-    words.extract_if(..options, |word| word == "--keep-going").for_each(drop);
+    words.extract_if(..end_of_options(&words), |word| word == "--keep-going").for_each(drop);
     let command = words.into_iter().map(OsString::into_string).collect::<Result<_, _>>();
     let stored = Stored {
         warpcall: KIND.to_owned(),
@@ -66,14 +65,8 @@ fn write(shrunk: &Shrunk, words: &[OsString], folder: &Path) -> Result<PathBuf, 
         run: shrunk.recording.clone(),
     };
     let text = serde_json::to_string_pretty(&stored).map_err(|error| error.to_string())? + "\n";
-    let about = stored
-        .run
-        .name()
-        .replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "-");
-    let path = folder.join(format!("{about:.100}-{:08x}.json", xxh3_64(text.as_bytes()) as u32));
-    let written = fs::create_dir_all(folder).and_then(|()| fs::write(&path, text));
-    written.map_err(|error| format!("cannot write {path:?}: {error}"))?;
-    Ok(path)
+    Replay::save_text(folder, stored.run.name(), &text)
+        .map_err(|error| format!("cannot write in {folder:?}: {error}"))
 }
 
 /// Replays the file if it is an exploration's. It has been found to be of a sensible size.

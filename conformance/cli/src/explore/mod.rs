@@ -121,10 +121,14 @@ fn without(words: &[OsString], options: &[&str]) -> Vec<OsString> {
     kept
 }
 
+fn end_of_options(words: &[OsString]) -> usize {
+    words.iter().position(|word| word == "--").unwrap_or(words.len())
+}
+
 /// The command that makes `discovery` again.
 fn words_for(discovery: &Discovery, words: &[OsString]) -> Vec<OsString> {
     let mut words = without(words, &FOR_THE_SEARCH);
-    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    let end = end_of_options(&words);
     words.splice(end..end, ["--seed", &discovery.seed.to_string(), "--seeds", "1"].map(Into::into));
     words
 }

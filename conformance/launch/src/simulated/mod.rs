@@ -55,7 +55,7 @@ impl Default for Simulator {
     }
 }
 
-pub(crate) fn resident_in_an_h100(block: [u32; 3]) -> u32 {
+fn resident_in_an_h100(block: [u32; 3]) -> u32 {
     let warps = block.iter().product::<u32>().div_ceil(32);
     MULTIPROCESSORS * BLOCKS_EACH.min(WARPS_EACH / warps)
 }

@@ -145,13 +145,15 @@ impl Replay {
                 workload.warps.iter().flatten().last().map_or("device", |call| &call.opcode)
             }
         };
-        let about = about
-            .to_lowercase()
-            .replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "-");
-        let text = self.to_json();
-        let path = folder
-            .as_ref()
-            .join(format!("{about:.100}-{:08x}.json", xxh3_64(text.as_bytes()) as u32));
+        Self::save_text(folder.as_ref(), &about.to_lowercase(), &self.to_json())
+    }
+
+    /// The same for the text of any kind of replay file, whose name starts with what it is `about`.
+    #[doc(hidden)]
+    pub fn save_text(folder: &Path, about: &str, text: &str) -> io::Result<PathBuf> {
+        let about = about.replace(|it: char| !it.is_ascii_alphanumeric() && it != '_', "-");
+        let path =
+            folder.join(format!("{about:.100}-{:08x}.json", xxh3_64(text.as_bytes()) as u32));
         fs::create_dir_all(folder)?;
         fs::write(&path, text)?;
         Ok(path)

@@ -40,11 +40,7 @@ impl Engine {
             ],
             Cause::Unordered => match search.nearest(|it| self.is_meant(it, earlier, later)) {
                 Some(handover) => self.gaps_in(&handover, earlier, later),
-                None => vec![
-                    self.write_after_signal(&search, earlier, later)
-                        .or_else(|| self.barrier_after_poll(&search, earlier, later))
-                        .unwrap_or_else(|| self.any_ordering(earlier, later)),
-                ],
+                None => vec![self.with_no_handover(&search, later)],
             },
             Cause::NoBarrier(_) => Vec::new(),
         };
@@ -89,15 +85,6 @@ impl Engine {
                 .then(|| self.too_narrow(noun(own.kind), own, role, other.agent))
         };
         [(earlier, later), (later, earlier)].into_iter().filter_map(line).collect()
-    }
-
-    fn barrier_for(&self, one: &Access, other: &Access) -> &'static str {
-        // A launch's identities start at a multiple of 32.
-        if one.agent / 32 == other.agent / 32 {
-            "__syncthreads(), or __syncwarp() if they are always of one warp"
-        } else {
-            "__syncthreads()"
-        }
     }
 
     fn gaps_in(&self, handover: &Handover, earlier: &Access, later: &Access) -> Vec<String> {
@@ -147,49 +134,23 @@ impl Engine {
         )
     }
 
-    /// The reader was so quick to act on a signal that its read came before the write.
-    fn write_after_signal(
-        &self,
-        search: &Search,
-        earlier: &Access,
-        later: &Access,
-    ) -> Option<String> {
-        let are_apart = !self.roster.are_in_one_block(earlier.agent, later.agent);
-        let is_late = are_apart && (earlier.kind, later.kind) == (Kind::Read, Kind::Write);
-        let (signal, place) = is_late.then(|| search.signal_seen_first())??;
-        Some(self.early_signal(later, &signal, place))
-    }
-
-    /// One thread polls for its block, and another has not waited for it to see anything.
-    fn barrier_after_poll(
-        &self,
-        search: &Search,
-        earlier: &Access,
-        later: &Access,
-    ) -> Option<String> {
-        let are_apart = !self.roster.are_in_one_block(earlier.agent, later.agent);
-        let reader = [later, earlier].into_iter().find(|it| are_apart && it.kind == Kind::Read)?;
-        let (poll, (region, at)) = search.poll_on_behalf_of(reader)?;
-        let (party, word) = (self.roster.party(poll.agent), self.name(region, at));
-        let line = self.roster.sites.line(poll.site);
-        Some(format!(
-            "a barrier before the read: {party} polls {word}, and the reader does not wait for it ({line})"
-        ))
-    }
-
-    /// No signal passes from the one to the other.
-    fn any_ordering(&self, earlier: &Access, later: &Access) -> String {
-        let homes = [earlier, later].map(|it| self.roster.home(it.agent));
+    fn with_no_handover(&self, search: &Search, later: &Access) -> String {
+        let earlier = search.earlier;
         let ordering = if self.roster.are_in_one_block(earlier.agent, later.agent) {
-            format!("a barrier between the two, such as {}", self.barrier_for(earlier, later))
-        } else if homes.contains(&Home::Host)
+            if earlier.shares_warp_with(later) {
+                "a barrier between the two, such as __syncthreads(), or __syncwarp() if they are \
+                 always of one warp"
+            } else {
+                "a barrier between the two, such as __syncthreads()"
+            }
+        } else if let Some(advice) = self.for_hasty_reader(search, later) {
+            return advice;
+        } else if [earlier, later].iter().any(|it| self.roster.home(it.agent) == Home::Host)
             || !self.roster.are_of_one_launch(earlier.agent, later.agent)
         {
             "a wait for the one to end, or a flag that it releases and the other acquires"
-                .to_owned()
         } else {
             "a flag that one block releases and the other acquires, or a barrier of the grid"
-                .to_owned()
         };
         let ordinary = match (earlier.kind.is_atomic(), later.kind.is_atomic()) {
             (false, false) => "both".to_owned(),
@@ -197,5 +158,22 @@ impl Engine {
             (false, true) => format!("the {}", noun(earlier.kind)),
         };
         format!("{ordering}. If they are meant to overlap, make {ordinary} atomic")
+    }
+
+    /// The reader acted on a signal before the write was made, or did not wait for the thread that
+    /// polls for its block.
+    fn for_hasty_reader(&self, search: &Search, later: &Access) -> Option<String> {
+        if (search.earlier.kind, later.kind) == (Kind::Read, Kind::Write)
+            && let Some((signal, place)) = search.signal_seen_first()
+        {
+            return Some(self.early_signal(later, &signal, place));
+        }
+        let reader = [later, search.earlier].into_iter().find(|it| it.kind == Kind::Read)?;
+        let (poll, (region, at)) = search.poll_on_behalf_of(reader)?;
+        let (party, word) = (self.roster.party(poll.agent), self.name(region, at));
+        let line = self.roster.sites.line(poll.site);
+        Some(format!(
+            "a barrier before the read: {party} polls {word}, and the reader does not wait for it ({line})"
+        ))
     }
 }

@@ -115,6 +115,11 @@ impl Access {
             && covers(other.scope, theirs, own)
     }
 
+    /// For accesses of processors, whose launches' identities start at a multiple of 32.
+    pub(crate) fn shares_warp_with(&self, other: &Self) -> bool {
+        self.agent / 32 == other.agent / 32
+    }
+
     /// The two sites, the lower first.
     pub(crate) fn pair_with(&self, other: &Self) -> [Site; 2] {
         [self.site.min(other.site), self.site.max(other.site)]

@@ -130,8 +130,7 @@ impl Plains {
 }
 
 fn is_twin(one: &Access, other: &Access) -> bool {
-    // A launch's identities start at a multiple of 32.
-    one.site == other.site && one.agent / 32 == other.agent / 32
+    one.site == other.site && one.shares_warp_with(other)
 }
 
 /// Some bytes of one line.
