@@ -5,6 +5,7 @@
 mod corpus;
 mod fuzz;
 mod gallery;
+mod interop;
 mod kernels;
 mod litmus;
 mod ptx_client;
@@ -59,6 +60,8 @@ enum Task {
     Litmus(litmus::Arguments),
     /// Fuzzes with cargo-fuzz, on stable Rust.
     Fuzz(fuzz::Arguments),
+    /// Runs warpcall against LLVM's real clients and servers, and the lz4 and zstd programs.
+    Interop(interop::Arguments),
 }
 
 fn workspace() -> &'static Path {
@@ -150,6 +153,9 @@ fn main() -> ExitCode {
         }
         Ok(Task::Litmus(arguments)) => {
             return litmus::run(&arguments).unwrap_or_else(|error| refuse(&error));
+        }
+        Ok(Task::Interop(arguments)) => {
+            return interop::run(&arguments).unwrap_or_else(|error| refuse(&error));
         }
         Ok(Task::Test) => test(),
         Ok(Task::Bless) => execute(

@@ -69,7 +69,7 @@ pub use finding::{Finding, FindingKind, Rule};
 pub use fuzz::{Draw, Effort, Fuzzer, Searched, Target, UnknownOpcode};
 pub use golden::Goldens;
 pub use program::StorageLibrary;
-pub use query::{QueryError, select};
+pub use query::{QueryError, select, select_by};
 pub use replay::{Counterexample, Replay, ReplayError, Replayed};
 pub use report::{CaseReport, Report, Status};
 pub use runner::{Progress, RunError, Runner};

@@ -24,7 +24,16 @@ pub enum QueryError {
 /// A query is a case's whole name, or else a prefix or a glob, in which `*` also matches `/`.
 /// Letter case and surrounding spaces do not count.
 pub fn select(cases: Vec<Case>, queries: &[impl AsRef<str>]) -> Result<Vec<Case>, QueryError> {
-    let names: Vec<String> = cases.iter().map(|case| case.name().to_lowercase()).collect();
+    select_by(cases, Case::name, queries)
+}
+
+/// The same among anything that has a name.
+pub fn select_by<T>(
+    cases: Vec<T>,
+    name: impl Fn(&T) -> &str,
+    queries: &[impl AsRef<str>],
+) -> Result<Vec<T>, QueryError> {
+    let names: Vec<String> = cases.iter().map(|case| name(case).to_lowercase()).collect();
     let mut selected = vec![queries.is_empty(); cases.len()];
     for typed in queries.iter().map(AsRef::as_ref) {
         selected
