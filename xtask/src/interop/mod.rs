@@ -7,6 +7,7 @@
 
 mod apt;
 mod cache;
+mod compression;
 mod context;
 mod process;
 mod programs;
@@ -48,6 +49,7 @@ pub struct Arguments {
 fn all_checks() -> Vec<Check> {
     let modules: &[fn() -> Vec<Check>] = &[
         // One line for each module.
+        compression::checks,
     ];
     modules.iter().flat_map(|checks| checks()).collect()
 }
