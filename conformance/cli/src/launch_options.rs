@@ -33,7 +33,7 @@ pub(crate) enum DeviceName {
 /// What is launched, on any device.
 #[derive(clap::Args)]
 pub(crate) struct LaunchOptions {
-    /// A .ptx file, or a .cu file if nvcc or NVRTC is installed
+    /// A .ptx file, a .cu file if nvcc or NVRTC is installed, or a linked program of LLVM's libc
     image: PathBuf,
     /// The kernel's name, mangled or not, if the image has several
     #[arg(long, value_name = "NAME")]
@@ -62,6 +62,12 @@ pub(crate) struct LaunchOptions {
     /// Lets the server use sockets, commands, libraries, host-calls or host-memory
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     allow: Vec<Permission>,
+    /// How much device memory the server's MALLOC hands out [default: 16 MiB, or 256 MiB for LLVM's libc]
+    #[arg(long, value_name = "BYTES")]
+    heap: Option<usize>,
+    /// Also reports where LLVM's client relies on an order that hardware keeps and PTX does not promise
+    #[arg(long)]
+    pub(crate) strict: bool,
     /// Defines a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "For a .cu file")]
     define: Vec<OsString>,
@@ -71,7 +77,7 @@ pub(crate) struct LaunchOptions {
     /// Gives the compiler any other flag, such as -arch=compute_90
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true, help_heading = "For a .cu file")]
     compiler_flag: Vec<OsString>,
-    /// Given to the parameters that are left, as (int argc, char** argv)
+    /// Given to a program's main, or to the parameters that are left, as (int argc, char** argv)
     #[arg(last = true)]
     args: Vec<OsString>,
 }
@@ -128,6 +134,7 @@ impl LaunchOptions {
         request.arguments.clone_from(&self.arg);
         // clap does not tell a bare `--`, which asks for an argv too, from none.
         request.command_line = words.iter().any(|word| word == "--").then(|| self.args.clone());
+        (request.heap_bytes, request.is_strict) = (self.heap, self.strict);
         request.folders.clone_from(&self.dir);
         request.permissions.clone_from(&self.allow);
         Ok(Plan::new(Image::load(&self.image, &compiler)?, &request)?)

@@ -92,7 +92,8 @@ fn launch(arguments: &Arguments, words: &[OsString]) -> anyhow::Result<Ending> {
             "only the simulator can run a kernel as a CPU thread. Leave out --host-kernel or --device."
         );
     }
-    if let Some(flag) = arguments.simulator.first_given() {
+    if let Some(flag) =
+ arguments.simulator.first_given().or(arguments.launch.strict.then_some("--strict")) {
         bail!("{flag} means nothing on a GPU. Leave out {flag} or --device.");
     }
     let mut hardware = Hardware::open()

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use warpcall_cuda::cudarc::driver::sys::{CUlimit, CUresult};
 use warpcall_cuda::cudarc::driver::{CudaSlice, DevicePtr, DriverError, LaunchConfig};
-use warpcall_cuda::{Gpu, GpuError, GpuKernel, GpuServer, Pinned, flush_printf};
+use warpcall_cuda::{Gpu, GpuError, GpuKernel, GpuModule, GpuServer, Pinned, flush_printf};
 use warpcall_ptx::Launch;
 use warpcall_sim::Placement;
 
 use crate::ending::EXIT_PATIENCE;
-use crate::value::{Allocator, Buffer, Placed};
+use crate::image::Code;
+use crate::target::{Interruption, Target};
+use crate::value::{Allocator, Buffer, Clients, Placed};
 use crate::{Ending, Error, Kind, Plan};
 
 /// The driver drops the oldest output of a launch that prints more than this.
@@ -73,31 +75,48 @@ enum News {
 /// All that must live for as long as the kernel runs, which may be for ever.
 struct Job {
     gpu: Gpu,
-    kernel: GpuKernel,
-    is_cooperative: bool,
+    plan: Plan,
+    module: GpuModule,
     placed: Placed<Gpu>,
-    launch: Launch,
     server: Option<Arc<GpuServer>>,
 }
 
-impl Job {
-    #[allow(unsafe_code)]
-    fn launch(&self) -> Result<(), DriverError> {
-        let launch = &self.launch;
-        let shape = LaunchConfig {
-            grid_dim: launch.grid.into(),
-            block_dim: launch.block.into(),
-            shared_mem_bytes: launch.dynamic_shared_bytes,
-        };
-        // SAFETY: the plan has an argument of the right size for each parameter. The only host
-        // memory on the GPU is `Pinned`, which is never borrowed and may change at any time.
-        unsafe { self.kernel.launch(shape, self.is_cooperative, &launch.arguments) }
+#[allow(unsafe_code)]
+impl Target for Job {
+    fn variable(&self, name: &str) -> Result<u64, Error> {
+        self.module.variable(name).map_err(|error| Error(format!("cannot find `{name}`: {error}")))
     }
 
-    fn run(&self) -> Result<Ending, Error> {
+    fn allocate(&mut self, name: &str, bytes: &[u8]) -> Result<u64, Error> {
+        self.placed.add(name, bytes)
+    }
+
+    fn read(&self, address: u64, into: &mut [u8]) -> Result<(), Error> {
+        self.module.read(address, into).map_err(failed)
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) -> Result<(), Error> {
+        // SAFETY: the only host memory on the GPU is `Pinned`, which is never borrowed.
+        unsafe { self.module.write(address, bytes) }.map_err(failed)
+    }
+
+    fn launch(&self, name: &str, launch: &Launch) -> Result<(), Interruption> {
+        let kernel = GpuKernel::find(&self.module, name).map_err(failed)?;
+        let shared_mem_bytes = launch.dynamic_shared_bytes;
+        kernel.allow_dynamic_shared(shared_mem_bytes).map_err(|_| {
+            Error(format!(
+                "the GPU cannot give a block {shared_mem_bytes} bytes of dynamic shared memory"
+            ))
+        })?;
+        let (grid_dim, block_dim) = (launch.grid.into(), launch.block.into());
+        let shape = LaunchConfig { grid_dim, block_dim, shared_mem_bytes };
+        let is_cooperative = self.plan.kernel.is_cooperative && name == self.plan.kernel.symbol;
         let mut refusal = None;
         let mut launch_and_wait = || {
-            self.launch().inspect_err(|&error| refusal = Some(error))?;
+            // SAFETY: there is an argument of the right size for each parameter. The only host
+            // memory on the GPU is `Pinned`, which is never borrowed and may change at any time.
+            unsafe { kernel.launch(shape, is_cooperative, &launch.arguments) }
+                .inspect_err(|&error| refusal = Some(error))?;
             let ended = self.gpu.stream().synchronize();
             flush_printf();
             ended
@@ -107,19 +126,31 @@ impl Job {
             None => launch_and_wait().map_err(GpuError::from),
         };
         match (outcome, refusal) {
-            (Ok(()), _) => Ok(Ending::Ended { exit_code: 0, outputs: self.placed.outputs()? }),
+            (Ok(()), _) => Interruption::of_exit(self.server.as_ref().and_then(|it| it.exit_code())),
             (_, Some(error)) => {
-                Err(Error(format!("the GPU refuses the launch: {}", describe(error))))
+                Err(Error(format!("the GPU refuses the launch: {}", describe(error))).into())
             }
             (Err(GpuError::Driver(error)), None) => {
                 let is_hang = error.0 == CUresult::CUDA_ERROR_LAUNCH_TIMEOUT;
                 let kind = if is_hang { Kind::Hang } else { Kind::Fault };
                 let message = format!("the GPU ended the kernel: {}", describe(error));
-                Ok(Ending::Finding { kind, message })
+                Err(Interruption::Finding(kind, message))
             }
-            (Err(error), None) => Err(failed(error)),
+            (Err(error), None) => Err(failed(error).into()),
         }
     }
+}
+
+impl Job {
+    fn run(mut self, launch: Launch) -> Result<Ending, Error> {
+        let (plan, clients) = (self.plan.clone(), clients_of(self.server.as_deref()));
+        let outcome = plan.carry_out(&mut self, clients, launch);
+        Interruption::conclude(outcome, || self.placed.outputs())
+    }
+}
+
+fn clients_of(server: Option<&GpuServer>) -> Clients {
+    server.map(|server| (*server.ring(), *server.ports())).unwrap_or_default()
 }
 
 /// The first GPU.
@@ -142,51 +173,44 @@ impl Hardware {
 
     /// Runs `plan`. Nothing but the end of the process stops a kernel that hangs or is abandoned.
     pub fn run(self, plan: &Plan) -> Result<Ending, Error> {
-        if !plan.hosts.is_empty() {
+        if !plan.kernel.hosts.is_empty() {
             return Err(Error("only the simulator can run a kernel as a CPU thread".to_owned()));
         }
         let (sender, news) = mpsc::channel();
-        let job = self.prepare(plan, sender.clone())?;
+        let (job, launch) = self.prepare(plan, sender.clone())?;
         let server = job.server.clone();
-        let work = move || {
-            let ending = job.run();
-            drop(job);
-            _ = sender.send(News::End(ending));
-        };
+        let work = move || _ = sender.send(News::End(job.run(launch)));
         thread::Builder::new().name("launcher".to_owned()).spawn(work).map_err(Error::new)?;
-        let mut ending = self.await_end(&news, server.as_deref())?;
-        if let Ending::Ended { exit_code, .. } = &mut ending
-            && let Some(server) = server.and_then(Arc::into_inner)
-        {
-            *exit_code = server.finish().map_err(failed)?.exit_code.unwrap_or(0);
+        let ending = self.await_end(&news, server.as_deref())?;
+        if let (Ending::Ended { .. }, Some(server)) = (&ending, server.and_then(Arc::into_inner)) {
+            server.finish().map_err(failed)?;
         }
         Ok(ending)
     }
 
-    fn prepare(&self, plan: &Plan, sender: Sender<News>) -> Result<Job, Error> {
+    #[allow(unsafe_code)]
+    fn prepare(&self, plan: &Plan, sender: Sender<News>) -> Result<(Job, Launch), Error> {
         let (gpu, context) = (&self.gpu, self.gpu.stream().context());
         context.set_limit(CUlimit::CU_LIMIT_PRINTF_FIFO_SIZE, PRINTF_BYTES).map_err(failed)?;
         // A GPU that is short of memory can still run most kernels.
         _ = context.set_limit(CUlimit::CU_LIMIT_STACK_SIZE, STACK_BYTES);
-        let kernel = GpuKernel::load(gpu, &plan.image.ptx, &plan.entry.name).map_err(failed)?;
-        let shared_bytes = plan.shape.dynamic_shared_bytes;
-        kernel.allow_dynamic_shared(shared_bytes).map_err(|_| {
-            Error(format!(
-                "the GPU cannot give a block {shared_bytes} bytes of dynamic shared memory"
-            ))
-        })?;
+        let module = match &plan.image.code {
+            Code::Ptx(ptx) => GpuModule::from_ptx(gpu, &ptx.text),
+            // SAFETY: `Cubin::read` has checked that its parts lie inside it.
+            Code::Cubin(cubin) => unsafe { GpuModule::from_image(gpu, &cubin.bytes) },
+        };
+        let module = module.map_err(failed)?;
         let server = if plan.needs_server() {
             let on_exit = move |code| _ = sender.send(News::Exit(code));
-            let server = GpuServer::builder(gpu, plan.host()?);
+            let server = (GpuServer::builder(gpu, plan.host()?).release(plan.attachment.release))
+.device_heap(plan.attachment.device_heap_bytes);
             let server = server.configure(|server| plan.grant(server).watch_exit(on_exit));
             Some(Arc::new(server.start().map_err(failed)?))
         } else {
             None
         };
-        let clients = server.as_ref().map(|server| (*server.ring(), *server.ports()));
-        let (placed, launch) = plan.place(gpu.clone(), clients.unwrap_or_default())?;
-        let is_cooperative = plan.entry.is_cooperative;
-        Ok(Job { gpu: gpu.clone(), kernel, is_cooperative, placed, launch, server })
+        let (placed, launch) = plan.place(gpu.clone(), clients_of(server.as_deref()))?;
+        Ok((Job { gpu: gpu.clone(), plan: plan.clone(), module, placed, server }, launch))
     }
 
     fn await_end(

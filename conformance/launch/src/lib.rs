@@ -48,16 +48,19 @@
 mod argument;
 mod binding;
 mod compile;
+mod cubin;
 mod driver;
 mod ending;
 mod explore;
 mod hardware;
 mod image;
 mod input;
+mod llvm;
 mod output;
 mod plan;
 mod signature;
 mod simulated;
+mod target;
 mod value;
 
 pub use compile::Compiler;

@@ -4,19 +4,27 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use warpcall_cuda::Attachment;
 use warpcall_ptx::{Entry, Launch};
 use warpcall_server::Builder;
 use warpcall_wire::Permission;
+use warpcall_wire::ports::Release;
 use warpcall_world::{Host, OsFiles};
 
 use crate::binding::{NamedBuffer, bind};
-use crate::signature::Signature;
+use crate::image::Code;
+use crate::llvm::{self, Loader};
+use crate::signature::{Client, Signature};
+use crate::target::{Interruption, Target};
 use crate::value::{Allocator, Clients, Placed, Values};
 use crate::{Error, Image};
 
 const HOST_KERNELS_MAX: usize = 256;
 /// What any GPU gives a block without being asked.
 const DYNAMIC_SHARED_BYTES: u32 = 48 << 10;
+/// Every `malloc` of release 19 is a MALLOC, so its programs need more than the headers' users.
+const LLVM_HEAP_BYTES: usize = 256 << 20;
+const HEAP_BYTES_MAX: usize = 4 << 30;
 
 /// What a user asks for.
 #[derive(Clone, Debug, Default)]
@@ -43,18 +51,32 @@ pub struct Request {
     pub folders: Vec<PathBuf>,
     /// What else it may do.
     pub permissions: Vec<Permission>,
+    /// How much device memory its MALLOC hands out.
+    pub heap_bytes: Option<usize>,
+    /// Whether the simulator holds LLVM's client to no more than what PTX promises.
+    pub is_strict: bool,
+}
+
+/// The kernel that a user asked for, or the one that calls `main`.
+#[derive(Clone)]
+pub(crate) struct Chosen {
+    pub(crate) symbol: String,
+    name: String,
+    pub(crate) is_cooperative: bool,
+    parameter_bytes: Vec<usize>,
+    pub(crate) hosts: Arc<[Signature]>,
+    /// With no arguments yet.
+    pub(crate) shape: Launch,
+    values: Arc<Values>,
 }
 
 /// A kernel with its shape, its arguments and its server's grants. Clones share the arguments.
 #[derive(Clone)]
 pub struct Plan {
     pub(crate) image: Image,
-    pub(crate) entry: Entry,
-    pub(crate) name: String,
-    pub(crate) hosts: Arc<[Signature]>,
-    /// With no arguments yet.
-    pub(crate) shape: Launch,
-    values: Arc<Values>,
+    pub(crate) kernel: Chosen,
+    loader: Option<Arc<Loader>>,
+    pub(crate) attachment: Attachment,
     folders: Vec<PathBuf>,
     permissions: Vec<Permission>,
 }
@@ -80,31 +102,91 @@ fn prepare_values(
     Ok(values)
 }
 
-impl Plan {
-    /// Checks `request` against `image`, and reads its input files. It changes no file.
-    pub fn new(image: Image, request: &Request) -> Result<Self, Error> {
+impl Chosen {
+    fn kernel(image: &Image, request: &Request) -> Result<Self, Error> {
         if request.host_kernels.len() > HOST_KERNELS_MAX {
             return Err(Error(format!("there can be {HOST_KERNELS_MAX} host kernels at most")));
         }
-        let hosts =
-            request.host_kernels.iter().map(|name| Signature::find(&image, Some(name), &[]));
+        let hosts = request.host_kernels.iter().map(|name| Signature::find(image, Some(name), &[]));
         let hosts: Vec<_> = hosts.collect::<Result<_, _>>()?;
-        let signature = Signature::find(&image, request.kernel.as_deref(), &hosts)?;
+        let signature = Signature::find(image, request.kernel.as_deref(), &hosts)?;
         hosts.iter().try_for_each(|host| host.check_takes_the_same_as(&signature))?;
-        let values = prepare_values(&signature, &image, request)?;
-
+        let values = prepare_values(&signature, image, request)?;
         let Signature { entry, name, .. } = signature;
-        let block = request.block.or(entry.block_required).unwrap_or([1; 3]);
-        let mut shape = Launch::new(request.grid.unwrap_or([1; 3]), block);
-        shape.dynamic_shared_bytes =
-            request.dynamic_shared_bytes.unwrap_or(usual_dynamic_shared_bytes(&entry));
+        Ok(Self {
+            shape: shape_for(Some(&entry), request)?,
+            is_cooperative: entry.is_cooperative,
+            parameter_bytes: entry.parameters.iter().map(|it| it.bytes).collect(),
+            symbol: entry.name,
+            name,
+            hosts: hosts.into(),
+            values: values.into(),
+        })
+    }
+
+    fn main(image: &Image, request: &Request) -> Result<Self, Error> {
+        let given = [
+            ("--arg", !request.arguments.is_empty()),
+            ("--buffer", !request.buffers.is_empty()),
+            ("--host-kernel", !request.host_kernels.is_empty()),
+        ];
+        if let Some((flag, _)) = given.into_iter().find(|(_, is_given)| *is_given) {
+            return Err(Error(format!(
+                "{} is a program, whose main takes its arguments after `--`. {flag} is for a kernel \
+                 that --kernel names.",
+                image.path.display()
+            )));
+        }
+        let entry = match &image.code {
+            Code::Ptx(ptx) => ptx.module.entries().iter().find(|it| it.name == llvm::START),
+            Code::Cubin(_) => None,
+        };
+        Ok(Self {
+            symbol: llvm::START.to_owned(),
+            name: "main".to_owned(),
+            is_cooperative: false,
+            parameter_bytes: Vec::new(),
+            hosts: Arc::default(),
+            shape: shape_for(entry, request)?,
+            values: Arc::default(),
+        })
+    }
+}
+
+/// Machine code has no `entry` to check against, and is left to the driver.
+fn shape_for(entry: Option<&Entry>, request: &Request) -> Result<Launch, Error> {
+    let block = request.block.or(entry.and_then(|it| it.block_required)).unwrap_or([1; 3]);
+    let mut shape = Launch::new(request.grid.unwrap_or([1; 3]), block);
+    let usual = entry.map_or(0, usual_dynamic_shared_bytes);
+    shape.dynamic_shared_bytes = request.dynamic_shared_bytes.unwrap_or(usual);
+    if let Some(entry) = entry {
         let mut trial = shape.clone();
         trial.arguments = entry.parameters.iter().map(|it| vec![0; it.bytes]).collect();
         entry.check(&trial).map_err(Error::new)?;
+    }
+    Ok(shape)
+}
 
+impl Plan {
+    /// Checks `request` against `image`, and reads its input files. It changes no file.
+    pub fn new(image: Image, request: &Request) -> Result<Self, Error> {
+        let loader = Loader::new(&image, request)?.map(Arc::new);
+        let runs_main = loader.as_ref().is_some_and(|it| it.runs_main);
+        let kernel = if runs_main { Chosen::main } else { Chosen::kernel }(&image, request)?;
+        let mut attachment = Attachment::default();
+        if let Some(release) = loader.as_ref().and_then(|it| it.release) {
+            if kernel.values.clients.contains(&Client::Ports) {
+                let problem = "has both LLVM's client and warpcall's, which cannot share the ports";
+                return Err(Error(format!("{} {problem}", image.path.display())));
+            }
+            (attachment.release, attachment.device_heap_bytes) = (release, LLVM_HEAP_BYTES);
+        }
+        attachment.device_heap_bytes = request.heap_bytes.unwrap_or(attachment.device_heap_bytes);
+        if attachment.device_heap_bytes > HEAP_BYTES_MAX {
+            return Err(Error(format!("the heap can have {} GiB at most", HEAP_BYTES_MAX >> 30)));
+        }
         let (folders, permissions) = (request.folders.clone(), request.permissions.clone());
-        let (hosts, values) = (hosts.into(), values.into());
-        let plan = Self { image, entry, name, hosts, shape, values, folders, permissions };
+        let plan = Self { image, kernel, loader, attachment, folders, permissions };
         if !plan.folders.is_empty() {
             plan.host()?;
         }
@@ -113,11 +195,16 @@ impl Plan {
 
     /// Its kernel's name, as C++ spells it.
     pub fn kernel(&self) -> &str {
-        &self.name
+        &self.kernel.name
+    }
+
+    /// That of LLVM's client, if the image has one.
+    pub(crate) fn llvm_release(&self) -> Option<Release> {
+        self.loader.as_ref()?.release
     }
 
     pub(crate) fn needs_server(&self) -> bool {
-        self.values.has_client
+        !self.kernel.values.clients.is_empty() || self.llvm_release().is_some()
     }
 
     /// This machine, as the server may use it.
@@ -142,12 +229,26 @@ impl Plan {
         allocator: A,
         clients: Clients,
     ) -> Result<(Placed<A>, Launch), Error> {
-        let (placed, mut arguments) = self.values.place(allocator, clients)?;
-        let sizes = self.entry.parameters.iter().map(|parameter| parameter.bytes);
+        let Chosen { values, parameter_bytes, shape, .. } = &self.kernel;
+        let (placed, mut arguments) = values.place(allocator, clients)?;
         // A struct's alignment may pad it.
-        arguments.iter_mut().zip(sizes).for_each(|(bytes, size)| bytes.resize(size, 0));
-        let mut launch = self.shape.clone();
+        arguments.iter_mut().zip(parameter_bytes).for_each(|(bytes, &size)| bytes.resize(size, 0));
+        let mut launch = shape.clone();
         launch.arguments = arguments;
         Ok((placed, launch))
+    }
+
+    /// Runs the kernel, and whatever LLVM's loader would run around it. Gives what `main` returned.
+    pub(crate) fn carry_out(
+        &self,
+        target: &mut impl Target,
+        (_, ports): Clients,
+        launch: Launch,
+    ) -> Result<i32, Interruption> {
+        let Some(loader) = &self.loader else {
+            return target.launch(&self.kernel.symbol, &launch).map(|()| 0);
+        };
+        let (_, layout) = self.attachment.layouts().map_err(Error::new)?;
+        loader.run(target, &ports.to_llvm_object(layout), (&self.kernel.symbol, launch))
     }
 }

@@ -6,7 +6,7 @@ use cpp_demangle::{DemangleOptions, Symbol};
 use warpcall_cuda::{ClientType, PortClientArgument, RingClientArgument};
 use warpcall_ptx::{Entry, Parameter};
 
-use crate::{Error, Image};
+use crate::{Error, Image, llvm};
 
 /// A short mangled name can stand for an enormous one.
 const DEMANGLED_BYTES_MAX: usize = 16 << 10;
@@ -103,8 +103,9 @@ fn select<'a>(
     wanted: Option<&str>,
     hosts: &[Signature],
 ) -> Result<&'a Entry, Error> {
-    let (mut entries, file) = (Vec::from_iter(image.module.entries()), image.path.display());
+    let (mut entries, file) = (Vec::from_iter(image.ptx()?.module.entries()), image.path.display());
     if wanted.is_none() {
+        entries.retain(|entry| !llvm::is_generated(&entry.name));
         entries.retain(|entry| hosts.iter().all(|host| host.entry.name != entry.name));
     }
     let wanted = match (&entries[..], wanted) {
@@ -137,7 +138,7 @@ fn select<'a>(
 impl Signature {
     /// That of the kernel which is called `wanted`, or of the only one besides the `hosts`.
     pub(crate) fn find(image: &Image, wanted: Option<&str>, hosts: &[Self]) -> Result<Self, Error> {
-        let entry = select(image, wanted, hosts)?.clone();
+        let (entry, ptx) = (select(image, wanted, hosts)?.clone(), &image.ptx()?.text);
         let (name, parameters) = demangle(&entry.name);
         let inside = parameters.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         let types = inside.map(|inside| split_outside_brackets(inside, ','));
@@ -149,7 +150,7 @@ impl Signature {
                 (parameter.bytes, parameter.alignment) == (expected.bytes, expected.alignment)
                     && match &source_type {
                         Some(known) => known == expected.name,
-                        None => image.ptx.contains(expected.marker),
+                        None => ptx.contains(expected.marker),
                     }
             };
             let client = [Client::Ring, Client::Ports].into_iter().find(is_of);

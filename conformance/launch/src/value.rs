@@ -41,7 +41,7 @@ enum Value {
 pub(crate) struct Values {
     named: Vec<(String, Buffer)>,
     parameters: Vec<Value>,
-    pub(crate) has_client: bool,
+    pub(crate) clients: Vec<Client>,
     total_bytes: u64,
     outputs: BTreeSet<PathBuf>,
 }
@@ -91,7 +91,7 @@ impl Values {
                 Value::Address(Buffer { name, placement, size, start, output: None })
             }
             Argument::Client(client) => {
-                self.has_client = true;
+                self.clients.push(client);
                 Value::Client(client)
             }
         })
@@ -203,6 +203,13 @@ impl<A: Allocator> Placed<A> {
         };
         self.allocations.push((allocation, buffer.size, buffer.output.clone()));
         Ok(address)
+    }
+
+    /// The address of one more buffer of device memory, which holds `bytes`.
+    pub(crate) fn add(&mut self, name: &str, bytes: &[u8]) -> Result<u64, Error> {
+        let (name, placement, size) = (name.to_owned(), Placement::Device, bytes.len());
+        let start = Value::Bytes(bytes.to_vec()).into();
+        self.address_of(&Buffer { name, placement, size, start, output: None })
     }
 
     fn bytes_of(&mut self, value: &Value) -> Result<Vec<u8>, Error> {

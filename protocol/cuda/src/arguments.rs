@@ -137,6 +137,11 @@ impl PortClientArgument {
         }
     }
 
+    /// The bytes of LLVM's own client of the same ports, which have this `layout`.
+    pub fn to_llvm_object(&self, layout: PortLayout) -> Vec<u8> {
+        layout.llvm_client_object(self.inboxes.wrapping_sub(layout.outbox(Side::Server, 0) as u64))
+    }
+
     /// The parameter's bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let padding = 0;

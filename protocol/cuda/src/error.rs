@@ -30,7 +30,7 @@ pub enum GpuError {
     Compiler(i32),
     #[error("the kernel does not compile:\n{0}")]
     Source(String),
-    #[error("the CUDA driver refuses the PTX with {:?}\n{}", .0.0, .1)]
+    #[error("the CUDA driver refuses the code with {:?}\n{}", .0.0, .1)]
     Ptx(DriverError, String),
     #[error(transparent)]
     Device(#[from] warpcall_world::DeviceError),

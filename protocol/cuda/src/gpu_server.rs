@@ -163,6 +163,11 @@ impl GpuServer {
         self.server.status()
     }
 
+    /// The code of the first EXIT or ABORT, counting all that has been published by now.
+    pub fn exit_code(&self) -> Option<i32> {
+        self.server.exit_code()
+    }
+
     /// Ends each device thread that is waiting for this server, or calls it from now on.
     pub fn stop(&self) {
         self.stop.0.raise();

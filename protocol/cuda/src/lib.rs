@@ -34,6 +34,7 @@ mod error;
 mod gpu_server;
 mod headers;
 mod kernel;
+mod module;
 mod nvrtc;
 
 pub use arguments::{
@@ -48,6 +49,7 @@ pub use error::GpuError;
 pub use gpu_server::{GpuServer, GpuServerBuilder};
 pub use headers::{HEADERS, write_headers};
 pub use kernel::{GpuKernel, flush_printf};
+pub use module::GpuModule;
 pub use nvrtc::{Nvrtc, compile, toolkit_folders};
 pub use warpcall_wire::Permission;
 pub use warpcall_wire::ports::Release;

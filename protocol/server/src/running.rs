@@ -82,6 +82,12 @@ impl Server {
         Survey::of(Answers::ask(&self.shared, &self.shared.doorbells, Order::Survey).wait())
     }
 
+    /// The code of the first EXIT or ABORT, counting all that has been published by now.
+    pub fn exit_code(&self) -> Option<i32> {
+        Answers::ask(&self.shared, &self.shared.doorbells, Order::Sweep).wait();
+        self.shared.exit_code.with(|code| *code)
+    }
+
     fn order_ring(&self, order: Order) {
         if self.shared.settings.ring.is_some() {
             Answers::ask(&self.shared, &self.shared.doorbells[..1], order).wait();

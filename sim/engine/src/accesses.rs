@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use warpcall_world::{Order, Scope};
 
-use crate::agent::Roster;
+use crate::agent::{Home, Roster};
 use crate::engine::Engine;
 use crate::model::{Access, Kind, Message, Polled, Race, Region, Store, View, Word};
 use crate::{Placement, Site, Touch};
@@ -199,6 +199,7 @@ impl Engine {
         let access = self.check_atomic(atomic, Kind::Load)?;
         let (newest, others) =
             (self.regions[region].value(word), self.messages_of_other_widths(atomic));
+        let overhears = self.regions[region].orders_by_dependency;
         let (flag, view) = (self.regions[region].flag(word), &mut self.agents[self.current].view);
         let mut staleness = 0;
         if may_be_stale
@@ -215,7 +216,7 @@ impl Engine {
         let races = self.tolerates_races && flag.rivals(staleness, &access, view, &self.roster) > 0;
         let (stored, message) =
             if races { (flag.glance(staleness), None) } else { flag.load(staleness, access) };
-        view.receive_all(others.iter().flatten().chain(message), atomic);
+        view.receive_all(others.iter().flatten().chain(message), atomic, overhears);
         let value = if staleness == 0 { newest } else { stored };
         self.journal_look(atomic, access, value, staleness);
         self.log_access((region, word.at), Touch::Load { value, newest, order }, site);
@@ -274,7 +275,8 @@ impl Engine {
         let new = change(old);
         let own = self.regions[region].flag(word).message(staleness);
         let inherited = self.messages_of_other_widths(atomic).into_iter().fold(own, merge);
-        self.agent().view.receive_all(inherited.iter(), atomic);
+        let overhears = self.regions[region].orders_by_dependency;
+        self.agent().view.receive_all(inherited.iter(), atomic, overhears);
         self.journal_look(atomic, access, old, staleness);
         self.commit(atomic, access, (new, 0), inherited);
         self.log_access((region, word.at), Touch::Update { old, new, order }, site);
@@ -324,19 +326,24 @@ impl Engine {
 impl View {
     /// Takes the messages of what a load or an update has read.
     #[inline]
-    fn receive_all<'a>(&mut self, messages: impl Iterator<Item = &'a Rc<Message>>, by: Atomic) {
+    fn receive_all<'a>(&mut self, messages: impl Iterator<Item = &'a Rc<Message>>, by: Atomic, overhears: bool) {
         let acquire = by.order.acquires().then_some(self.effective(by.scope));
         let flag = (by.region, by.word.at);
-        messages.for_each(|message| self.receive(message, flag, acquire));
+        for message in messages {
+            self.receive(message, flag, acquire);
+            if overhears && self.home != Home::Host {
+                self.overheard = merge(self.overheard.take(), Some(message.clone()));
+            }
+        }
         if let Some(scope) = acquire {
             self.acquire_flag(flag, scope);
         }
     }
 }
 
-fn merge(first: Option<Rc<Message>>, second: Option<Rc<Message>>) -> Option<Rc<Message>> {
+pub(crate) fn merge(first: Option<Rc<Message>>, second: Option<Rc<Message>>) -> Option<Rc<Message>> {
     match (first, second) {
-        (Some(mut first), Some(second)) => {
+        (Some(mut first), Some(second)) if !Rc::ptr_eq(&first, &second) => {
             Rc::make_mut(&mut first).absorb(&second);
             Some(first)
         }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use warpcall_world::Condition;
 
+use crate::accesses::merge;
 use crate::model::{Clock, Passages, View, Watch};
 use crate::site::Sites;
 use crate::slab::Slab;
@@ -212,6 +213,14 @@ impl Slab<Agent> {
             list.reserve(list.len());
         }
         list.push(sleeper);
+    }
+
+    /// Gives each of these lanes what any of them has overheard.
+    pub(crate) fn share_overheard(&mut self, slots: impl Iterator<Item = Slot> + Clone) {
+        let all = slots.clone().map(|slot| self[slot].view.overheard.clone()).fold(None, merge);
+        if all.is_some() {
+            slots.for_each(|slot| self[slot].view.overheard.clone_from(&all));
+        }
     }
 
     /// Orders what these agents have done, and `clock`, before what any of them does next.

@@ -57,6 +57,13 @@ impl SimMemory {
         });
     }
 
+    /// Lets a lane rely on two things that hardware does, and PTX does not promise, for the words
+    /// that it reads here. A shuffle or a vote hands what was read to the whole group, whose acquire
+    /// fences then cover it. And a later write cannot overtake a read which that store came after.
+    pub fn order_by_dependency(&self) {
+        with_engine(|engine| engine.regions[self.region].orders_by_dependency = true);
+    }
+
     /// Frees it, which races like a write to all of it. Any later access is a fault.
     #[track_caller]
     pub fn free(self) {

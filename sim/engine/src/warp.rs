@@ -141,6 +141,7 @@ impl Engine {
                 if state.orders_exchanges {
                     self.agents.meet(state.slots_of(group), Clock::default());
                 }
+                self.agents.share_overheard(state.slots_of(group));
                 let mut exchange = Exchange { group, values: [0; _] };
                 for lane in group.lanes() {
                     if let Collective::Exchange { value, .. } = state.rendezvous.operation(lane) {

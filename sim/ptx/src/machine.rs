@@ -8,6 +8,8 @@ use warpcall_sim::{
     Grid, Kernel, Listing, Origin, Placement, Processor, SimMemory, launch_processors_as,
 };
 
+use warpcall_world::Memory;
+
 use crate::address::{Allocations, Use};
 use crate::code::Extent;
 use crate::module::{Program, Variable};
@@ -73,6 +75,13 @@ impl Machine {
     /// Makes every later access of a kernel to `memory` a fault.
     pub fn unmap(&self, memory: SimMemory) {
         self.0.allocations.borrow_mut().unmap(memory);
+    }
+
+    /// The allocation that holds the `length` bytes from `address`, and where in it they start.
+    pub fn locate(&self, address: u64, length: usize) -> Option<(SimMemory, usize)> {
+        let (allocation, offset) = self.0.allocations.borrow().find(address)?;
+        let (memory, start) = (allocation.memory, usize::try_from(offset).ok()?);
+        (start.checked_add(length)? <= memory.size()).then_some((memory, start))
     }
 
     fn place(&self, memory: SimMemory, used_as: Use) -> Result<u64, LaunchError> {

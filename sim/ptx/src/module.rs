@@ -92,6 +92,11 @@ impl Module {
         &self.0.entries
     }
 
+    /// The name and the size of each global or constant variable, in the file's order.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.0.variables.iter().map(|variable| (&*variable.name, variable.bytes))
+    }
+
     /// Whether it defines a global or constant variable of this name.
     pub fn has_variable(&self, name: &str) -> bool {
         self.0.variables.iter().any(|variable| variable.name == name)

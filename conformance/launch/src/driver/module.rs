@@ -8,6 +8,8 @@ use warpcall_ptx::{Launch, Loaded, Prepared};
 
 use super::{Buffer, Gpu, HostThread, Parameter, or_refuse};
 use crate::Image;
+use crate::Error;
+use crate::image::Ptx;
 use crate::plan::usual_dynamic_shared_bytes;
 use crate::signature::Signature;
 
@@ -27,7 +29,8 @@ pub struct Module(Rc<State>);
 impl Module {
     #[track_caller]
     pub(super) fn new(gpu: &Gpu, image: &Image) -> Self {
-        let loaded = or_refuse(gpu.0.machine.load(&image.module), "load the image");
+        let load = |ptx: &Ptx| gpu.0.machine.load(&ptx.module).map_err(Error::new);
+        let loaded = or_refuse(image.ptx().and_then(load), "load the image");
         let (has_code, launches) = Default::default();
         Self(Rc::new(State { gpu: gpu.clone(), image: image.clone(), loaded, has_code, launches }))
     }

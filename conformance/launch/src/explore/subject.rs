@@ -81,7 +81,7 @@ impl Subject<'_> {
         schedule: &Schedule,
         passes_over: impl Fn(&str) -> bool + 'static,
     ) -> Simulation {
-        let block = if let Self::Plan(plan) = self { plan.shape.block } else { [1; 3] };
+        let block = if let Self::Plan(plan) = self { plan.kernel.shape.block } else { [1; 3] };
         simulator
             .simulation(schedule, block)
             .collecting_races(move |race| passes_over(&name_of(race)))

@@ -1,20 +1,19 @@
 //! A plan in the simulator.
 
 mod console;
+mod job;
 mod outside;
 mod server;
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
-use warpcall_ptx::Machine;
 use warpcall_sim::{
-    Finding, FindingKind, Kernel, Placement, Report, Schedule, SimMemory, Simulation, Strategy,
+    Finding, FindingKind, Report, Schedule, SimMemory, Simulation, Strategy,
 };
 
 pub(crate) use self::console::Console;
-use self::server::{Exit, SimServer};
-use crate::value::{Allocator, Buffer};
+use self::job::{Pinned, main_thread};
+use self::server::Exit;
 use crate::{Ending, Error, Kind, Plan};
 
 /// An H100's multiprocessors, and the blocks and warps that each holds at most.
@@ -67,7 +66,7 @@ impl Simulator {
     /// Runs `plan` once, with this process's standard streams, files and network.
     pub fn run(&self, plan: &Plan) -> Result<Ending, Error> {
         let simulation =
-            self.simulation(&self.seed.map_or(Schedule::PLAIN, Schedule::Seed), plan.shape.block);
+            self.simulation(&self.seed.map_or(Schedule::PLAIN, Schedule::Seed), plan.kernel.shape.block);
         let console = Rc::new(Console::of_this_process(plan.needs_server()));
         let report = simulate(plan, simulation, &console);
         console.flush();
@@ -117,7 +116,7 @@ pub(crate) fn simulate(
     let may_wait = |it: &&mut Finding| matches!(it.kind, FindingKind::Hang | FindingKind::Fault);
     if let Some(finding) = report.finding.as_mut().filter(may_wait) {
         let pinned = pinned.borrow();
-        add_hints(finding, if plan.hosts.is_empty() { &pinned } else { &[] });
+        add_hints(finding, if plan.kernel.hosts.is_empty() { &pinned } else { &[] });
     }
     report
 }
@@ -137,76 +136,6 @@ fn add_hints(finding: &mut Finding, unattended: &[SimMemory]) {
     } else if !unattended.is_empty() && finding.message.contains("loops for ever") {
         finding.message += HOISTING_HINT;
     }
-}
-
-/// Allocates `bytes` on `machine`, and gives their address.
-fn map(
-    machine: &Machine,
-    bytes: Vec<u8>,
-    placement: Placement,
-    describe: impl Fn(usize) -> String + 'static,
-) -> Result<(u64, SimMemory), Error> {
-    let memory = SimMemory::new(bytes, placement, describe);
-    Ok((machine.map(memory).map_err(Error::new)?, memory))
-}
-
-/// The pinned buffers among a run's arguments.
-type Pinned = Rc<RefCell<Vec<SimMemory>>>;
-
-impl Allocator for (Machine, Pinned) {
-    type Allocation = SimMemory;
-
-    fn allocate(&mut self, buffer: &Buffer, start: &[u8]) -> Result<(u64, SimMemory), Error> {
-        let (mut bytes, name) = (vec![0; buffer.size], buffer.name.clone());
-        bytes[..start.len()].copy_from_slice(start);
-        let mapped =
-            map(&self.0, bytes, buffer.placement, move |at| format!("byte {at} of {name}"))?;
-        self.1.borrow_mut().extend((buffer.placement == Placement::Pinned).then_some(mapped.1));
-        Ok(mapped)
-    }
-
-    fn read(&self, memory: &SimMemory, size: usize) -> Result<Vec<u8>, Error> {
-        let mut bytes = vec![0; size];
-        memory.peek(0, &mut bytes);
-        Ok(bytes)
-    }
-}
-
-fn main_thread(
-    plan: &Plan,
-    console: &Rc<Console>,
-    exit: Exit,
-    pinned: Pinned,
-) -> Result<Ending, Error> {
-    let printer = console.clone();
-    let machine = Machine::new(move |text| printer.print(text));
-    let loaded = machine.load(&plan.image.module).map_err(Error::new)?;
-    pinned.borrow_mut().extend(loaded.managed());
-    let server =
-        plan.needs_server().then(|| SimServer::start(plan, &machine, console, exit)).transpose()?;
-    let clients = server.as_ref().map(SimServer::clients).unwrap_or_default();
-    let (placed, launch) = plan.place((machine, pinned), clients)?;
-    let mut hosts = Vec::new();
-    for (index, host) in plan.hosts.iter().enumerate() {
-        let name = match plan.hosts[..index].iter().filter(|it| it.name == host.name).count() {
-            0 => host.name.clone(),
-            earlier => format!("{} {}", host.name, earlier + 1),
-        };
-        let arguments = &launch.arguments[..host.slots.len()];
-        hosts.push(loaded.run_on_host(&host.entry.name, &name, arguments).map_err(Error::new)?);
-    }
-    let launch_and_wait = || {
-        loaded.launch(&plan.entry.name, &launch).map_err(Error::new)?.wait();
-        console.flush();
-        Ok(())
-    };
-    let exit_code = match server {
-        Some(server) => server.serve(launch_and_wait)?,
-        None => launch_and_wait().map(|()| 0)?,
-    };
-    hosts.into_iter().for_each(Kernel::wait);
-    console.flush();
-    Ok(Ending::Ended { exit_code, outputs: placed.outputs()? })
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use warpcall_cuda::{
-    Attachment, PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
+    PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
 };
 use warpcall_ptx::Machine;
 use warpcall_server::Server;
@@ -12,8 +12,10 @@ use warpcall_sim::{SimThreads, raise, sleep};
 use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Memory, Order, Scope, Threads};
 
-use super::{Console, map};
+use super::Console;
+use super::job::map;
 use crate::ending::EXIT_PATIENCE;
+use crate::target::Interruption;
 use crate::{Error, Plan};
 
 #[derive(Default)]
@@ -60,7 +62,7 @@ impl SimServer {
         console: &Console,
         exit: Exit,
     ) -> Result<Self, Error> {
-        let sizes = Attachment::default();
+        let sizes = plan.attachment;
         let (ring_layout, port_layout) = sizes.layouts().map_err(Error::new)?;
         let zeroed = |size, placement, describe: Box<dyn Fn(usize) -> String>| {
             map(machine, vec![0; size], placement, describe)
@@ -102,13 +104,18 @@ impl SimServer {
         self.clients
     }
 
-    /// Calls `launch_and_wait` for as long as the program asks, and gives its exit code.
+    /// Calls `launch_and_wait` for as long as the program asks.
     pub(super) fn serve(
-        self,
+        &self,
         launch_and_wait: impl FnMut() -> Result<(), Error>,
-    ) -> Result<i32, Error> {
-        let outcome = self.server.rerun(launch_and_wait);
+    ) -> Result<(), Interruption> {
+        self.server.rerun(launch_and_wait)?;
+        Interruption::of_exit(self.server.exit_code())
+    }
+
+    /// Serves what the kernels have left.
+    pub(super) fn finish(self) {
         _ = self.exit.0.kernel_ended.set(());
-        outcome.map(|()| self.server.shutdown().exit_code.unwrap_or(0))
+        self.server.shutdown();
     }
 }

@@ -98,6 +98,9 @@ impl Access {
         if roster.known_races.contains(&self.pair_with(earlier)) {
             return Ok(());
         }
+        if !earlier.kind.modifies() && view.has_overheard(earlier.agent, earlier.epoch) {
+            return Ok(());
+        }
         let cause = match roster.passages.after((earlier.agent, earlier.epoch), view) {
             Some(_) if !earlier.kind.modifies() => return Ok(()),
             Some(passage) => Cause::NoBarrier(passage),

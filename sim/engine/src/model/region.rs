@@ -87,6 +87,7 @@ pub(crate) struct Region {
     /// Whether it has ever had a flag, or been scanned.
     pub(crate) is_polled: bool,
     pub(crate) is_freed: bool,
+    pub(crate) orders_by_dependency: bool,
     lines: Lines,
     read_allowance: usize,
 }
@@ -124,6 +125,7 @@ impl Region {
             scanned: Vec::new(),
             is_polled: false,
             is_freed: false,
+            orders_by_dependency: false,
             lines,
             read_allowance: READ_ALLOWANCE,
         }

@@ -82,6 +82,9 @@ pub(crate) struct View {
     released: BTreeMap<Place, Rc<Message>>,
     /// What loads have picked up for a later acquire fence, or a later acquire of the same flag.
     unacquired: Vec<Unacquired>,
+    /// What it, and the lanes that it has exchanged values with since, have read from memory that
+    /// [orders by dependency](crate::SimMemory::order_by_dependency), until it acquires that.
+    pub(crate) overheard: Option<Rc<Message>>,
 }
 
 impl View {
@@ -98,6 +101,7 @@ impl View {
             fenced: None,
             released: BTreeMap::new(),
             unacquired: Vec::new(),
+            overheard: None,
         }
     }
 
@@ -128,6 +132,10 @@ impl View {
     pub(super) fn has_heard_of(&self, agent: AgentId, epoch: u32) -> bool {
         self.knows(agent, epoch)
             || self.unacquired.iter().any(|it| it.message.tells_of((agent, epoch), self.home))
+    }
+
+    pub(super) fn has_overheard(&self, agent: AgentId, epoch: u32) -> bool {
+        self.overheard.as_ref().is_some_and(|it| it.tells_of((agent, epoch), self.home))
     }
 
     /// Adds everything up to now to `clock`, for a lock, a launch or a join. Unless the agent is
@@ -277,8 +285,10 @@ impl View {
     pub(crate) fn acquire_fence(&mut self, scope: Scope) {
         let messages = std::mem::take(&mut self.unacquired);
         messages.iter().for_each(|it| self.acquire(&it.message, scope));
+        let overheard = self.overheard.take();
+        overheard.iter().for_each(|message| self.acquire(message, scope));
         if self.effective(scope) != Scope::System {
-            self.unacquired = messages;
+            (self.unacquired, self.overheard) = (messages, overheard);
         }
     }
 
