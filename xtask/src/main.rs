@@ -26,6 +26,8 @@ use clap::Parser;
 enum Task {
     /// Runs `warpcall conformance`, with all of its options.
     Conformance,
+    /// Runs `warpcall serve`.
+    Serve,
     /// Runs `warpcall run`, with all of its options.
     Run,
     /// Runs `warpcall explore`, with all of its options.
@@ -111,7 +113,7 @@ fn run_package(package: &str, arguments: impl Iterator<Item = OsString>) -> Exit
 fn hand_over(task: &str) -> Option<ExitCode> {
     let from_the_task = env::args_os().skip(1);
     Some(match task {
-        "conformance" | "run" | "explore" | "replay" | "storage" | "libraries" => {
+        "conformance" | "serve" | "run" | "explore" | "replay" | "storage" | "libraries" => {
             warpcall(from_the_task)
         }
         "loom" | "shuttle" => run_package("warpcall-models", from_the_task),
@@ -134,6 +136,7 @@ fn main() -> ExitCode {
         Err(error) => return warpcall::report_usage(&error),
         Ok(
             Task::Conformance
+            | Task::Serve
             | Task::Run
             | Task::Explore
             | Task::Replay

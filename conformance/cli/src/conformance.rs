@@ -4,6 +4,7 @@ use std::env;
 use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 use warpcall_suite::{
@@ -22,6 +23,8 @@ Examples:
   warpcall conformance '*/lz4*' --device cuda  a glob, on a GPU
   warpcall conformance --storage-lib libcufile.so.0 --device cuda --expect known.txt
                                               the storage cases on another library
+  warpcall conformance --server-cmd 'python3 server.py'
+                                              the ring and port cases on another server
 
 The exit code is 0 if no case failed, 1 for a finding, and 2 for bad usage or a missing device.";
 
@@ -62,12 +65,18 @@ pub(crate) struct Arguments {
     /// Case names, prefixes or globs [default: every case]
     #[arg(value_name = "QUERY")]
     queries: Vec<String>,
-    /// Where the cases run [default: sim, or host with --storage-lib]
+    /// Where the cases run [default: sim, or host with --server-cmd or --storage-lib]
     #[arg(long, value_enum, ignore_case = true)]
     device: Option<DeviceName>,
     /// What the simulator's lanes run [default: model]
     #[arg(long, value_enum, ignore_case = true)]
     client: Option<ClientName>,
+    /// Runs the ring and port cases on the server that CMD starts, each with a process of its own
+    #[arg(long, value_name = "CMD", conflicts_with = "storage_lib")]
+    server_cmd: Option<String>,
+    /// How many seconds a server outside the simulator may do nothing, before that is a hang [default: 10]
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true, value_parser = patience)]
+    patience: Option<Duration>,
     /// Runs the storage cases on another libcufile, each in a process of its own
     #[arg(long, value_name = "PATH")]
     storage_lib: Option<PathBuf>,
@@ -99,11 +108,16 @@ pub(crate) struct Arguments {
     shrinking: Shrinking,
 }
 
+fn patience(typed: &str) -> Result<Duration, &'static str> {
+    let seconds = typed.trim().parse().ok().filter(|it| (0.001..=86_400.0).contains(it));
+    seconds.map(Duration::from_secs_f64).ok_or("it should be from 0.001 to 86400")
+}
+
 impl Arguments {
     fn device(&self) -> Device {
-        match (self.device, &self.storage_lib) {
-            (Some(DeviceName::Sim), _) | (None, None) => Device::Sim,
-            (Some(DeviceName::Host), _) | (None, Some(_)) => Device::Host,
+        match (self.device, self.storage_lib.is_some() || self.server_cmd.is_some()) {
+            (Some(DeviceName::Sim), _) | (None, false) => Device::Sim,
+            (Some(DeviceName::Host), _) | (None, true) => Device::Host,
             (Some(DeviceName::Cuda), _) => Device::Cuda,
         }
     }
@@ -148,6 +162,12 @@ impl Arguments {
         if let Some(jobs) = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())) {
             runner = runner.jobs(jobs);
         }
+        if let Some(command) = &self.server_cmd {
+            runner = runner.server_command(command);
+        }
+        if let Some(patience) = self.patience {
+            runner = runner.patience(patience);
+        }
         if let Some(path) = &self.storage_lib {
             runner = runner.storage_library(match self.in_this_process {
                 true => StorageLibrary::in_this_process(path),
@@ -177,6 +197,13 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
             "--storage-lib is for the cases under storage/, and none is selected."
         );
     }
+    if arguments.server_cmd.is_some() && !cases.is_empty() {
+        cases.retain(Case::has_server);
+        ensure!(
+            !cases.is_empty(),
+            "--server-cmd is for the cases of the ring and the ports, and none is selected."
+        );
+    }
     if cases.is_empty() {
         bail!("this suite has no cases. `Suite::case` adds one.");
     }
@@ -192,9 +219,16 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
     let outcome = runner.run_with_progress(&cases, |progress| console.show(progress));
     console.finish(outcome.as_ref().ok());
     let report = outcome.map_err(|error| match error {
+        RunError::Gpu(_) if arguments.server_cmd.is_some() => {
+            anyhow!("{error}. Leave out --device to run the clients on threads.")
+        }
         RunError::Gpu(_) => anyhow!("{error}. Leave out --device to run in the simulator."),
         _ => anyhow!("{error}."),
     })?;
     json.map(|path| report_file::write(path, &report)).transpose()?;
+    ensure!(
+        !report.has_judged_no_server(),
+        "every selected case was skipped, so nothing is known of the server."
+    );
     Ok(if report.passed() { Outcome::Passed } else { Outcome::Finding })
 }

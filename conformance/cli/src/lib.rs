@@ -45,6 +45,8 @@ enum Command {
     /// Runs the conformance cases against the real server.
     #[command(after_help = conformance::AFTER_HELP)]
     Conformance(conformance::Arguments),
+    /// Is warpcall's own server, for `conformance --server-cmd` to start.
+    Serve,
     /// Launches a kernel from a .ptx or .cu file, in the simulator or on a GPU.
     Run(run::Arguments),
     /// Looks for races, hangs and faults in a kernel and its host thread, under many seeds.
@@ -110,6 +112,9 @@ pub fn run_suite(
         Ok(Command::Run(arguments)) => return run::run(&arguments, &words, program),
         Ok(Command::Explore(arguments)) => explore::run(&arguments, &words, program),
         Ok(Command::Conformance(arguments)) => conformance::run(&arguments, suite, program),
+        Ok(Command::Serve) => {
+            warpcall_suite::serve(suite).map(|()| Outcome::Passed).map_err(Into::into)
+        }
         Ok(Command::Fuzz(arguments)) => fuzz::run(&arguments, suite, program),
         Ok(Command::Replay(arguments)) => replay::run(&arguments, suite),
         Ok(Command::Bless(arguments)) => bless::run(&arguments, suite),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::query::matching;
 use crate::{Case, CaseReport, QueryError, Status, text_file};
@@ -79,12 +79,16 @@ pub(crate) fn entries(text: &str) -> Result<Vec<Entry>, ExpectationsError> {
 
 /// The cases that are expected to fail, and why.
 #[derive(Clone, Debug, Default)]
-pub struct Expectations(BTreeMap<String, String>);
+pub struct Expectations {
+    reasons: BTreeMap<String, String>,
+    path: Option<PathBuf>,
+}
 
 impl Expectations {
     /// Reads a file, whose every query must match one of `cases`.
     pub fn load(path: impl AsRef<Path>, cases: &[Case]) -> Result<Self, ExpectationsError> {
-        Self::parse(&read(path.as_ref())?, cases)
+        let path = path.as_ref();
+        Ok(Self { path: Some(path.into()), ..Self::parse(&read(path)?, cases)? })
     }
 
     /// The same from its text. Where several entries match a case, the first gives the reason.
@@ -102,11 +106,15 @@ impl Expectations {
                 reasons.entry(case.name().to_owned()).or_insert_with(|| reason.clone());
             }
         }
-        Ok(Self(reasons))
+        Ok(Self { reasons, path: None })
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     pub(crate) fn apply(&self, mut report: CaseReport) -> CaseReport {
-        report.expected_to_fail = self.0.get(&report.name).cloned();
+        report.expected_to_fail = self.reasons.get(&report.name).cloned();
         if report.expected_to_fail.is_some() && report.status == Status::Fail {
             report.status = Status::Known;
         }
@@ -122,7 +130,7 @@ mod tests {
     fn parse(text: &str) -> Result<Vec<(String, String)>, String> {
         let parsed =
             Expectations::parse(text, &builtin_cases()).map_err(|error| error.to_string())?;
-        Ok(parsed.0.into_iter().collect())
+        Ok(parsed.reasons.into_iter().collect())
     }
 
     #[test]

@@ -56,6 +56,8 @@ pub enum Rule {
     Golden,
     /// A generated request's result suits its roles, and its opcode's properties.
     Property,
+    /// A server in another process keeps to the hand-over.
+    HandOver,
 }
 
 impl Rule {
@@ -102,6 +104,7 @@ impl fmt::Display for Rule {
             Self::Expectation => "results equal what the case expects",
             Self::Golden => "the transcript equals the golden file",
             Self::Property => "results suit their declaration and their properties",
+            Self::HandOver => "a server in another process keeps to the hand-over",
         })
     }
 }

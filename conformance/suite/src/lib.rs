@@ -63,7 +63,7 @@ pub use case::{
 };
 pub use cases::builtin_cases;
 pub use check::Exchanged;
-pub use device::{Client, Device, Faults};
+pub use device::{Client, Device, Faults, ServeError, serve};
 pub use expectations::{Expectations, ExpectationsError};
 pub use finding::{Finding, FindingKind, Rule};
 pub use fuzz::{Draw, Effort, Fuzzer, Searched, Target, UnknownOpcode};

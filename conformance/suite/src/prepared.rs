@@ -7,7 +7,7 @@ use std::time::Duration;
 use warpcall_sim::Simulation;
 
 use crate::case::{Body, Plan, WarpCut};
-use crate::device::{Backend, Course, Ending, Job, sim};
+use crate::device::{Backend, Course, Ending, Fit, Job, sim};
 use crate::finding::Violation;
 use crate::program::{self, End};
 use crate::{Case, Client, Faults, Goldens, RunError, check, golden, transcript};
@@ -130,14 +130,15 @@ impl Prepared {
         let Backend::Real(machine) = backend else {
             return self.run_simulation(faults, Simulation::seeded(seed));
         };
-        if let Some(reason) = machine.cannot_run(self.plan()) {
-            return Ok(Outcome::Skipped(reason));
-        }
         Ok(match &self.body {
-            Body::Scripts(plan) => {
-                let ending = machine.run(&self.job(plan, seed, faults, patience))?;
-                self.judge_scripts(plan, ending, None)
-            }
+            Body::Scripts(plan) => match machine.fit(&self.case, plan, patience)? {
+                Fit::Runs(plan) => {
+                    let ending = machine.run(&self.job(&plan, seed, faults, patience))?;
+                    self.judge_scripts(&plan, ending, None)
+                }
+                Fit::Skipped(reason) => Outcome::Skipped(reason),
+                Fit::Failed(violation) => self.judge_scripts(plan, Err(violation), None),
+            },
             Body::Program(body) => {
                 self.judge_program(machine.run_program(&self.case, body, patience)?, None)
             }

@@ -13,7 +13,7 @@ pub enum Status {
     Pass,
     /// There is a finding.
     Fail,
-    /// The device cannot run it. This never counts as a pass.
+    /// The device or the server cannot run it. This never counts as a pass.
     Skip,
     /// There is a finding, and the [`Expectations`](crate::Expectations) list the case.
     Known,
@@ -61,6 +61,8 @@ pub struct Report {
     pub card: Option<String>,
     /// The library that the storage cases ran on, unless it was warpcall's.
     pub storage_library: Option<String>,
+    /// The command that started the server, unless it was warpcall's in this process.
+    pub server: Option<String>,
     /// The first seed.
     pub seed: u64,
     /// The cases, in the order they were given.
@@ -76,8 +78,13 @@ impl Report {
         self.cases.iter().filter(|case| case.status == status).count()
     }
 
-    /// Whether no case failed, other than as it was known to.
+    /// Whether a server in another process had every case skipped.
+    pub fn has_judged_no_server(&self) -> bool {
+        self.server.is_some() && self.count(Status::Skip) == self.cases.len()
+    }
+
+    /// Whether no case failed, other than as it was known to, and any other server was judged.
     pub fn passed(&self) -> bool {
-        self.count(Status::Fail) == 0
+        self.count(Status::Fail) == 0 && !self.has_judged_no_server()
     }
 }

@@ -213,6 +213,10 @@ impl Suite {
         kept.chain(self.own_opcodes.iter().copied()).collect()
     }
 
+    pub(crate) fn configure(&self, server: Builder) -> Builder {
+        self.configure.iter().fold(server, |server, configure| configure(server))
+    }
+
     pub(crate) fn find_case(&self, name: &str) -> Option<Case> {
         let case = self.cases.iter().find(|case| case.name() == name)?;
         Some(self.serving(case.clone()))

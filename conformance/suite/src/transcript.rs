@@ -46,6 +46,7 @@ impl Transcript {
                 )
             }
             Protocol::Ports(layout) => {
+                let layout = plan.stated_layout.unwrap_or(*layout);
                 let (release, ports, lanes) =
                     (layout.release().version(), layout.ports(), layout.lanes());
                 writeln!(text, "ports: llvm={release} ports={ports} lanes={lanes}")
@@ -199,6 +200,6 @@ pub(crate) fn observed_effects(scene: &Scene, observed: &Observed) -> Effects {
         &observed.files,
         outputs.each_ref().map(Option::as_ref),
         &observed.events,
-        observed.summary.exit_code,
+        observed.exit_code,
     )
 }

@@ -75,9 +75,18 @@ impl GpuRing {
         up_bytes: usize,
         down_bytes: usize,
     ) -> Result<Self, GpuError> {
-        let (ring, state) =
-            (gpu.pinned(layout.ring_bytes())?, ClientState::new(gpu, layout.lap_bytes())?);
-        Ok(Self { layout, ring, up: gpu.pinned(up_bytes)?, down: gpu.pinned(down_bytes)?, state })
+        let ring = gpu.pinned(layout.ring_bytes())?;
+        Self::in_memory(gpu, layout, [ring, gpu.pinned(up_bytes)?, gpu.pinned(down_bytes)?])
+    }
+
+    /// The same in memory that the caller has pinned: the ring, the up heap and the down heap.
+    pub fn in_memory(
+        gpu: &Gpu,
+        layout: RingLayout,
+        [ring, up, down]: [Pinned; 3],
+    ) -> Result<Self, GpuError> {
+        layout.initialise(&*ring.memory())?;
+        Ok(Self { layout, ring, up, down, state: ClientState::new(gpu, layout.lap_bytes())? })
     }
 
     /// The memory to give to the server.
@@ -128,10 +137,15 @@ pub struct GpuPorts {
 impl GpuPorts {
     /// Allocates the ports. The layout has 32 lanes, or 1 if only lane 0 of each warp makes calls.
     pub fn new(gpu: &Gpu, layout: PortLayout) -> Result<Self, GpuError> {
+        Self::in_memory(gpu, layout, gpu.pinned(layout.region_bytes())?)
+    }
+
+    /// The same in memory that the caller has pinned.
+    pub fn in_memory(gpu: &Gpu, layout: PortLayout, region: Pinned) -> Result<Self, GpuError> {
         if layout.lanes() > 32 {
             return Err(GpuError::LaneCount(layout.lanes()));
         }
-        let region = gpu.pinned(layout.region_bytes())?;
+        layout.initialise(&*region.memory())?;
         Ok(Self { layout, region, state: ClientState::new(gpu, layout.lock_bytes())? })
     }
 

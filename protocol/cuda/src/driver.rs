@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -79,10 +80,7 @@ impl Gpu {
         let base = NonNull::new(base.cast::<u8>())
             .ok_or(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY))?;
         let allocation = Allocation { base, context };
-        let mut address = 0;
-        // SAFETY: `base` is a live, mapped allocation.
-        unsafe { sys::cuMemHostGetDevicePointer_v2(&raw mut address, base.as_ptr().cast(), 0) }
-            .result()?;
+        let address = device_address(base)?;
         // SAFETY: the allocation has `size` bytes, is aligned for any type, and is reached only
         // through this pointer until `allocation` frees it.
         let memory = unsafe {
@@ -90,6 +88,51 @@ impl Gpu {
             SharedMemory::from_raw(base, size, allocation)
         };
         Ok(Pinned { memory: Arc::new(memory), address })
+    }
+
+    /// Pins the first `size` bytes of a [memory file](SharedMemory::of_file), so that the GPU shares
+    /// them with other processes too.
+    pub fn pinned_file(&self, file: BorrowedFd, size: usize) -> Result<Pinned, GpuError> {
+        let mapped = SharedMemory::of_file(file, size).map_err(GpuError::SharedFile)?;
+        let (base, context) = (mapped.base(), self.stream.context().clone());
+        context.bind_to_thread()?;
+        let (pages, flags) =
+            (size.max(1).next_multiple_of(PAGE_BYTES), sys::CU_MEMHOSTREGISTER_DEVICEMAP);
+        // SAFETY: a context is current, and a mapping covers its last page whole.
+        unsafe { sys::cuMemHostRegister_v2(base.as_ptr().cast(), pages, flags) }.result()?;
+        let registration = Registration { mapped, context };
+        let address = device_address(base)?;
+        // SAFETY: these are the bytes of `mapped`, which the registration keeps.
+        let memory = unsafe { SharedMemory::from_raw(base, size, registration) };
+        Ok(Pinned { memory: Arc::new(memory), address })
+    }
+}
+
+/// The smallest page of any host that CUDA runs on.
+const PAGE_BYTES: usize = 4096;
+
+/// Where the current context sees pinned memory.
+fn device_address(base: NonNull<u8>) -> Result<u64, DriverError> {
+    let mut address = 0;
+    // SAFETY: it writes to a local, and fails for memory that is not pinned.
+    unsafe { sys::cuMemHostGetDevicePointer_v2(&raw mut address, base.as_ptr().cast(), 0) }
+        .result()?;
+    Ok(address)
+}
+
+struct Registration {
+    mapped: SharedMemory,
+    context: Arc<CudaContext>,
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // As with freeing, no kernel may outlive the memory.
+        _ = self.context.synchronize();
+        if self.context.bind_to_thread().is_ok() {
+            // SAFETY: it was registered once, and is still mapped. A failure only leaks it.
+            _ = unsafe { sys::cuMemHostUnregister(self.mapped.base().as_ptr().cast()) };
+        }
     }
 }
 

@@ -9,6 +9,8 @@ use warpcall_wire::LayoutError;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum GpuError {
+    #[error("cannot map a shared file: {0}")]
+    SharedFile(#[source] std::io::Error),
     #[error("no CUDA driver is installed (libcuda.so was not found)")]
     NoDriver,
     #[error("the CUDA driver sees no GPU with index {0}")]

@@ -2,9 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use std::ptr::NonNull;
-use std::slice;
+use std::os::fd::BorrowedFd;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::{self, AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::{io, slice};
+
+use rustix::fs::{SealFlags, fcntl_get_seals, fstat};
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use crate::{Memory, Order, Scope, Update};
 
@@ -30,7 +34,41 @@ unsafe impl Send for SharedMemory {}
 // SAFETY: as for Send.
 unsafe impl Sync for SharedMemory {}
 
+/// A mapping's address and length.
+struct Mapping(usize, usize);
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range came from `mmap`, and the memory that reached it is being dropped.
+        _ = unsafe { munmap(ptr::with_exposed_provenance_mut(self.0), self.1) };
+    }
+}
+
 impl SharedMemory {
+    /// Maps the first `size` bytes of a memory file that other processes share. It must be sealed
+    /// against shrinking, since an access past its end would kill this one.
+    pub fn of_file(file: BorrowedFd, size: usize) -> io::Result<Self> {
+        if !fcntl_get_seals(file)?.contains(SealFlags::SHRINK)
+            || fstat(file)?.st_size.cast_unsigned() < size as u64
+        {
+            return Err(io::Error::other(format!(
+                "the file is not sealed at {size} bytes or more"
+            )));
+        }
+        let (length, access) = (size.max(1), ProtFlags::READ | ProtFlags::WRITE);
+        // SAFETY: the kernel chooses the address, so nothing is replaced.
+        let base = unsafe { mmap(ptr::null_mut(), length, access, MapFlags::SHARED, file, 0) }?;
+        let mapping = Mapping(base.expose_provenance(), length);
+        let base = NonNull::new(base.cast()).ok_or(io::ErrorKind::OutOfMemory)?;
+        // SAFETY: a mapping starts on a page, and the file keeps these bytes for as long as it lasts.
+        Ok(unsafe { Self::from_raw(base, size, mapping) })
+    }
+
+    /// Where it starts, for a driver to pin.
+    pub fn base(&self) -> NonNull<u8> {
+        self.base
+    }
+
     /// Allocates `size` zeroed bytes on the heap.
     pub fn zeroed(size: usize) -> Self {
         let words: Vec<AtomicU64> = (0..size.div_ceil(8)).map(|_| AtomicU64::new(0)).collect();

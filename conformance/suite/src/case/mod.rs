@@ -6,6 +6,7 @@ mod plan;
 mod ports;
 mod ring;
 mod scenario;
+mod setup;
 mod value;
 
 use std::fmt;
@@ -29,6 +30,7 @@ pub(crate) use ring::Outputs;
 pub use ring::{Answer, Pending, Request, Ring, RingWarp};
 pub use scenario::Scenario;
 pub(crate) use scenario::{Entry, GRANTED, Scene};
+pub(crate) use setup::{Setup, feature};
 pub use value::Value;
 pub(crate) use value::{Fields, field, latin1, show_fields};
 
@@ -49,6 +51,8 @@ pub struct Case {
     name: String,
     basis: &'static str,
     large: bool,
+    has_server: bool,
+    pub(crate) setup: Setup,
     build: Arc<Build>,
     configure: Vec<Configure>,
     interceptors: Vec<Arc<Interceptor>>,
@@ -66,7 +70,17 @@ impl Case {
 
     fn of(name: String, basis: &'static str, build: Arc<Build>) -> Self {
         let (configure, interceptors) = (Vec::new(), Vec::new());
-        Self { name, basis, large: false, build, configure, interceptors, kernel: None }
+        Self {
+            name,
+            basis,
+            large: false,
+            has_server: true,
+            setup: Setup::default(),
+            build,
+            configure,
+            interceptors,
+            kernel: None,
+        }
     }
 
     /// A case whose actors are host threads and streams. It has no server, and cannot be cut.
@@ -76,7 +90,8 @@ impl Case {
         program: impl Fn(&Bench) + Send + Sync + 'static,
     ) -> Self {
         let program: Program = Arc::new(program);
-        Self::of(name.into(), basis, Arc::new(move |_| Ok(Body::Program(program.clone()))))
+        let build = Arc::new(move |_: Option<&[WarpCut]>| Ok(Body::Program(program.clone())));
+        Self { has_server: false, ..Self::of(name.into(), basis, build) }
     }
 
     /// A case on the request ring, named `suite/topic/name`. `basis` says where its expectations
@@ -107,7 +122,8 @@ impl Case {
         Self { large: true, ..self }
     }
 
-    /// Changes the server before it starts, to add or replace opcodes, say.
+    /// Changes the server before it starts, to add or replace opcodes, say. A server in
+    /// [another process](crate::Runner::server_command) is not changed, so it must claim them.
     pub fn with_server(
         mut self,
         configure: impl Fn(Builder) -> Builder + Send + Sync + 'static,
@@ -117,14 +133,42 @@ impl Case {
     }
 
     /// Gives the server the default limits, as `change` leaves them.
-    pub fn with_limits(self, change: impl FnOnce(&mut Limits)) -> Self {
+    pub fn with_limits(mut self, change: impl FnOnce(&mut Limits)) -> Self {
         let mut limits = Limits::default();
         change(&mut limits);
-        self.with_server(move |server| server.limits(limits))
+        self.setup.limits = Some(limits);
+        self.needing(feature::LIMITS).with_server(move |server| server.limits(limits))
+    }
+
+    /// Gives the ports' MALLOC `bytes` at `address` to hand out. No lane touches them.
+    pub fn with_device_heap(mut self, address: u64, bytes: u64) -> Self {
+        self.setup.device_heap = Some((address, bytes));
+        self.with_server(move |server| server.device_heap(address, bytes))
+    }
+
+    /// Skips the case for a server in another process that does not claim `feature`, which is a
+    /// word in lower case.
+    pub fn needing(mut self, feature: &'static str) -> Self {
+        self.setup.features.push(feature);
+        self
+    }
+
+    /// Marks a case that is about its release and its lane count. Any other is moved to those that
+    /// a server in another process claims.
+    pub fn only_in_its_layout(mut self) -> Self {
+        self.setup.is_layout_fixed = true;
+        self
+    }
+
+    /// Hands a server in another process its memory as it came, not initialised.
+    pub(crate) fn on_dirty_memory(mut self) -> Self {
+        self.setup.is_memory_dirty = true;
+        self
     }
 
     /// Grants the server a permission.
-    pub fn allowing(self, permission: Permission) -> Self {
+    pub fn allowing(mut self, permission: Permission) -> Self {
+        self.setup.permissions.push(permission);
         self.with_server(move |server| server.allow(permission))
     }
 
@@ -151,6 +195,11 @@ impl Case {
     /// The case's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether it is a case of the ring or of the ports.
+    pub fn has_server(&self) -> bool {
+        self.has_server
     }
 
     /// Whether a [`StorageLibrary`](crate::StorageLibrary) has a part in it.

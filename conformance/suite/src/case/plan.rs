@@ -257,6 +257,8 @@ pub(crate) struct Plan {
     pub(crate) scene: Scene,
     pub(crate) holds: Holds,
     pub(crate) generated: Option<Generated>,
+    /// The case's own layout, if it was moved to another for its server.
+    pub(crate) stated_layout: Option<PortLayout>,
 }
 
 impl Plan {

@@ -183,8 +183,15 @@ impl<P> Scenario<P> {
         };
         let holds = self.warps.iter().map(|warp| warp.sieve.holds).fold(at_most, Holds::min);
         let Self { warps, scene, generated, .. } = self;
-        let mut plan =
-            Plan { protocol: protocol(self.protocol)?, warps, lanes, scene, holds, generated };
+        let mut plan = Plan {
+            protocol: protocol(self.protocol)?,
+            warps,
+            lanes,
+            scene,
+            holds,
+            generated,
+            stated_layout: None,
+        };
         if holds == Holds::Rules {
             plan.forget_results();
         }

@@ -3,6 +3,7 @@
 //! No expectation here comes from running the server. Each case names its basis.
 
 mod data;
+pub(crate) mod embedder;
 mod ports;
 mod ring;
 mod storage;
@@ -15,6 +16,9 @@ use crate::Case;
 const ALL: LaneMask = LaneMask::first(32);
 /// Every warp that 132 multiprocessors can hold at once, as on an H100 or an H200.
 const FULL_GPU_WARPS: u32 = 132 * 64;
+
+/// An absolute path that leads a server which lets it pass to the case's own `../secret`.
+const SECRET_FROM_THE_ROOT: &str = "/proc/self/cwd/../secret";
 
 /// Every built-in case, in order of name.
 pub fn builtin_cases() -> Vec<Case> {

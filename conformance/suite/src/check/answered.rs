@@ -1,6 +1,5 @@
 //! Every request is answered exactly once.
 
-use warpcall_server::Event;
 use warpcall_wire::ports::{PortLayout, Side};
 use warpcall_wire::ring::{Record, RingLayout, Status, header};
 
@@ -35,7 +34,7 @@ pub(super) fn check_count(
     layout: RingLayout,
     observed: &Observed,
 ) -> Result<(), Violation> {
-    let tally = &observed.tally;
+    let Some(tally) = &observed.tally else { return Ok(()) };
     let mut requests: usize =
         plan.warps.iter().flat_map(|warp| &warp.steps).map(|step| step.results.len()).sum();
     if plan.runs(Op::StartPassing) {
@@ -58,9 +57,8 @@ pub(super) fn check_ports(layout: PortLayout, observed: &Observed) -> Result<(),
     for port in 0..layout.ports() {
         let [client, server] =
             [Side::Client, Side::Server].map(|side| get_u32(region, layout.outbox(side, port)));
-        let quarantined = |event: &Event| matches!(event, Event::Quarantined { port: known, .. } if *known == port);
         Rule::AnsweredOnce.require(
-            client == server || observed.events.iter().any(quarantined),
+            client == server || observed.ports_excused.contains(&port),
             || {
                 format!(
                     "the server shut down without answering the client's last flip of port {port}"

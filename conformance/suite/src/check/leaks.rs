@@ -1,6 +1,5 @@
 //! The server holds no more handles than its clients were given and did not close.
 
-use warpcall_server::Summary;
 use warpcall_wire::ports::{self, Role};
 use warpcall_wire::ring::opcodes::{CLOSE, DLCLOSE, MALLOC, PCLOSE, SEND};
 
@@ -51,11 +50,11 @@ impl HandleCount {
         self.0 += given - i64::from(closes && names_handle);
     }
 
-    pub(super) fn check(&self, summary: &Summary) -> Result<(), Violation> {
-        Rule::NoLeaks.require(summary.open_handles as i64 <= self.0.max(0), || {
+    pub(super) fn check(&self, open_handles: usize) -> Result<(), Violation> {
+        Rule::NoLeaks.require(open_handles as i64 <= self.0.max(0), || {
             format!(
                 "the server has {} handles open, and its clients hold {}\nonly a result whose role is a new handle counts as held",
-                summary.open_handles, self.0
+                open_handles, self.0
             )
         })
     }

@@ -15,11 +15,12 @@ mod properties;
 mod ranges;
 mod results;
 mod status;
+pub(crate) mod untapped;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use warpcall_server::{Event, Quarantine, Summary};
+use warpcall_server::{Event, Quarantine};
 use warpcall_wire::ring::{Record, RingLayout, Status};
 
 use self::leaks::HandleCount;
@@ -40,11 +41,16 @@ pub(crate) struct Observed {
     pub(crate) warp_memory: Vec<Vec<u8>>,
     pub(crate) talks: Talks,
     pub(crate) regions: BTreeMap<Region, Vec<u8>>,
-    pub(crate) tally: Tally,
+    /// Nobody counts the stores of a server in another process.
+    pub(crate) tally: Option<Tally>,
     pub(crate) files: BTreeMap<String, Entry>,
     pub(crate) outputs: [Vec<u8>; 2],
     pub(crate) events: Vec<Event>,
-    pub(crate) summary: Summary,
+    /// The ports that the server was right to keep.
+    pub(crate) ports_excused: Vec<u32>,
+    pub(crate) exit_code: Option<i32>,
+    /// How many the server had at the end, if it says.
+    pub(crate) open_handles: Option<usize>,
     /// The host's clock at the start and the end, in microseconds since 1970.
     pub(crate) time: RangeInclusive<i64>,
     /// Whether the host had a fault that a device may notice.
@@ -91,8 +97,10 @@ fn read_lane(
     if request.collected {
         progress::check_samples(request, &answer, &samples, results[0], memory)?;
     }
-    if !(observed.disturbed && answer.status == Status::ERROR) {
-        progress::check_published(request, &answer, &observed.tally)?;
+    if let Some(tally) = &observed.tally
+        && !(observed.disturbed && answer.status == Status::ERROR)
+    {
+        progress::check_published(request, &answer, tally)?;
     }
     let fields = results::ring_fields(lane, request, &answer, results, times)?;
     if let Some(opcode) = request.opcode.filter(|_| plan.generated.is_some()) {
@@ -168,7 +176,7 @@ pub(crate) fn judge(
         Protocol::Ports(layout) => answered::check_ports(*layout, observed)?,
     }
     mismatch.map_or(Ok(()), Err)?;
-    handles.check(&observed.summary)?;
+    observed.open_handles.map_or(Ok(()), |open| handles.check(open))?;
     check_no_handler_faulted(plan, &observed.events)?;
     if observed.disturbed || plan.holds < Holds::Everything {
         return Ok(None);

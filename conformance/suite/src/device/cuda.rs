@@ -8,13 +8,13 @@ use std::{mem, thread};
 use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 use warpcall_cuda::{CudaDevice, Gpu, GpuError, GpuPorts, GpuRing};
-use warpcall_world::{Device, OsThreads};
+use warpcall_world::Device;
 
 use super::launch::{self, Packed};
-use super::rig::{Left, Regions, Rig, Stopwatch};
+use super::rig::Regions;
+use super::service::{Finished, Provider};
 use super::{Ending, Job, watchdog};
 use crate::case::{Plan, Protocol, Region};
-use crate::check::Monitor;
 use crate::finding::Rule;
 use crate::{RunError, kernel};
 
@@ -36,12 +36,22 @@ enum Link {
 }
 
 impl Link {
-    fn allocate(gpu: &Gpu, protocol: &Protocol) -> Result<Self, GpuError> {
+    fn allocate(gpu: &Gpu, protocol: &Protocol, provider: &Provider) -> Result<Self, GpuError> {
+        let pin = |region, bytes| match provider.file(region) {
+            Some(file) => gpu.pinned_file(file, bytes),
+            None => gpu.pinned(bytes),
+        };
         match protocol {
             Protocol::Ring { layout, heaps, .. } => {
-                GpuRing::new(gpu, *layout, heaps.up.len(), heaps.down_bytes).map(Self::Ring)
+                let ring = pin(Region::Ring, layout.ring_bytes())?;
+                let up = pin(Region::Up, heaps.up.len())?;
+                let down = pin(Region::Down, heaps.down_bytes)?;
+                GpuRing::in_memory(gpu, *layout, [ring, up, down]).map(Self::Ring)
             }
-            Protocol::Ports(layout) => GpuPorts::new(gpu, *layout).map(Self::Ports),
+            Protocol::Ports(layout) => {
+                let region = pin(Region::Ports, layout.region_bytes())?;
+                GpuPorts::in_memory(gpu, *layout, region).map(Self::Ports)
+            }
         }
     }
 
@@ -136,18 +146,17 @@ impl Hardware {
         true
     }
 
-    pub(super) fn run(&self, job: &Job) -> Result<Ending, RunError> {
-        let ((rig, host), plan) = (Rig::new(job)?, &*job.plan);
-        let link = Link::allocate(&self.gpu, &plan.protocol)?;
+    pub(super) fn run(&self, job: &Job, provider: &Provider) -> Result<Ending, RunError> {
+        let plan = &*job.plan;
+        let link = Link::allocate(&self.gpu, &plan.protocol, provider)?;
         let mut scripts = Scripts::upload(&self.gpu, plan)?;
-        let regions = link.regions();
-        regions.fill();
-        let monitor = Monitor::new(job.plan.clone(), regions.clone());
-        let stopwatch = Stopwatch::start(&host);
-        let server = rig.serve((host, OsThreads), &regions, &monitor)?;
+        let service = match provider.start(&link.regions())? {
+            Ok(service) => service,
+            Err(violation) => return Ok(Err(violation)),
+        };
 
         self.launch(job, &link, &mut scripts)?;
-        let waited = watchdog::await_clients(job, &monitor, || self.gpu.is_idle());
+        let waited = watchdog::await_clients(job, &*service, || self.gpu.is_idle());
         link.stop();
         let lose = |what| {
             self.lost
@@ -159,31 +168,19 @@ impl Hardware {
             _ = lose("got stuck");
             let stuck =
                 Rule::Termination.broken("the client's kernel did not end when it was stopped");
-            return rig.conclude(&monitor, Err(stuck));
+            return service.conclude(Err(stuck));
         }
-        let shutdown = watchdog::shut_down(job, server)?;
-
-        let left = match waited {
+        let clients = match waited {
             Err(error) => {
                 _ = lose("faulted");
                 Err(Rule::NoFaults.broken(format!("the client's kernel faulted: {error}")))
             }
             Ok(reason) => {
                 let warp_memory = scripts.download(&self.gpu, plan)?;
-                let finished = watchdog::check_finished(plan, &warp_memory, reason).and(shutdown);
-                let time = stopwatch.read();
-                finished.map(|summary| {
-                    Some(Left {
-                        talks: Default::default(),
-                        warp_memory,
-                        regions: regions.contents(),
-                        summary,
-                        time,
-                        disturbed: false,
-                    })
-                })
+                watchdog::check_finished(plan, &warp_memory, reason)
+                    .map(|()| Finished { warp_memory, talks: Default::default() })
             }
         };
-        rig.conclude(&monitor, left)
+        service.conclude(clients)
     }
 }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use tempfile::TempDir;
 
 use crate::case::Entry;
 
 const GRANTED: &str = "granted";
+/// No case leaves as much, and a server in another process may leave anything.
+const FILE_BYTES_MAX: u64 = 1 << 28;
 
 /// The granted folder, inside another that is not granted, so that an escape has somewhere to go
 /// and is seen.
@@ -16,7 +18,11 @@ pub(super) struct Folder(TempDir);
 
 impl Folder {
     pub(super) fn create(entries: &BTreeMap<String, Entry>) -> io::Result<Self> {
-        let folder = Self(TempDir::with_prefix("warpcall-")?);
+        Self::create_in(&env::temp_dir(), entries)
+    }
+
+    pub(super) fn create_in(parent: &Path, entries: &BTreeMap<String, Entry>) -> io::Result<Self> {
+        let folder = Self(TempDir::with_prefix_in("warpcall-", parent)?);
         fs::create_dir(folder.granted())?;
         // A folder sorts before its contents.
         for (path, entry) in entries {
@@ -53,8 +59,11 @@ fn list(folder: &Path, prefix: &str, entries: &mut BTreeMap<String, Entry>) -> i
             entries.insert(name, Entry::Folder);
         } else if kind.is_symlink() {
             entries.insert(name, Entry::Link(fs::read_link(child.path())?.display().to_string()));
-        } else {
+        } else if kind.is_file() && child.metadata()?.len() <= FILE_BYTES_MAX {
             entries.insert(name, Entry::Bytes(fs::read(child.path())?));
+        } else {
+            let limit = FILE_BYTES_MAX >> 20;
+            return Err(io::Error::other(format!("{name:?} is no file of up to {limit} MiB")));
         }
     }
     Ok(())

@@ -5,16 +5,19 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::thread;
+use std::{io, thread};
 
+use warpcall_wire::ports::{PortClient, Release};
 use warpcall_world::{LaneMask, OsThreads, Round, SharedMemory, Threads, panic_message, run_warp};
 
-use super::rig::{Left, Regions, Rig, Stopwatch};
+use super::rig::Regions;
+use super::service::{Finished, Provider};
 use super::{Ending, Job, watchdog};
 use crate::RunError;
-use crate::case::Plan;
-use crate::check::Monitor;
+use crate::case::{Plan, Protocol, WarpPlan};
 use crate::finding::Rule;
+use crate::script::Script;
+use crate::script::improviser::{self, Talks};
 use crate::script::interpreter::{self, Client};
 
 const RESIDENT_WARPS: usize = 8;
@@ -27,16 +30,39 @@ struct Launch<'a> {
     stop: AtomicBool,
 }
 
+/// Leaves the marks that a script would have, by which a hang is told.
+fn mark_improvised((index, warp): (usize, &WarpPlan), talks: &Talks, memory: &mut [u8]) {
+    for lane in 0..warp.width() {
+        let is_open = |&step: &usize| {
+            warp.steps[step].lanes.contains(lane) && !talks.contains_key(&(index, step, lane))
+        };
+        let steps_done = (0..warp.steps.len()).find(is_open).unwrap_or(warp.steps.len());
+        Script::set_steps_done(memory, lane, steps_done);
+    }
+}
+
 impl Launch<'_> {
-    /// Runs warps until none is left. Returns the memory of each.
-    fn run_warps(&self) -> Result<Vec<(usize, Vec<u8>)>, String> {
+    /// What generated port calls are made with, if those are what the plan has.
+    fn improvising(&self) -> Option<(&PortClient, Release)> {
+        match (&self.client, &self.plan.protocol, &self.plan.generated) {
+            (Client::Ports(client), Protocol::Ports(layout), Some(_)) => {
+                Some((client, layout.release()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Runs warps until none is left. Returns the memory and the improvised calls of each.
+    fn run_warps(&self) -> Result<Vec<(usize, Vec<u8>, Talks)>, String> {
         let (parker, mut finished) = (OsThreads.parker(), Vec::new());
         while !self.stop.load(Ordering::Relaxed) {
             let index = self.next_warp.fetch_add(1, Ordering::Relaxed);
             let Some(warp) = self.plan.warps.get(index) else { break };
             let (memory, mut empty_rounds) = (RefCell::new(warp.script.memory.clone()), 0_u32);
-            let program = async |lane| {
-                interpreter::run(&lane, &self.client, &warp.script.code, &memory).await
+            let (talks, improvising) = (RefCell::default(), self.improvising());
+            let program = async |lane| match improvising {
+                Some(ports) => Box::pin(improviser::run(&lane, ports, &warp.steps, &talks)).await,
+                None => interpreter::run(&lane, &self.client, &warp.script.code, &memory).await,
             };
             let between_rounds = |round| {
                 empty_rounds =
@@ -50,22 +76,33 @@ impl Launch<'_> {
             };
             run_warp(index as u32, LaneMask::first(self.plan.lanes), program, between_rounds)
                 .map_err(|misuse| format!("a lane of warp {index} {misuse}"))?;
-            finished.push((index, memory.into_inner()));
+            let (mut memory, talks) = (memory.into_inner(), talks.into_inner());
+            if improvising.is_some() {
+                mark_improvised((index, warp), &talks, &mut memory);
+            }
+            finished.push((index, memory, talks));
         }
         Ok(finished)
     }
 }
 
-pub(super) fn run(job: &Job) -> Result<Ending, RunError> {
-    let ((rig, host), plan) = (Rig::new(job)?, &*job.plan);
-    let allocate = |(region, size)| (region, Arc::new(SharedMemory::zeroed(size)) as _);
-    let regions = Regions(plan.protocol.regions().into_iter().map(allocate).collect());
-    regions.fill();
-    let monitor = Monitor::new(job.plan.clone(), regions.clone());
-    let stopwatch = Stopwatch::start(&host);
-    let server = rig.serve((host, OsThreads), &regions, &monitor)?;
+pub(super) fn run(job: &Job, provider: &Provider) -> Result<Ending, RunError> {
+    let plan = &*job.plan;
+    let allocate = |(region, size)| {
+        let memory = match provider.file(region) {
+            Some(file) => SharedMemory::of_file(file, size)?,
+            None => SharedMemory::zeroed(size),
+        };
+        Ok((region, Arc::new(memory) as _))
+    };
+    let regions = plan.protocol.regions().into_iter().map(allocate);
+    let regions = Regions(regions.collect::<io::Result<_>>()?);
+    let service = match provider.start(&regions)? {
+        Ok(service) => service,
+        Err(violation) => return Ok(Err(violation)),
+    };
 
-    let client = rig.client(&regions, None)?;
+    let client = job.rust_client(&regions, None)?;
     let launch =
         Launch { plan, client, next_warp: AtomicUsize::new(0), stop: AtomicBool::new(false) };
     let (reason, ends) = thread::scope(|scope| {
@@ -74,13 +111,12 @@ pub(super) fn run(job: &Job) -> Result<Ending, RunError> {
             (0..RESIDENT_WARPS.min(plan.warps.len())).map(spawn).collect();
         let have_ended =
             || Ok::<_, Infallible>(threads.iter().flatten().all(|thread| thread.is_finished()));
-        let Ok(reason) = watchdog::await_clients(job, &monitor, have_ended);
+        let Ok(reason) = watchdog::await_clients(job, &*service, have_ended);
         launch.stop.store(true, Ordering::Relaxed);
         threads.map(|threads| {
             (reason, threads.into_iter().map(|thread| thread.join()).collect::<Vec<_>>())
         })
     })?;
-    let shutdown = watchdog::shut_down(job, server)?;
 
     let collect = || {
         let mut finished = Vec::new();
@@ -90,17 +126,14 @@ pub(super) fn run(job: &Job) -> Result<Ending, RunError> {
             });
             finished.extend(end.map_err(|fault| Rule::NoFaults.broken(fault))?);
         }
-        finished.sort_unstable_by_key(|(index, _)| *index);
-        let warp_memory: Vec<_> = finished.into_iter().map(|(_, memory)| memory).collect();
-        let summary = watchdog::check_finished(plan, &warp_memory, reason).and(shutdown)?;
-        Ok(Some(Left {
-            talks: Default::default(),
-            warp_memory,
-            regions: regions.contents(),
-            summary,
-            time: stopwatch.read(),
-            disturbed: false,
-        }))
+        finished.sort_unstable_by_key(|(index, ..)| *index);
+        let (mut warp_memory, mut talks) = (Vec::new(), Talks::new());
+        for (_, memory, own_talks) in finished {
+            warp_memory.push(memory);
+            talks.extend(own_talks);
+        }
+        watchdog::check_finished(plan, &warp_memory, reason)?;
+        Ok(Finished { warp_memory, talks })
     };
-    rig.conclude(&monitor, collect())
+    service.conclude(collect())
 }

@@ -5,10 +5,12 @@ mod client;
 mod cuda;
 mod faults;
 mod folder;
+mod foreign;
 mod host;
 mod launch;
 mod rig;
 mod sandbox;
+mod service;
 pub(crate) mod sim;
 
 mod watchdog;
@@ -23,6 +25,10 @@ use warpcall_world::{Fault, SoftDevice};
 
 pub use self::client::Client;
 pub use self::faults::Faults;
+pub(crate) use self::foreign::Fit;
+use self::foreign::ForeignServer;
+pub use self::foreign::{ServeError, serve};
+use self::service::Provider;
 use crate::case::Plan;
 use crate::check::Observed;
 use crate::finding::Violation;
@@ -69,6 +75,12 @@ pub(crate) struct Job {
     pub(crate) patience: Duration,
 }
 
+impl Job {
+    fn bad_case(&self, error: impl ToString) -> RunError {
+        RunError::BadCase { case: self.case.name().to_owned(), mistake: error.to_string() }
+    }
+}
+
 /// What a run left behind, or what cut it short. One whose client was stopped leaves nothing to judge.
 pub(crate) type Ending = Result<Option<Observed>, Violation>;
 
@@ -100,11 +112,17 @@ pub(crate) struct Machine {
     gpu: Option<cuda::Hardware>,
     library: Option<StorageLibrary>,
     foreign: Option<Foreign>,
+    server: Option<ForeignServer>,
 }
 
 impl Backend {
-    pub(crate) fn open(device: Device, library: Option<&StorageLibrary>) -> Result<Self, RunError> {
+    pub(crate) fn open(
+        device: Device,
+        library: Option<&StorageLibrary>,
+        server_command: Option<&str>,
+    ) -> Result<Self, RunError> {
         let gpu = match (device, library) {
+            (Device::Sim, _) if server_command.is_some() => return Err(RunError::SimulatedServer),
             (Device::Sim, None) => return Ok(Self::Sim),
             (Device::Sim, Some(_)) => return Err(RunError::SimulatedLibrary),
             (Device::Host, _) => None,
@@ -112,7 +130,8 @@ impl Backend {
         };
         let load = |library: &StorageLibrary| library.load(gpu.as_ref().map(|it| it.gpu.clone()));
         let foreign = library.map(load).transpose()?.flatten();
-        Ok(Self::Real(Box::new(Machine { gpu, library: library.cloned(), foreign })))
+        let server = server_command.map(ForeignServer::new).transpose()?;
+        Ok(Self::Real(Box::new(Machine { gpu, library: library.cloned(), foreign, server })))
     }
 
     pub(crate) fn card(&self) -> Option<String> {
@@ -129,15 +148,27 @@ impl Drop for Machine {
 }
 
 impl Machine {
-    pub(crate) fn cannot_run(&self, plan: Option<&Plan>) -> Option<String> {
-        let hardware = self.gpu.as_ref()?;
-        plan.and_then(launch::cannot_run).or_else(|| hardware.lost.get().cloned())
+    /// `plan` as the server can take it, unless that or the GPU cannot.
+    pub(crate) fn fit(
+        &self,
+        case: &Case,
+        plan: &Arc<Plan>,
+        patience: Duration,
+    ) -> Result<Fit, RunError> {
+        let fit = match &self.server {
+            Some(server) => server.fit(case, plan, patience)?,
+            None => Fit::Runs(plan.clone()),
+        };
+        let (Fit::Runs(plan), Some(hardware)) = (&fit, &self.gpu) else { return Ok(fit) };
+        let reason = Client::Ptx.cannot_run(Some(plan)).or_else(|| hardware.lost.get().cloned());
+        Ok(reason.map_or(fit, Fit::Skipped))
     }
 
     pub(crate) fn run(&self, job: &Job) -> Result<Ending, RunError> {
+        let provider = Provider::new(job, self.server.as_ref())?;
         match &self.gpu {
-            None => host::run(job),
-            Some(hardware) => hardware.run(job),
+            None => host::run(job, &provider),
+            Some(hardware) => hardware.run(job, &provider),
         }
     }
 
@@ -147,6 +178,12 @@ impl Machine {
         body: &Program,
         patience: Duration,
     ) -> Result<End, RunError> {
+        if self.server.is_some() && !(self.library.is_some() && case.uses_storage()) {
+            return Ok(End::Skipped("it has no server".to_owned()));
+        }
+        if let Some(reason) = self.gpu.as_ref().and_then(|hardware| hardware.lost.get()) {
+            return Ok(End::Skipped(reason.clone()));
+        }
         let device = match &self.gpu {
             None => (Device::Host, Arc::new(SoftDevice::os()) as _),
             Some(hardware) => (Device::Cuda, hardware.device.clone()),

@@ -64,6 +64,10 @@ fn ring_memory(mut memory: impl FnMut(Region) -> Arc<dyn Memory>) -> RingMemory 
     RingMemory { ring: memory(Region::Ring), up: memory(Region::Up), down: memory(Region::Down) }
 }
 
+fn quarantined_port(event: &Event) -> Option<u32> {
+    if let Event::Quarantined { port, .. } = event { Some(*port) } else { None }
+}
+
 pub(super) struct Rig {
     pub(super) job: Job,
     folder: Folder,
@@ -84,7 +88,7 @@ impl Rig {
     }
 
     pub(super) fn bad_case(&self, error: impl ToString) -> RunError {
-        RunError::BadCase { case: self.job.case.name().to_owned(), mistake: error.to_string() }
+        self.job.bad_case(error)
     }
 
     /// Starts the server, and then the checkers.
@@ -126,31 +130,6 @@ impl Rig {
         Ok(server)
     }
 
-    /// The Rust client. Only in the simulator can a `monitor` watch it without ordering it.
-    pub(super) fn client(
-        &self,
-        regions: &Regions,
-        monitor: Option<&Arc<Monitor>>,
-    ) -> Result<Client, RunError> {
-        let memory = |region| {
-            let mut memory = regions.0[&region].clone();
-            if let Some(monitor) = monitor.filter(|_| region != Region::ClientState) {
-                memory = monitor.tap(Side::Client, region, memory);
-            }
-            self.job.case.intercept(Side::Client, region, memory)
-        };
-        let state = memory(Region::ClientState);
-        match self.job.plan.protocol {
-            Protocol::Ring { layout, .. } => {
-                RingClient::new(layout, ring_memory(memory), state).map(Client::Ring)
-            }
-            Protocol::Ports(layout) => {
-                PortClient::new(layout, memory(Region::Ports), state).map(Client::Ports)
-            }
-        }
-        .map_err(|error| self.bad_case(error))
-    }
-
     /// What the monitor saw comes first, since whatever ended the run may have followed from it.
     pub(super) fn conclude(
         &self,
@@ -184,14 +163,43 @@ impl Rig {
             warp_memory,
             talks,
             regions,
-            tally: monitor.take_tally(),
+            tally: Some(monitor.take_tally()),
             files,
             outputs,
+            ports_excused: events.iter().filter_map(quarantined_port).collect(),
             events,
-            summary,
+            exit_code: summary.exit_code,
+            open_handles: Some(summary.open_handles),
             time,
             disturbed: disturbed || self.cap.as_ref().is_some_and(|cap| cap.has_refused()),
         })))
+    }
+}
+
+impl Job {
+    /// The Rust client. Only in the simulator can a `monitor` watch it without ordering it.
+    pub(super) fn rust_client(
+        &self,
+        regions: &Regions,
+        monitor: Option<&Arc<Monitor>>,
+    ) -> Result<Client, RunError> {
+        let memory = |region| {
+            let mut memory = regions.0[&region].clone();
+            if let Some(monitor) = monitor.filter(|_| region != Region::ClientState) {
+                memory = monitor.tap(Side::Client, region, memory);
+            }
+            self.case.intercept(Side::Client, region, memory)
+        };
+        let state = memory(Region::ClientState);
+        match self.plan.protocol {
+            Protocol::Ring { layout, .. } => {
+                RingClient::new(layout, ring_memory(memory), state).map(Client::Ring)
+            }
+            Protocol::Ports(layout) => {
+                PortClient::new(layout, memory(Region::Ports), state).map(Client::Ports)
+            }
+        }
+        .map_err(|error| self.bad_case(error))
     }
 }
 
@@ -202,8 +210,8 @@ pub(super) struct Stopwatch {
 }
 
 impl Stopwatch {
-    pub(super) fn start(host: &Host) -> Self {
-        Self { clock: host.clock.clone(), started: host.clock.wall().as_micros() as i64 }
+    pub(super) fn start(clock: Arc<dyn Clock>) -> Self {
+        Self { started: clock.wall().as_micros() as i64, clock }
     }
 
     pub(super) fn read(&self) -> RangeInclusive<i64> {

@@ -8,36 +8,43 @@ use warpcall_server::{Server, Summary};
 use warpcall_world::LaneMask;
 
 use super::Job;
+use super::service::Service;
 use crate::RunError;
 use crate::case::Plan;
-use crate::check::Monitor;
 use crate::finding::{Rule, Violation};
 use crate::script::Script;
 
 /// A case may take this many times its patience, however busy the server is.
 pub(super) const PATIENCES_IN_ALL: u32 = 12;
 const LOOK_INTERVAL: Duration = Duration::from_micros(200);
+/// Another process's pulse takes a copy of its memory.
+const PULSE_INTERVAL: Duration = Duration::from_millis(10);
 const LISTED_GROUPS_MAX: usize = 6;
 
 /// Waits for `has_ended`. Gives the reason for giving up instead, if there is one.
 pub(super) fn await_clients<E>(
     job: &Job,
-    monitor: &Monitor,
+    service: &dyn Service,
     mut has_ended: impl FnMut() -> Result<bool, E>,
 ) -> Result<Option<String>, E> {
     let started = Instant::now();
-    let (mut writes, mut last_write) = (monitor.writes(), started);
+    let (mut pulse, mut last_write, mut last_look) = (service.pulse(), started, started);
     while !has_ended()? {
-        if writes != monitor.writes() {
-            (writes, last_write) = (monitor.writes(), Instant::now());
+        if last_look.elapsed() < PULSE_INTERVAL {
+            thread::sleep(LOOK_INTERVAL);
+            continue;
+        }
+        last_look = Instant::now();
+        let now = service.pulse();
+        if pulse != now {
+            (pulse, last_write) = (now, last_look);
         }
         if last_write.elapsed() > job.patience {
             return Ok(Some(format!("the server has written nothing for {:?}", job.patience)));
         }
-        if started.elapsed() / PATIENCES_IN_ALL > job.patience || monitor.violation().is_some() {
+        if started.elapsed() / PATIENCES_IN_ALL > job.patience || service.has_failed() {
             return Ok(Some(format!("the case was stopped after {:.1?}", started.elapsed())));
         }
-        thread::sleep(LOOK_INTERVAL);
     }
     Ok(None)
 }

@@ -16,11 +16,11 @@ use warpcall_cuda::Gpu;
 use warpcall_cufile_abi::{CuFile, Loaded};
 
 use super::End;
+use crate::text_file::last_lines;
 use crate::{Device, Rule, RunError};
 
 /// How much longer than its case a process gets, to start and to exit.
 const START_AND_EXIT: Duration = Duration::from_secs(20);
-const SHOWN_LINES_MAX: usize = 5;
 
 /// A shared library with cuFile's calls, on which the storage cases run instead of on warpcall's.
 #[derive(Clone, Debug)]
@@ -101,6 +101,7 @@ impl StorageLibrary {
             child.kill().and_then(|()| child.wait())?;
         }
         let errors = last_lines(&fs::read(errors)?);
+        let errors: String = errors.iter().flat_map(|line| ["\n", line]).collect();
         let end = fs::read(report).ok().and_then(|report| read_end(&report));
         Ok(Some(match (end, status) {
             (Some(end @ End::Failed(_)), _) => end,
@@ -121,14 +122,6 @@ impl StorageLibrary {
             }
         }))
     }
-}
-
-/// Each starts with a newline, and has no other control character.
-fn last_lines(output: &[u8]) -> String {
-    let text = String::from_utf8_lossy(output);
-    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    let shown = lines[lines.len().saturating_sub(SHOWN_LINES_MAX)..].iter();
-    shown.map(|line| format!("\n{:.400}", line.replace(char::is_control, "\u{FFFD}"))).collect()
 }
 
 fn read_end(report: &[u8]) -> Option<End> {

@@ -37,6 +37,10 @@ pub enum RunError {
     StorageLibrary { path: PathBuf, problem: String },
     #[error("another storage library cannot run in the simulator, only on `host` or `cuda`")]
     SimulatedLibrary,
+    #[error("cannot use the server command {command:?}: {problem}")]
+    ServerCommand { command: String, problem: String },
+    #[error("a server in another process cannot run in the simulator, only on `host` or `cuda`")]
+    SimulatedServer,
     #[error("the `ptx` client runs only in the simulator, not on `{0}`")]
     UnsimulatedClient(Device),
     /// What a process that was to run a case said instead.

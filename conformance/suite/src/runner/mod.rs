@@ -52,6 +52,7 @@ pub struct Runner {
     shrinking: Option<(usize, PathBuf)>,
     expectations: Expectations,
     storage_library: Option<StorageLibrary>,
+    server_command: Option<String>,
 }
 
 impl Default for Runner {
@@ -64,10 +65,11 @@ impl Runner {
     /// The most threads that a run uses for its jobs.
     pub const JOBS_MAX: usize = 1024;
 
+    const PATIENCE: Duration = Duration::from_secs(10);
+
     /// A run in the simulator, from seed 0, on every core, against the built-in golden files.
     pub fn new() -> Self {
         let jobs = thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        let patience = Duration::from_secs(10);
         Self {
             device: Device::Sim,
             client: Client::Model,
@@ -76,11 +78,12 @@ impl Runner {
             jobs,
             faults: Faults::BySeed,
             goldens: Goldens::BuiltIn,
-            patience,
+            patience: Self::PATIENCE,
             command: None,
             shrinking: None,
             expectations: Expectations::default(),
             storage_library: None,
+            server_command: None,
         }
     }
 
@@ -149,6 +152,13 @@ impl Runner {
         Self { storage_library: Some(library), ..self }
     }
 
+    /// Runs the ring and port cases, on `host` or `cuda`, against the server that the shell command
+    /// `command` starts for each. Those that need what it does not claim are skipped, as are all
+    /// others. [`serve`](crate::serve) is such a server.
+    pub fn server_command(self, command: impl Into<String>) -> Self {
+        Self { server_command: Some(command.into()), ..self }
+    }
+
     fn library_of(&self, case: &Case) -> Option<&StorageLibrary> {
         self.storage_library.as_ref().filter(|_| case.uses_storage())
     }
@@ -166,7 +176,7 @@ impl Runner {
         if self.client == Client::Ptx && self.device != Device::Sim {
             return Err(RunError::UnsimulatedClient(self.device));
         }
-        Backend::open(self.device, self.storage_library.as_ref())
+        Backend::open(self.device, self.storage_library.as_ref(), self.server_command.as_deref())
     }
 
     /// Runs `cases`.
@@ -216,6 +226,7 @@ impl Runner {
                 .storage_library
                 .as_ref()
                 .map(|it| it.path().display().to_string()),
+            server: self.server_command.clone(),
             seed: self.seed,
             cases: reports,
         })

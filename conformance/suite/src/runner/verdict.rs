@@ -5,6 +5,14 @@ use super::ledger::Ledger;
 use crate::finding::Violation;
 use crate::{Case, CaseReport, Client, Faults, Finding, Status};
 
+/// `word` as a shell would need it, on one line and with no raw control character.
+fn quoted(word: &str) -> String {
+    match word.contains(char::is_control) {
+        true => format!("$'{}'", word.as_bytes().escape_ascii()),
+        false => shlex::try_quote(word).unwrap_or_default().into_owned(),
+    }
+}
+
 impl Runner {
     pub(super) fn report(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {
         ledger.prepared = None;
@@ -46,7 +54,19 @@ impl Runner {
         }
         if let (Some(library), Some(_)) = (self.library_of(case), &self.command) {
             let path = library.path().to_string_lossy();
-            replay += &format!(" --storage-lib={}", shlex::try_quote(&path).unwrap_or_default());
+            replay += &format!(" --storage-lib={}", quoted(&path));
+        }
+        if let Some(server) = &self.server_command {
+            replay += &match self.command {
+                Some(_) => format!(" --server-cmd={}", quoted(server)),
+                None => format!(".server_command({server:?})"),
+            };
+        }
+        if self.command.is_some() && self.patience != Self::PATIENCE {
+            replay += &format!(" --patience {}", self.patience.as_secs_f64());
+        }
+        if let (Some(path), Some(_)) = (self.expectations.path(), &self.command) {
+            replay += &format!(" --expect={}", quoted(&path.to_string_lossy()));
         }
         let finding =
             Some(Finding { kind: rule.kind(), rule, message, seed, replay, shrunk: None });

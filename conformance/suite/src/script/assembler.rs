@@ -67,6 +67,10 @@ impl Script {
         get_u32(memory, MARKS.of(lane)) as usize
     }
 
+    pub(crate) fn set_steps_done(memory: &mut [u8], lane: u32, steps_done: usize) {
+        super::put(memory, MARKS.of(lane), &(steps_done as u32).to_le_bytes());
+    }
+
     /// Returns where `bytes` zeros start.
     pub(crate) fn allocate(&mut self, bytes: usize) -> usize {
         let at = self.memory.len();

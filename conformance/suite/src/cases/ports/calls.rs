@@ -37,6 +37,7 @@ fn layout(release: Release, lanes: u32) -> Case {
             warp.call(&TEST_STREAM, LaneMask::only(lanes - 1)).each(|_| echo(index, 60));
         });
     })
+    .only_in_its_layout()
 }
 
 fn two_opcodes_side_by_side(case: &mut Scenario<Ports>) {
@@ -145,6 +146,10 @@ fn increments() -> Vec<Case> {
 
 pub(super) fn cases() -> Vec<Case> {
     let mut cases = vec![
+        case("layout/memory_that_was_not_zeroed", |case| {
+            case.warp(|warp| warp.call_one(&TEST_INCREMENT, increment(1)));
+        })
+        .on_dirty_memory(),
         case("noop/posted_as_the_kernel_ends", |case| {
             case.warps(4, |_, warp| warp.call_one(&NOOP, Talk::new()));
         }),

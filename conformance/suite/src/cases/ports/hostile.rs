@@ -11,7 +11,7 @@ use warpcall_world::LaneMask;
 use super::files::{fclose, fopen, fread, fwrite_failing};
 use super::streams::echo;
 use super::{FILE, increment, on};
-use crate::cases::ALL;
+use crate::cases::{ALL, SECRET_FROM_THE_ROOT};
 use crate::{Case, PortWarp, Ports, Scenario, Talk, Value};
 
 const FAILURE_RULES: &str = "the quarantine, the limits and the confinement in docs/ports.md";
@@ -64,7 +64,8 @@ pub(super) fn cases() -> Vec<Case> {
                 case.expect_event(quarantined(Quarantine::UnknownOpcode(0xFFFF)));
             },
             |warp| warp.send_raw(0xFFFF, LaneMask::first(1), Packet::ZERO),
-        ),
+        )
+        .only_in_its_layout(),
         hostile(
             "stream_too_long_to_drain",
             |case| {
@@ -174,13 +175,14 @@ pub(super) fn cases() -> Vec<Case> {
             |case| {
                 case.file("../secret", "kept");
                 case.link("outward", "../secret");
-                for path in ["../secret", "outward", "/secret"] {
+                for path in ["../secret", "outward", SECRET_FROM_THE_ROOT] {
                     case.expect_event(Event::PathRefused { path: path.into() });
                 }
             },
             |warp| {
-                warp.call(&OPEN_FILE, LaneMask::first(3))
-                    .each(|lane| fopen(["../secret", "outward", "/secret"][lane as usize], "w", 0))
+                warp.call(&OPEN_FILE, LaneMask::first(3)).each(|lane| {
+                    fopen(["../secret", "outward", SECRET_FROM_THE_ROOT][lane as usize], "w", 0)
+                })
             },
         ),
     ]

@@ -6,9 +6,10 @@ use warpcall_wire::ports::opcodes::{REMOVE, RENAME};
 use warpcall_world::LaneMask;
 
 use super::case;
+use crate::cases::SECRET_FROM_THE_ROOT;
 use crate::{Case, Ports, Scenario, Talk};
 
-const ESCAPES: [&str; 3] = ["../secret", "upward/secret", "/secret"];
+const ESCAPES: [&str; 3] = ["../secret", "upward/secret", SECRET_FROM_THE_ROOT];
 
 fn remove(path: &str, result: i32) -> Talk {
     Talk::new().send("path", format!("{path}\0")).expect("result", result)

@@ -240,6 +240,7 @@ fn for_each_opcode(opcode: &'static PortOpcode, output: Option<Output>, packed: 
                 }
             },
         )
+        .only_in_its_layout()
     };
     let unwritable =
         Case::ports(name_for(opcode, "to_a_stream_that_takes_nothing"), STDIO, move |case| {

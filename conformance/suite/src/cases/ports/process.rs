@@ -1,6 +1,6 @@
 //! ABORT, MALLOC, FREE, the host calls and SYSTEM.
 
-use warpcall_server::{Builder, Event, Quarantine};
+use warpcall_server::{Event, Quarantine};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::opcodes::{
     ABORT, EXIT, FREE, HOST_CALL, MALLOC, OFFLOAD_HOST_CALL, OPEN_FILE, SYSTEM, TEST_INCREMENT,
@@ -12,15 +12,16 @@ use warpcall_world::{LaneMask, Output};
 use super::files::fopen;
 use super::output::put;
 use super::{FILE, SPECIFICATION, increment, name_for};
+use crate::case::feature;
 use crate::cases::ALL;
 use crate::cases::data::noise;
+use crate::cases::embedder::{SUM, equipped, sum};
 use crate::{Case, Ports, Scenario, Talk, Value};
 
 const SLAB: u64 = 2 << 20;
 /// No lane touches what it is given, so the heap need not exist.
 const HEAP: u64 = 0x7000_0000_0000;
 const BLOCK: Value = Value::Handle("block");
-const SUM: u64 = 7;
 
 fn case(name: &str, describe: fn(&mut Scenario<Ports>)) -> Case {
     Case::ports(format!("ports/{name}"), SPECIFICATION, describe)
@@ -76,7 +77,6 @@ fn free(address: impl Into<Value>) -> Talk {
 }
 
 fn memory() -> Vec<Case> {
-    let heap = |start: u64, bytes: u64| move |server: Builder| server.device_heap(start, bytes);
     vec![
         case("malloc/every_lane_until_the_heap_is_used_up", |case| {
             case.warp(|warp| {
@@ -85,7 +85,8 @@ fn memory() -> Vec<Case> {
                 warp.call_one(&MALLOC, malloc(1, 0));
             });
         })
-        .with_server(heap(HEAP, 32 * 16)),
+        .with_device_heap(HEAP, 32 * 16)
+        .needing(feature::DEVICE_HEAP),
         case("malloc/slabs_are_aligned_to_2_mib", |case| {
             // The heap has just one place for each.
             case.warp(|warp| {
@@ -94,18 +95,21 @@ fn memory() -> Vec<Case> {
                 warp.call_one(&MALLOC, malloc(SLAB - 16, HEAP + 16));
             });
         })
-        .with_server(heap(HEAP + 1, 2 * SLAB - 1)),
+        .with_device_heap(HEAP + 1, 2 * SLAB - 1)
+        .needing(feature::DEVICE_HEAP),
         case("malloc/too_much", |case| {
             let sizes = [4097, 1 << 63, u64::MAX];
             case.warp(|warp| {
                 warp.call(&MALLOC, LaneMask::first(3)).each(|lane| malloc(sizes[lane as usize], 0))
             });
         })
-        .with_server(heap(HEAP, 4096)),
+        .with_device_heap(HEAP, 4096)
+        .needing(feature::DEVICE_HEAP),
         case("malloc/without_a_heap", |case| {
             case.warp(|warp| warp.call_one(&MALLOC, malloc(1, 0)));
             case.expect_event(misuse(&MALLOC));
-        }),
+        })
+        .needing(feature::DEVICE_HEAP),
         case("free/joins_what_it_gives_back", |case| {
             // FREE is not waited for, so only the same port is sure to come after it.
             case.layout(Release::Llvm19, 1, 32);
@@ -116,7 +120,8 @@ fn memory() -> Vec<Case> {
                 warp.call_one(&MALLOC, malloc(4096, HEAP));
             });
         })
-        .with_server(heap(HEAP, 4096)),
+        .with_device_heap(HEAP, 4096)
+        .needing(feature::DEVICE_HEAP),
         case("free/null_wild_and_twice", |case| {
             case.layout(Release::Llvm23, 1, 32);
             case.warp(|warp| {
@@ -128,12 +133,9 @@ fn memory() -> Vec<Case> {
             });
             (0..3).for_each(|_| case.expect_event(misuse(&FREE)));
         })
-        .with_server(heap(HEAP, 64)),
+        .with_device_heap(HEAP, 64)
+        .needing(feature::DEVICE_HEAP),
     ]
-}
-
-fn sum(bytes: &[u8]) -> u64 {
-    bytes.iter().map(|&byte| u64::from(byte) << 32 | 1).sum()
 }
 
 fn call(function: u64, arguments: &[u8], result: u64) -> Talk {
@@ -146,8 +148,7 @@ fn host_calls(opcode: &'static PortOpcode, oldest: Release) -> Vec<Case> {
             case.layout(oldest, 2, 32);
             describe(case, opcode);
         };
-        Case::ports(name_for(opcode, name), SPECIFICATION, describe)
-            .with_server(|server| server.host_function(SUM, sum))
+        equipped(Case::ports(name_for(opcode, name), SPECIFICATION, describe))
     };
     vec![
         case("once_for_each_lane", |case, opcode| {
@@ -215,6 +216,7 @@ fn commands() -> Vec<Case> {
                 reason: Quarantine::UnknownOpcode(29),
             });
         })
+        .only_in_its_layout()
         .allowing(Permission::Commands),
     ]
 }

@@ -9,6 +9,7 @@ use warpcall_world::{LaneMask, Order, Output};
 use super::tickets::ping;
 use super::{SPECIFICATION, case_of, code, done, error, write};
 use crate::cases::ALL;
+use crate::cases::embedder::equipped;
 use crate::{Answer, Case, Request, Ring, Scenario};
 
 fn case(name: &str, describe: fn(&mut Scenario<Ring>)) -> Case {
@@ -17,12 +18,6 @@ fn case(name: &str, describe: fn(&mut Scenario<Ring>)) -> Case {
 
 fn time(later_by: u32) -> Request {
     Request::expecting(Answer::Time(later_by))
-}
-
-/// Stands in for an embedder that launches kernels. Its code shows what it was given.
-async fn launch(mut request: warpcall_server::Request) -> Result<(), warpcall_server::Failure> {
-    let code = 100 * request.text().len() + request.payload().await.len();
-    request.set_code(code as i32)
 }
 
 pub(super) fn cases() -> Vec<Case> {
@@ -104,13 +99,12 @@ pub(super) fn cases() -> Vec<Case> {
                 warp.request_one(&RUNSPV, error().text("kernel").payload("arguments"))
             });
         }),
-        case("runspv/with_the_embedders_handler", |case| {
+        equipped(case("runspv/with_the_embedders_handler", |case| {
             case.warp(|warp| {
                 warp.request_one(&RUNSPV, code(609).text("kernel").payload("arguments"));
                 warp.request_one(&RUNSPV, error().text(""));
             });
-        })
-        .with_server(|server| server.ring_opcode(&RUNSPV, launch)),
+        })),
         case("tickets/start_stored_first", |case| {
             case.slots(2);
             case.file("data", "0123456789");

@@ -9,12 +9,18 @@ use warpcall_world::LaneMask;
 
 use super::read::read_of;
 use super::{FILE_SEMANTICS, case_of, code, done, error, open, result, write};
+use crate::case::feature;
 use crate::{Case, Request, Ring, Scenario};
 
 const GRANTED: &str = Scenario::<Ring>::GRANTED;
 
 fn case(name: &str, describe: fn(&mut Scenario<Ring>)) -> Case {
     case_of(FILE_SEMANTICS, name, describe)
+}
+
+/// One that knows the folder by its name.
+fn renamed(name: &str, describe: fn(&mut Scenario<Ring>)) -> Case {
+    case(name, describe).needing(feature::RENAMED_FOLDER)
 }
 
 /// A listing of `entries`, out of `total`, in a room of `count`.
@@ -198,7 +204,7 @@ fn changes() -> Vec<Case> {
                 }
             });
         }),
-        case("cd/down_up_and_through_a_link", |case| {
+        renamed("cd/down_up_and_through_a_link", |case| {
             case.folder("a");
             case.folder("a/b");
             case.link("link", "a/b");
@@ -215,7 +221,7 @@ fn changes() -> Vec<Case> {
             });
             case.expect_file("a/new", "here");
         }),
-        case("cd/failures_change_nothing", |case| {
+        renamed("cd/failures_change_nothing", |case| {
             case.file("file", "");
             case.warp(|warp| {
                 ["missing", "file"]
@@ -224,19 +230,19 @@ fn changes() -> Vec<Case> {
                 warp.request_one(&GETCWD, working_folder(GRANTED));
             });
         }),
-        case("getcwd/just_enough_room", |case| {
+        renamed("getcwd/just_enough_room", |case| {
             case.warp(|warp| {
                 warp.request_one(&GETCWD, result(GRANTED, GRANTED.len()).misaligned_by(1))
             });
         }),
-        case("getcwd/too_little_room", |case| {
+        renamed("getcwd/too_little_room", |case| {
             case.warp(|warp| {
                 for count in [GRANTED.len() as i64 - 1, 0, -1] {
                     warp.request_one(&GETCWD, error().count(count));
                 }
             });
         }),
-        case("chroot/is_for_good", |case| {
+        renamed("chroot/is_for_good", |case| {
             case.file("outside", "kept");
             case.folder("jail");
             case.file("jail/inside", "content");
@@ -255,7 +261,7 @@ fn changes() -> Vec<Case> {
                 .into_iter()
                 .for_each(|path| case.expect_event(Event::PathRefused { path: path.into() }));
         }),
-        case("chroot/failures_change_nothing", |case| {
+        renamed("chroot/failures_change_nothing", |case| {
             case.file("file", "");
             case.warp(|warp| {
                 ["missing", "file"]

@@ -7,6 +7,7 @@ use warpcall_world::LaneMask;
 use super::read::read_of;
 use super::tickets::ping;
 use super::{error, write};
+use crate::cases::SECRET_FROM_THE_ROOT;
 use crate::{Case, Ring, RingWarp, Scenario};
 
 const FAILURE_RULE: &str = "the failure rule and the confinement in docs/ring.md";
@@ -33,7 +34,7 @@ fn escapes(case: &mut Scenario<Ring>) {
     case.link("inward", "folder/../data");
     case.link("outward", "../secret");
     case.link("upward", "..");
-    let paths = ["../secret", "folder/../../secret", "upward/secret", "/secret"];
+    let paths = ["../secret", "folder/../../secret", "upward/secret", SECRET_FROM_THE_ROOT];
     case.warp(|warp| {
         for path in paths {
             warp.request_one(&READ, error().path(path).count(4));

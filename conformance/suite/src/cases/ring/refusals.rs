@@ -15,7 +15,8 @@ use super::{case_of, done, error, name_for, named, open};
 use crate::{Case, Request, Ring, Scenario};
 
 const TRUST: &str = "the permissions and the confinement in docs/server.md";
-const ESCAPES: [&str; 4] = ["../outer", "folder/../../outer", "upward/outer", "/outer"];
+const ESCAPES: [&str; 4] =
+    ["../outer", "folder/../../outer", "upward/outer", "/proc/self/cwd/../outer"];
 
 fn refused(opcode: &'static RingOpcode, request: Request) -> Case {
     Case::ring(name_for(opcode, "refused_by_default"), TRUST, move |case| {

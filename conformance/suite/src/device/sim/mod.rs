@@ -102,7 +102,7 @@ fn main_thread(
     let regions = Regions(
         simulated.0.iter().map(|(&region, &memory)| (region, Arc::new(memory) as _)).collect(),
     );
-    let stopwatch = Stopwatch::start(&host.host());
+    let stopwatch = Stopwatch::start(host.host().clock);
     let server = rig.serve((host.host(), SimThreads), &regions, monitor)?;
 
     if plan.holds < Holds::Everything {
@@ -119,7 +119,7 @@ fn main_thread(
     let stopper = stopper.map(Rc::new);
     let (program, kernel): (Rc<dyn Clients>, _) = match rig.job.client {
         Client::Model => {
-            let client = rig.client(&regions, Some(monitor))?;
+            let client = rig.job.rust_client(&regions, Some(monitor))?;
             let program = Program::new(client, plan.clone(), stopper.clone());
             (program.clone(), program.launch())
         }

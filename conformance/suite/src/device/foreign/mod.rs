@@ -1,0 +1,106 @@
+//! A server in another process, which is handed a case's memory as `docs/other-servers.md` says.
+
+mod claims;
+mod ending;
+mod fit;
+mod handover;
+mod janitor;
+mod process;
+mod serve;
+mod session;
+mod streams;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use self::claims::Claims;
+pub(super) use self::handover::SharedFiles;
+use self::janitor::Janitor;
+use self::process::{Process, Start};
+pub use self::serve::{ServeError, serve};
+pub(super) use self::session::Session;
+use crate::case::Plan;
+use crate::finding::{Rule, Violation};
+use crate::{Case, RunError};
+
+/// What a shell exits with when it cannot run, or cannot find, a command.
+const SHELL_REFUSALS: [i32; 2] = [126, 127];
+
+/// The command that starts a server, and what all of its processes in one run share.
+pub(crate) struct ForeignServer {
+    command: String,
+    janitor: Janitor,
+    claims: Mutex<Option<Arc<Claims>>>,
+}
+
+/// What becomes of a case before its server starts.
+pub(crate) enum Fit {
+    /// The case, in a layout that the server has.
+    Runs(Arc<Plan>),
+    Skipped(String),
+    /// The server did not say what it claims.
+    Failed(Violation),
+}
+
+impl ForeignServer {
+    pub(crate) fn new(command: &str) -> Result<Self, RunError> {
+        let (command, claims) = (command.trim().to_owned(), Mutex::default());
+        let server = Self { command, janitor: Janitor::hire()?, claims };
+        if server.command.is_empty() || server.command.contains('\0') {
+            return Err(server.unusable("it is empty, or has a NUL"));
+        }
+        Ok(server)
+    }
+
+    fn unusable(&self, problem: impl ToString) -> RunError {
+        RunError::ServerCommand { command: self.command.clone(), problem: problem.to_string() }
+    }
+
+    pub(crate) fn fit(
+        &self,
+        case: &Case,
+        plan: &Arc<Plan>,
+        patience: Duration,
+    ) -> Result<Fit, RunError> {
+        // Each case asks until one gets an answer, so a process that fails costs that case alone.
+        let known = || self.claims.lock().unwrap_or_else(PoisonError::into_inner);
+        let claims = known().clone();
+        let claims = match claims {
+            Some(claims) => claims,
+            None => match self.ask_for_claims(patience)? {
+                Ok(claims) => known().insert(Arc::new(claims)).clone(),
+                Err(violation) => return Ok(Fit::Failed(violation)),
+            },
+        };
+        Ok(fit::fit(case, plan, &claims).map_or_else(Fit::Skipped, Fit::Runs))
+    }
+
+    fn ask_for_claims(&self, patience: Duration) -> Result<Result<Claims, Violation>, RunError> {
+        let variables = handover::asking_for_claims();
+        let mut process = Process::start(self, Start { variables, ..Start::default() })?;
+        process.tell_to_stop();
+        process.await_end(patience);
+        let remains = process.finish();
+        let when = "when it was asked for its claims";
+        if remains.said.is_empty()
+            && remains
+                .status
+                .and_then(|it| it.code())
+                .is_some_and(|it| SHELL_REFUSALS.contains(&it))
+        {
+            return Err(
+                self.unusable(remains.last_errors().join(" ") + " (it could not be started)")
+            );
+        }
+        let read = || {
+            remains.check_quiet()?;
+            remains.check_success(when, patience)?;
+            Claims::parse(&remains.said)
+                .map_err(|problem| Rule::HandOver.broken(format!("the server {problem}, {when}")))
+        };
+        match read() {
+            Ok(claims) if claims.is_empty() => Err(self.unusable("it claims no opcode")),
+            read => Ok(read.map_err(|violation| remains.explaining(violation))),
+        }
+    }
+}
