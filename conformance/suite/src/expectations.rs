@@ -172,6 +172,19 @@ mod tests {
     }
 
     #[test]
+    fn each_entry_for_llvms_servers_is_one_whole_name() {
+        for text in [
+            include_str!("../expectations/llvm19.txt"),
+            include_str!("../expectations/llvm22.txt"),
+            include_str!("../expectations/llvm23.txt"),
+        ] {
+            let mut queries = Vec::from_iter(entries(text).unwrap().into_iter().map(|it| it.query));
+            queries.sort();
+            assert_eq!(Vec::from_iter(parse(text).unwrap().into_iter().map(|it| it.0)), queries);
+        }
+    }
+
+    #[test]
     fn a_reason_passes_on_no_control_character() {
         assert_eq!(parse("ring/nop/one a\u{1b}[2J").unwrap()[0].1, "a\u{FFFD}[2J");
     }

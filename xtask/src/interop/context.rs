@@ -107,6 +107,18 @@ impl Context {
         cache::filled(&self.work.join(format!("builds/{name}-{key:016x}")), build)
     }
 
+    /// Copies what was built to a place in the work folder that users can be told, and returns that.
+    pub fn publish(&self, file: &Path, place: &str) -> anyhow::Result<PathBuf> {
+        let path = self.work.join(place);
+        let folder = path.parent().context("a place has a folder")?;
+        std::fs::create_dir_all(folder)?;
+        // By a rename, since an earlier copy may be running.
+        let copy = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
+        std::fs::copy(file, &copy)?;
+        copy.persist(&path)?;
+        Ok(path)
+    }
+
     /// An empty folder, which goes when the value does.
     pub fn scratch(&self) -> anyhow::Result<tempfile::TempDir> {
         tempfile::tempdir().context("cannot make a temporary folder")

@@ -11,6 +11,7 @@ mod compression;
 mod context;
 mod process;
 mod programs;
+mod servers;
 mod sources;
 
 use std::collections::BTreeSet;
@@ -50,6 +51,7 @@ fn all_checks() -> Vec<Check> {
     let modules: &[fn() -> Vec<Check>] = &[
         // One line for each module.
         compression::checks,
+        servers::checks,
     ];
     modules.iter().flat_map(|checks| checks()).collect()
 }

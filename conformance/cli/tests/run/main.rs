@@ -6,5 +6,6 @@ mod explore;
 mod findings;
 mod host;
 mod images;
+mod other_servers;
 mod rig;
 mod server;

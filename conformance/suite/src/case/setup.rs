@@ -5,6 +5,7 @@ use warpcall_wire::Permission;
 
 /// What the built-in cases may need of a server, beyond its opcodes.
 pub(crate) mod feature {
+    pub(crate) const BEYOND_C: &str = "beyond-c";
     pub(crate) const CONFINEMENT: &str = "confinement";
     pub(crate) const DEVICE_HEAP: &str = "device-heap";
     pub(crate) const EMBEDDER: &str = "embedder";
@@ -12,8 +13,8 @@ pub(crate) mod feature {
     pub(crate) const PERMISSIONS: &str = "permissions";
     pub(crate) const RENAMED_FOLDER: &str = "renamed-folder";
 
-    pub(crate) const ALL: [&str; 6] =
-        [CONFINEMENT, DEVICE_HEAP, EMBEDDER, LIMITS, PERMISSIONS, RENAMED_FOLDER];
+    pub(crate) const ALL: [&str; 7] =
+        [BEYOND_C, CONFINEMENT, DEVICE_HEAP, EMBEDDER, LIMITS, PERMISSIONS, RENAMED_FOLDER];
 }
 
 #[derive(Clone, Default)]

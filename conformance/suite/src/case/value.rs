@@ -5,9 +5,6 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Longer byte strings are shown as a length and a hash.
-const SHOWN_BYTES_MAX: usize = 80;
-
 /// A field's value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -23,6 +20,11 @@ pub enum Value {
     Handle(&'static str),
     /// A word of the protocol's own, such as a status.
     Word(&'static str),
+}
+
+impl Value {
+    /// Longer byte strings are shown as a length and a hash.
+    pub(crate) const SHOWN_BYTES_MAX: usize = 80;
 }
 
 pub(crate) type Fields = Vec<(&'static str, Value)>;
@@ -46,7 +48,7 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Int(number) => write!(f, "{number}"),
-            Self::Bytes(bytes) if bytes.len() <= SHOWN_BYTES_MAX => {
+            Self::Bytes(bytes) if bytes.len() <= Self::SHOWN_BYTES_MAX => {
                 write!(f, "\"{}\"", bytes.escape_ascii())
             }
             Self::Bytes(bytes) => {

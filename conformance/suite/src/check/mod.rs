@@ -77,8 +77,12 @@ fn read_lane(
     times: &mut Times,
 ) -> Result<Fields, Violation> {
     let request = match &lane.readout {
-        Readout::Ports(_, probes) => {
-            return Ok(results::port_fields(probes, &lane.expected, memory));
+        Readout::Ports(opcode, probes) => {
+            let mut fields = results::port_fields(probes, &lane.expected, memory);
+            if observed.tally.is_none() {
+                untapped::accept_any_truth(opcode, &mut fields, &lane.expected);
+            }
+            return Ok(fields);
         }
         &Readout::Improvised { opcode, .. } => {
             if !talked.is_cut_short {

@@ -195,6 +195,16 @@ pub(super) fn surprises(opcode: &RingOpcode, request: &RingReadout, answer: &Rec
         .collect()
 }
 
+/// Long byte strings are shown as hashes, which do not say what is wrong.
+fn first_difference(left: Option<&Value>, expected: Option<&Value>) -> Option<String> {
+    let (Value::Bytes(left), Value::Bytes(expected)) = (left?, expected?) else { return None };
+    let at = left.iter().zip(expected.iter()).take_while(|(one, other)| one == other).count();
+    let [left_part, expected_part] =
+        [left, expected].map(|bytes| Value::from(&bytes[at..bytes.len().min(at + 24)]));
+    (left.len().max(expected.len()) > Value::SHOWN_BYTES_MAX)
+        .then(|| format!("\nfrom byte {at} it has {left_part} instead of {expected_part}"))
+}
+
 pub(super) fn check_effects(expected: &Effects, observed: &Effects) -> Result<(), Violation> {
     let show = |value: Option<&Value>| value.map_or("none".to_owned(), Value::to_string);
     match expected
@@ -204,9 +214,22 @@ pub(super) fn check_effects(expected: &Effects, observed: &Effects) -> Result<()
     {
         None => Ok(()),
         Some(name) => Err(Rule::Expectation.broken(format!(
-            "the server left {name}: {}\nbut the case expects {}",
+            "the server left {name}: {}\nbut the case expects {}{}",
             show(observed.get(name)),
             show(expected.get(name)),
+            first_difference(observed.get(name), expected.get(name)).unwrap_or_default(),
         ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_output_is_shown_from_where_it_goes_wrong() {
+        let output = |end| Effects::from([("stdout".to_owned(), ("=".repeat(90) + end).into())]);
+        let message = check_effects(&output("-56"), &output("200\n")).unwrap_err().message;
+        assert!(message.ends_with(r#"from byte 90 it has "200\n" instead of "-56""#), "{message}");
     }
 }

@@ -1,10 +1,11 @@
-//! What the ports' memory alone tells of a server whose accesses nobody sees.
+//! Judging the ports of a server in another process, whose accesses nobody sees.
 
 use warpcall_server::Event;
-use warpcall_wire::ports::{Place, PortLayout, Side};
+use warpcall_wire::ports::opcodes::{FEOF, FERROR};
+use warpcall_wire::ports::{Place, PortLayout, PortOpcode, Side};
 use warpcall_world::LaneMask;
 
-use crate::case::Plan;
+use crate::case::{Fields, Plan, Value};
 use crate::finding::{Rule, Violation};
 use crate::script::get_u32;
 
@@ -42,6 +43,16 @@ pub(crate) fn check_untouched(
         rule.require(is_allowed, || format!("the server wrote {place}, {problem}"))?;
     }
     Ok(())
+}
+
+/// Where warpcall's server promises 1, C allows anything but 0.
+pub(super) fn accept_any_truth(opcode: &PortOpcode, fields: &mut Fields, expected: &Fields) {
+    if let ([(_, got)], [(_, Value::Int(1))]) = (&mut fields[..], &expected[..])
+        && [&FEOF, &FERROR].contains(&opcode)
+        && *got != Value::Int(0)
+    {
+        *got = Value::Int(1);
+    }
 }
 
 /// The ports that `side` owns.

@@ -67,6 +67,8 @@ impl Ledger {
         // Two seeds can lead a tiny case through one schedule, and their reports should still differ.
         let keyed = |course: Course| xxh3_64_with_seed(&course.trace_hash.to_le_bytes(), seed);
         match outcome {
+            // A server that failed to state its claims for one seed may have done so for another.
+            Outcome::Skipped(_) if self.failure.is_some() => {}
             Outcome::Skipped(reason) => (self.end, self.skip_reason) = (0, Some(reason)),
             Outcome::Ran { result: Ok(_), course, has_stopped } => {
                 let met_a_fault = course.as_ref().is_some_and(|course| !course.faults.is_empty());

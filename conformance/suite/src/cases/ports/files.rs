@@ -2,12 +2,12 @@
 
 use warpcall_wire::ports::Release;
 use warpcall_wire::ports::opcodes::{
-    CLOSE_FILE, FSEEK, OPEN_FILE, READ_FROM_STREAM, WRITE_TO_STREAM, tag,
+    CLOSE_FILE, FSEEK, OPEN_FILE, READ_FROM_STREAM, WRITE_TO_STDERR, WRITE_TO_STREAM, tag,
 };
 use warpcall_world::{LaneMask, Output};
 
 use super::output::put;
-use super::{FILE, case, on};
+use super::{FILE, beyond_c, case, on};
 use crate::cases::ALL;
 use crate::cases::data::{noise, text};
 use crate::{Case, Talk, Value};
@@ -223,10 +223,15 @@ fn transfers() -> Vec<Case> {
         case("close_file/standard_stream", |case| {
             case.warp(|warp| {
                 warp.call_one(&CLOSE_FILE, fclose(0x2000 | tag::STDOUT, 0));
-                warp.call_one(&WRITE_TO_STREAM, fwrite_failing(tag::STDOUT));
-                warp.call_one(&WRITE_TO_STREAM, put("kept").send("handle", tag::STDERR));
+                warp.call_one(&WRITE_TO_STDERR, put("kept"));
             });
             case.expect_output(Output::Stderr, "kept");
+        }),
+        beyond_c("write_to_stream/to_a_closed_standard_stream", |case| {
+            case.warp(|warp| {
+                warp.call_one(&CLOSE_FILE, fclose(tag::STDOUT, 0));
+                warp.call_one(&WRITE_TO_STREAM, fwrite_failing(tag::STDOUT));
+            });
         }),
     ]
 }

@@ -16,8 +16,8 @@ use crate::{Case, PortWarp, Ports, Scenario, Talk, Value};
 
 const FAILURE_RULES: &str = "the quarantine, the limits and the confinement in docs/ports.md";
 
-/// TEST_STREAM's number from LLVM 22 on.
-const STREAM_OPCODE: u32 = 0x6300_8002;
+/// WRITE_TO_STDOUT's number from LLVM 20 on.
+const STREAM_OPCODE: u32 = 0x6300_0002;
 
 /// Afterwards the same warp makes a proper call, as does another all along.
 fn hostile(name: &str, prepare: fn(&mut Scenario<Ports>), misbehave: fn(&mut PortWarp)) -> Case {
@@ -166,7 +166,8 @@ pub(super) fn cases() -> Vec<Case> {
                     Talk::new().send("path", path).send("mode", mode).expect("handle", 0)
                 };
                 warp.call_one(&OPEN_FILE, open("data", "w\0"));
-                warp.call_one(&OPEN_FILE, open("", "w\0"));
+                // A server that reads past this one's end could find any path there.
+                warp.call_one(&OPEN_FILE, open("", "r\0"));
                 warp.call_one(&OPEN_FILE, open("data\0", &"w".repeat(64)));
             },
         ),

@@ -12,6 +12,7 @@ mod streams;
 
 use warpcall_wire::ports::{PortOpcode, Release};
 
+use crate::case::feature;
 use crate::{Case, Ports, Scenario, Talk, Value};
 
 const SPECIFICATION: &str = "LLVM libc's RPC protocol, as docs/ports.md states it";
@@ -23,6 +24,12 @@ const FILE: Value = Value::Handle("file");
 
 fn case(name: &str, describe: fn(&mut Scenario<Ports>)) -> Case {
     Case::ports(format!("ports/{name}"), STDIO, describe)
+}
+
+/// A case of something that neither C nor LLVM's client settles.
+fn beyond_c(name: &str, describe: impl Fn(&mut Scenario<Ports>) + Send + Sync + 'static) -> Case {
+    Case::ports(format!("ports/{name}"), "what docs/ports.md adds to C", describe)
+        .needing(feature::BEYOND_C)
 }
 
 fn name_for(opcode: &PortOpcode, name: &str) -> String {

@@ -5,7 +5,7 @@ use warpcall_wire::ports::Release;
 use warpcall_wire::ports::opcodes::{REMOVE, RENAME};
 use warpcall_world::LaneMask;
 
-use super::case;
+use super::{beyond_c, case};
 use crate::cases::SECRET_FROM_THE_ROOT;
 use crate::{Case, Ports, Scenario, Talk};
 
@@ -49,7 +49,12 @@ pub(super) fn cases() -> Vec<Case> {
                 for path in ["missing", "full", "", &"n".repeat(4096)] {
                     warp.call_one(&REMOVE, remove(path, -1));
                 }
-                warp.call_one(&REMOVE, Talk::new().send("path", "full/file").expect("result", -1));
+            });
+        }),
+        beyond_c("remove/unterminated", |case| {
+            case.file("data", "kept");
+            case.warp(|warp| {
+                warp.call_one(&REMOVE, Talk::new().send("path", "data").expect("result", -1));
             });
         }),
         case("remove/cannot_leave_the_folder", |case| {
@@ -79,6 +84,11 @@ pub(super) fn cases() -> Vec<Case> {
                 {
                     warp.call_one(&RENAME, rename(from, to, -1));
                 }
+            });
+        }),
+        beyond_c("rename/unterminated", |case| {
+            case.file("data", "kept");
+            case.warp(|warp| {
                 warp.call_one(&RENAME, remove("data", -1).send("new_path", "unterminated"));
             });
         }),

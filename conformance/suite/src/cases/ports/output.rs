@@ -6,8 +6,8 @@ use warpcall_wire::ports::opcodes::{
 };
 use warpcall_world::{LaneMask, Output};
 
-use super::STDIO;
 use super::files::fclose;
+use super::{STDIO, beyond_c};
 use crate::cases::ALL;
 use crate::cases::data::{noise, text};
 use crate::{Case, Talk};
@@ -53,7 +53,7 @@ pub(super) fn cases() -> Vec<Case> {
             case.expect_output(Output::Stderr, "trouble\n");
             case.expect_output(Output::Stdout, "news\n");
         }),
-        Case::ports("ports/write_to_stderr/once_it_is_closed", STDIO, |case| {
+        beyond_c("write_to_stderr/once_it_is_closed", |case| {
             case.warp(|warp| {
                 warp.call_one(&CLOSE_FILE, fclose(tag::STDERR, 0));
                 warp.call_one(
@@ -62,7 +62,7 @@ pub(super) fn cases() -> Vec<Case> {
                 );
             });
         }),
-        Case::ports("ports/write_to_stdout_newline/once_it_is_closed", STDIO, |case| {
+        beyond_c("write_to_stdout_newline/once_it_is_closed", |case| {
             case.warp(|warp| {
                 warp.call_one(&CLOSE_FILE, fclose(tag::STDOUT, 0));
                 for opcode in [&WRITE_TO_STDOUT_NEWLINE, &WRITE_TO_STDOUT] {

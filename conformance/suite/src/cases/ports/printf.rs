@@ -9,7 +9,9 @@ use warpcall_world::{LaneMask, Output};
 
 use self::Argument::{Double, Int, Long, Null, Text};
 use super::files::{fclose, fopen};
-use super::{FILE, RELEASES, STDIO, case, name_for, on};
+use super::state::unknown_handle;
+use super::{FILE, RELEASES, STDIO, beyond_c, case, name_for, on};
+use crate::case::feature;
 use crate::cases::ALL;
 use crate::{Case, Ports, Scenario, Talk};
 
@@ -64,6 +66,16 @@ fn lanes_print(case: &mut Scenario<Ports>, prints: &[(&str, &[Argument], &str)])
     case.expect_output(Output::Stdout, prints.iter().map(|print| print.2).collect::<String>());
 }
 
+/// One lane prints each of `prints` in turn, so that no lane's strings bear on another's.
+fn a_lane_prints(case: &mut Scenario<Ports>, prints: &[(&str, &[Argument], &str)]) {
+    case.warp(|warp| {
+        for (format, arguments, text) in prints {
+            warp.call_one(&PRINTF_TO_STDOUT, printf(format, arguments, text));
+        }
+    });
+    case.expect_output(Output::Stdout, prints.iter().map(|print| print.2).collect::<String>());
+}
+
 fn formats() -> Vec<Case> {
     vec![
         case("printf_to_stdout/integers", |case| {
@@ -73,7 +85,7 @@ fn formats() -> Vec<Case> {
                     ("%d %i %u\n", &[Int(i32::MIN), Int(7), Int(-1)], "-2147483648 7 4294967295\n"),
                     (
                         "%hhd %hu %lld %zx\n",
-                        &[Int(200), Int(-1), Long(i64::MIN), Long(-1)],
+                        &[Int(-56), Int(-1), Long(i64::MIN), Long(-1)],
                         "-56 65535 -9223372036854775808 ffffffffffffffff\n",
                     ),
                     (
@@ -87,15 +99,88 @@ fn formats() -> Vec<Case> {
                         "[1    |-0002|  003|]\n",
                     ),
                     ("[%*d|%.*d]\n", &[Int(-4), Int(1), Int(-1), Int(2)], "[1   |2]\n"),
-                    ("%c%%%p %p\n", &[Int(65), Long(0x1000), Null], "A%0x1000 (nil)\n"),
+                    ("%c%%%c%p\n", &[Int(65), Int(0), Long(0x1000)], "A%\x000x1000\n"),
                 ],
             );
+        }),
+        beyond_c("printf_to_stdout/a_null_pointer", |case| {
+            a_lane_prints(case, &[("%p\n", &[Null], "(nil)\n")]);
+        }),
+        case("printf_to_stdout/widths_and_precisions_from_arguments", |case| {
+            a_lane_prints(
+                case,
+                &[
+                    ("[%*.*d]\n", &[Int(5), Int(3), Int(7)], "[  007]\n"),
+                    ("[%-*.*s]\n", &[Int(4), Int(2), Text("cut")], "[cu  ]\n"),
+                    (
+                        "[%*.2f|%6.*e]\n",
+                        &[Int(6), Double(2.5), Int(0), Double(20.0)],
+                        "[  2.50| 2e+01]\n",
+                    ),
+                ],
+            );
+        }),
+        case("printf_to_stdout/h_and_hh_narrow_a_signed_value", |case| {
+            a_lane_prints(case, &[("%hhd %hd\n", &[Int(200), Int(65535)], "-56 -1\n")]);
+        }),
+        case("printf_to_stdout/flags_together", |case| {
+            a_lane_prints(
+                case,
+                &[
+                    (
+                        "[%#o|%#.0o|%#x|%#.3x]\n",
+                        &[Int(0), Int(0), Int(0), Int(10)],
+                        "[0|0|0|0x00a]\n",
+                    ),
+                    (
+                        "[%08.3d|% 05d|%-+4d|%+.0d]\n",
+                        &[Int(7), Int(7), Int(7), Int(0)],
+                        "[     007| 0007|+7  |+]\n",
+                    ),
+                    (
+                        "[%#06x|%#5o|%+u|%3c]\n",
+                        &[Int(10), Int(8), Int(1), Int(65)],
+                        "[0x000a|  010|1|  A]\n",
+                    ),
+                    ("%jd %td %zd\n", &[Long(-1), Long(-2), Long(-3)], "-1 -2 -3\n"),
+                ],
+            );
+        }),
+        case("printf_to_stdout/floats_at_their_edges", |case| {
+            a_lane_prints(
+                case,
+                &[
+                    (
+                        "%#g %#.0e %.0g\n",
+                        &[Double(1.0), Double(5.0), Double(25.0)],
+                        "1.00000 5.e+00 2e+01\n",
+                    ),
+                    (
+                        "%g %g %g\n",
+                        &[Double(999_999.5), Double(0.0001), Double(0.0)],
+                        "1e+06 0.0001 0\n",
+                    ),
+                    ("%.2e %.1f\n", &[Double(9.999), Double(9.96)], "1.00e+01 10.0\n"),
+                    (
+                        "%e %g\n",
+                        &[Double(f64::MAX), Double(5e-324)],
+                        "1.797693e+308 4.94066e-324\n",
+                    ),
+                    ("[%+06f|% .1f]\n", &[Double(f64::INFINITY), Double(0.25)], "[  +inf| 0.2]\n"),
+                ],
+            );
+        }),
+        case("printf_to_stdout/percent_lf_is_a_double", |case| {
+            a_lane_prints(case, &[("%lf %le\n", &[Double(1.5); 2], "1.500000 1.500000e+00\n")]);
+        }),
+        case("printf_to_stdout/a_long_double_has_8_bytes", |case| {
+            a_lane_prints(case, &[("%Lf\n", &[Double(1.5)], "1.500000\n")]);
         }),
         case("printf_to_stdout/floats", |case| {
             lanes_print(
                 case,
                 &[
-                    ("%f %lf %Lf\n", &[Double(1.5); 3], "1.500000 1.500000 1.500000\n"),
+                    ("%f %f\n", &[Double(1.5), Double(-0.0)], "1.500000 -0.000000\n"),
                     (
                         "%.0f %.0f %#.0f %.20f\n",
                         &[Double(0.5), Double(1.5), Double(2.0), Double(0.1)],
@@ -126,14 +211,14 @@ fn formats() -> Vec<Case> {
             );
         }),
         case("printf_to_stdout/a_null_string_takes_no_others_place", |case| {
-            lanes_print(
+            a_lane_prints(
                 case,
                 &[("%s,%s\n", &[Null, Text("x")], "(null),x\n"), ("%s\n", &[Null], "(null)\n")],
             );
         }),
         case("printf_to_stdout/strings_padded_cut_and_long", |case| {
             let long = "long ".repeat(100);
-            lanes_print(
+            a_lane_prints(
                 case,
                 &[
                     (
@@ -169,7 +254,8 @@ fn formats() -> Vec<Case> {
                 });
             });
             case.expect_output(Output::Stdout, "served");
-        }),
+        })
+        .needing(feature::LIMITS),
         case("printf_to_stdout/at_its_limits", |case| {
             case.warp(|warp| {
                 for (format, written) in [("%8d", 8), ("%9d", -1), ("1234", 4), ("12345", -1)] {
@@ -227,44 +313,47 @@ fn for_each_opcode(opcode: &'static PortOpcode, output: Option<Output>, packed: 
                     Some(_) => warp.call_one(opcode, print),
                     None => {
                         warp.call_one(&OPEN_FILE, fopen("new", "w", FILE));
-                        warp.share("file", LaneMask::first(3));
-                        let handle =
-                            |lane| if lane == 1 { (0x1000 | tag::STDERR).into() } else { FILE };
-                        warp.call(opcode, LaneMask::first(3))
-                            .each(|lane| print.clone().send("handle", handle(lane)));
+                        warp.share("file", LaneMask::first(2));
+                        warp.call(opcode, LaneMask::first(2))
+                            .each(|_| print.clone().send("handle", FILE));
                     }
                 });
-                case.expect_output(output.unwrap_or(Output::Stderr), MIXED.2);
-                if output.is_none() {
-                    case.expect_file("new", MIXED.2.repeat(2));
+                match output {
+                    Some(output) => case.expect_output(output, MIXED.2),
+                    None => case.expect_file("new", MIXED.2.repeat(2)),
                 }
             },
         )
         .only_in_its_layout()
     };
-    let unwritable =
-        Case::ports(name_for(opcode, "to_a_stream_that_takes_nothing"), STDIO, move |case| {
-            case.file("data", "kept");
-            case.warp(|warp| match output {
-                Some(output) => {
-                    warp.call_one(&CLOSE_FILE, fclose(tag::STDOUT + output as u64, 0));
-                    warp.call_one(opcode, mixed(-1));
-                }
-                None => {
-                    warp.call_one(&OPEN_FILE, fopen("data", "r", FILE));
-                    [FILE, 0.into(), 400.into()]
-                        .into_iter()
-                        .for_each(|handle| warp.call_one(opcode, mixed(-1).send("handle", handle)));
-                    warp.call_one(&FERROR, on(FILE, 1));
-                }
+    let (mut cases, unwritable) =
+        (Vec::from(RELEASES.map(in_release)), name_for(opcode, "to_a_stream_that_takes_nothing"));
+    if let Some(output) = output {
+        cases.push(beyond_c(unwritable.trim_start_matches("ports/"), move |case| {
+            case.warp(|warp| {
+                warp.call_one(&CLOSE_FILE, fclose(tag::STDOUT + output as u64, 0));
+                warp.call_one(opcode, mixed(-1));
             });
-        });
-    let releases = if opcode == &PRINTF_TO_STDOUT {
-        &RELEASES[..]
-    } else {
-        &[Release::Llvm19, Release::Llvm23]
-    };
-    releases.iter().copied().map(in_release).chain([unwritable]).collect()
+        }));
+        return cases;
+    }
+    cases.extend([
+        Case::ports(unwritable, STDIO, move |case| {
+            case.file("data", "kept");
+            case.warp(|warp| {
+                warp.call_one(&OPEN_FILE, fopen("data", "r", FILE));
+                warp.call_one(opcode, mixed(-1).send("handle", FILE));
+                warp.call_one(&FERROR, on(FILE, 1));
+            });
+        }),
+        Case::ports(name_for(opcode, "standard_stream_by_tag"), STDIO, move |case| {
+            let print = mixed(MIXED.2.len() as i64).send("handle", 0x1000 | tag::STDERR);
+            case.warp(|warp| warp.call_one(opcode, print));
+            case.expect_output(Output::Stderr, MIXED.2);
+        }),
+        unknown_handle(opcode, move |handle| mixed(-1).send("handle", handle)),
+    ]);
+    cases
 }
 
 /// Such a client chooses how many bytes of arguments it sends, and is not told.
@@ -273,20 +362,19 @@ fn older_clients() -> Vec<Case> {
         lay_out(format, arguments, false).0.expect("written", text.len())
     }
     vec![
-        case("printf_to_stdout/pre_19_with_too_many_and_too_few_arguments", |case| {
-            let prints: [(_, &[_], _); 3] = [
-                MIXED,
-                ("%d\n", &[Int(1), Long(2)], "1\n"),
-                ("%d %d %s\n", &[Int(1)], "1 -1 (null)\n"),
-            ];
+        case("printf_to_stdout/pre_19_with_too_many_arguments", |case| {
             case.layout(Release::Llvm19, 2, 32);
             case.warp(|warp| {
-                warp.call(&pre_19::PRINTF_TO_STDOUT, LaneMask::first(3)).each(|lane| {
-                    let (format, arguments, text) = prints[lane as usize];
-                    older(format, arguments, text)
-                });
+                warp.call_one(&pre_19::PRINTF_TO_STDOUT, older(MIXED.0, MIXED.1, MIXED.2));
+                warp.call_one(&pre_19::PRINTF_TO_STDOUT, older("%d\n", &[Int(1), Long(2)], "1\n"));
             });
-            case.expect_output(Output::Stdout, prints.map(|print| print.2).concat());
+            case.expect_output(Output::Stdout, [MIXED.2, "1\n"].concat());
+        }),
+        beyond_c("printf_to_stdout/pre_19_with_too_few_arguments", |case| {
+            let print = older("%d %d %s\n", &[Int(1)], "1 -1 (null)\n");
+            case.layout(Release::Llvm19, 2, 32);
+            case.warp(|warp| warp.call_one(&pre_19::PRINTF_TO_STDOUT, print));
+            case.expect_output(Output::Stdout, "1 -1 (null)\n");
         }),
         case("printf_to_stderr/pre_19", |case| {
             case.layout(Release::Llvm19, 2, 32);

@@ -11,7 +11,7 @@ use warpcall_world::{LaneMask, Output};
 
 use super::files::fopen;
 use super::output::put;
-use super::{FILE, SPECIFICATION, increment, name_for};
+use super::{FILE, SPECIFICATION, beyond_c, increment, name_for};
 use crate::case::feature;
 use crate::cases::ALL;
 use crate::cases::data::noise;
@@ -39,13 +39,17 @@ fn endings() -> Vec<Case> {
     vec![
         case("abort/raises_an_event", |case| {
             case.layout(Release::Llvm19, 2, 32);
+            case.warp(|warp| warp.call(&ABORT, ALL).each(|_| Talk::new()));
+            case.expect_event(Event::Abort);
+            case.expect_exit_code(134);
+        }),
+        beyond_c("abort/loses_nothing_that_was_written", |case| {
             case.warp(|warp| {
                 warp.call_one(&WRITE_TO_STDOUT, put("no newline"));
-                warp.call(&ABORT, ALL).each(|_| Talk::new());
+                warp.call_one(&ABORT, Talk::new());
             });
             case.expect_output(Output::Stdout, "no newline");
             case.expect_event(Event::Abort);
-            case.expect_exit_code(134);
         }),
         case("abort/not_before_its_last_packet", |case| {
             case.warp(|warp| {
@@ -78,6 +82,14 @@ fn free(address: impl Into<Value>) -> Talk {
 
 fn memory() -> Vec<Case> {
     vec![
+        case("malloc/a_block_for_each_lane_and_back", |case| {
+            case.warps(2, |_, warp| {
+                warp.call(&MALLOC, ALL).each(|lane| malloc((16 + lane).into(), BLOCK));
+                warp.call(&FREE, ALL).each(|_| free(BLOCK));
+                warp.call_one(&MALLOC, malloc(1 << 62, 0));
+            });
+        })
+        .with_device_heap(HEAP, SLAB),
         case("malloc/every_lane_until_the_heap_is_used_up", |case| {
             case.warp(|warp| {
                 warp.call(&MALLOC, ALL).converged().each(|lane| malloc((lane % 17).into(), BLOCK));
@@ -169,6 +181,15 @@ fn host_calls(opcode: &'static PortOpcode, oldest: Release) -> Vec<Case> {
             (0..2).for_each(|_| case.expect_event(misuse(opcode)));
         })
         .allowing(Permission::HostCalls),
+        Case::ports(
+            name_for(opcode, "an_address_of_nothing_is_not_called"),
+            SPECIFICATION,
+            move |case| {
+                case.warp(|warp| warp.call_one(opcode, call(16, &[2], u64::MAX)));
+                case.expect_event(misuse(opcode));
+            },
+        )
+        .allowing(Permission::HostCalls),
         case("refused_by_default", |case, opcode| {
             case.warp(|warp| warp.call_one(opcode, call(SUM, &[2], u64::MAX)));
             case.expect_event(refusal(opcode));
@@ -192,10 +213,17 @@ fn commands() -> Vec<Case> {
             case.expect_file("log", "0\n1\n2\n");
         })
         .allowing(Permission::Commands),
-        case("system/empty_unterminated_and_too_long", |case| {
-            let tries = [("\0", 0), ("echo>new", -1), ("echo  > new\0", -1), ("kill -9 $$\0", 9)];
+        case("system/empty_and_killed", |case| {
             case.warp(|warp| {
-                warp.call(&SYSTEM, LaneMask::first(4))
+                warp.call_one(&SYSTEM, system("\0", 0));
+                warp.call_one(&SYSTEM, system("kill -9 $$\0", 9));
+            });
+        })
+        .allowing(Permission::Commands),
+        case("system/unterminated_and_too_long", |case| {
+            let tries = [("echo>new", -1), ("echo  > new\0", -1), ("exit     1\0", 1 << 8)];
+            case.warp(|warp| {
+                warp.call(&SYSTEM, LaneMask::first(3))
                     .each(|lane| system(tries[lane as usize].0, tries[lane as usize].1))
             });
         })

@@ -9,7 +9,7 @@ use warpcall_world::LaneMask;
 
 use super::files::{fopen, fread, fwrite_failing};
 use super::output::put;
-use super::{FILE, STDIO, case, name_for, on};
+use super::{FILE, STDIO, beyond_c, case, name_for, on};
 use crate::{Case, PortWarp, Talk, Value};
 
 const SET: i32 = 0;
@@ -33,7 +33,10 @@ fn reading(
     })
 }
 
-fn unknown_handle(opcode: &'static PortOpcode, talk: fn(u64) -> Talk) -> Case {
+pub(super) fn unknown_handle(
+    opcode: &'static PortOpcode,
+    talk: impl Fn(u64) -> Talk + Send + Sync + 'static,
+) -> Case {
     Case::ports(
         name_for(opcode, "unknown_handle"),
         "the rules for handles in docs/ports.md",
@@ -77,19 +80,28 @@ fn lines() -> Vec<Case> {
             }
         }),
         reading("read_fgets/capacities", "abcdef\nghi\n", "r", |warp| {
+            for (capacity, line) in [(1, ""), (2, "a"), (6, "bcdef"), (2, "\n"), (5, "ghi\n")] {
+                warp.call_one(&READ_FGETS, fgets(FILE, capacity, Some(line)));
+            }
+        }),
+        beyond_c("read_fgets/capacities_of_none_and_of_gigabytes", |case| {
             // Only the low 32 bits of an `int` count.
             let tries = [
                 (0, None),
                 (-1, None),
-                (1, Some("")),
-                (2, Some("a")),
-                ((1 << 32) + 6, Some("bcdef")),
-                (2, Some("\n")),
+                ((1 << 32) + 3, Some("ab")),
+                (i32::MAX.into(), Some("c\n")),
             ];
-            tries.into_iter().for_each(|(capacity, line)| {
-                warp.call_one(&READ_FGETS, fgets(FILE, capacity, line))
+            case.stdin("abc\n");
+            case.warp(|warp| {
+                for (capacity, line) in tries {
+                    warp.call_one(&READ_FGETS, fgets(tag::STDIN, capacity, line));
+                }
             });
-            warp.call_one(&READ_FGETS, fgets(FILE, i32::MAX.into(), Some("ghi\n")));
+        }),
+        reading("read_fgets/a_line_with_a_nul", "a\0b\nrest", "r", |warp| {
+            warp.call_one(&READ_FGETS, fgets(FILE, 9, Some("a\0b\n")));
+            read(warp, 9, "rest");
         }),
         case("read_fgets/a_line_for_each_lane", |case| {
             // With their NULs, the lines lie on both sides of a packet's end. The last is long.
@@ -229,11 +241,16 @@ fn positions() -> Vec<Case> {
             let handles = [0.into(), FILE, tag::STDOUT.into(), tag::STDIN.into()];
             handles.into_iter().for_each(|handle| warp.call_one(&FFLUSH, on(handle, 0)));
         }),
-        reading("fflush/drops_what_was_pushed_back", "abc", "r", |warp| {
-            read(warp, 2, "ab");
-            warp.call_one(&UNGETC, ungetc(FILE, 88, 88));
-            warp.call_one(&FFLUSH, on(FILE, 0));
-            read(warp, 9, "bc");
+        // POSIX asks for this, and glibc 2.36 reads "cc".
+        beyond_c("fflush/drops_what_was_pushed_back", |case| {
+            case.file("data", "abc");
+            case.warp(|warp| {
+                warp.call_one(&OPEN_FILE, fopen("data", "r", FILE));
+                read(warp, 2, "ab");
+                warp.call_one(&UNGETC, ungetc(FILE, 88, 88));
+                warp.call_one(&FFLUSH, on(FILE, 0));
+                read(warp, 9, "bc");
+            });
         }),
         unknown_handle(&FFLUSH, |handle| on(handle, -1)),
         reading("ungetc/last_in_first_out", "abc", "r", |warp| {
@@ -253,7 +270,9 @@ fn positions() -> Vec<Case> {
             warp.call_one(&UNGETC, ungetc(FILE, -2, 254));
             warp.call_one(&FSEEK, fseek(FILE, 0, CURRENT, 0));
             read(warp, 1, "a");
-            warp.call_one(&UNGETC, ungetc(tag::STDOUT, 88, -1));
+        }),
+        beyond_c("ungetc/into_an_output", |case| {
+            case.warp(|warp| warp.call_one(&UNGETC, ungetc(tag::STDOUT, 88, -1)));
         }),
         case("ungetc/4096_into_stdin", |case| {
             case.stdin("\nrest");

@@ -26,7 +26,11 @@ impl Opcodes {
     }
 
     pub(super) fn has(&self, name: &str, number: u32) -> bool {
-        self.0.contains(&name.to_uppercase()) || self.1.contains(&number)
+        self.0.contains(&name.to_uppercase()) || self.has_number(number)
+    }
+
+    pub(super) fn has_number(&self, number: u32) -> bool {
+        self.1.contains(&number)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use warpcall_server::Event;
 use warpcall_wire::Permission;
+use warpcall_wire::ports::opcodes::pre_19;
 use warpcall_wire::ports::{self, PortLayout, PortOpcode, Release};
 use warpcall_wire::ring::{self, RingOpcode, TargetKind};
 
@@ -12,6 +13,10 @@ use super::claims::Claims;
 use crate::Case;
 use crate::case::{Body, Plan, Protocol, Readout, feature};
 use crate::script::Op;
+
+/// These are claimed under the standard names.
+const OLDER_DIALECT: [&PortOpcode; 3] =
+    [&pre_19::PRINTF_TO_STDOUT, &pre_19::PRINTF_TO_STDERR, &pre_19::PRINTF_TO_STREAM];
 
 /// An error is the reason for a skip.
 pub(super) fn fit(case: &Case, plan: &Arc<Plan>, claims: &Claims) -> Result<Arc<Plan>, String> {
@@ -86,8 +91,7 @@ fn called(plan: &Plan, release: Release) -> BTreeMap<u32, Option<&'static PortOp
         code.filter(|it| it.op == Op::Open).map(|open| (open.cell.base, None)).collect();
     called.extend(declared);
     for (&number, opcode) in &mut called {
-        // An older dialect is claimed under the standard name.
-        let is_dialect = opcode.is_some_and(|opcode| opcode.name.contains(' '));
+        let is_dialect = opcode.is_some_and(|opcode| OLDER_DIALECT.contains(&opcode));
         if opcode.is_none() || is_dialect {
             *opcode = standard(number, release).or(*opcode);
         }
@@ -142,7 +146,7 @@ fn fit_ports(
                 require(claims.ports.has(opcode.name, numbers[old]), opcode.name)?;
                 check_harmless(plan, opcode.name, port_opcode_reaches_out(opcode))?;
             }
-            None if claims.ports.has("", *old) => {
+            None if claims.ports.has_number(*old) => {
                 return Err(format!(
                     "the server claims {old:#x}, which the case takes for unknown"
                 ));
