@@ -1,6 +1,6 @@
 //! ABORT, MALLOC, FREE, the host calls and SYSTEM.
 
-use warpcall_server::{Builder, Event, Quarantine};
+use warpcall_server::{Event, Quarantine};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::opcodes::{
     ABORT, EXIT, FREE, HOST_CALL, MALLOC, OFFLOAD_HOST_CALL, OPEN_FILE, SYSTEM, TEST_INCREMENT,
@@ -11,16 +11,17 @@ use warpcall_world::{LaneMask, Output};
 
 use super::files::fopen;
 use super::output::put;
-use super::{FILE, SPECIFICATION, increment, name_for};
+use super::{FILE, SPECIFICATION, beyond_c, increment, name_for};
+use crate::case::feature;
 use crate::cases::ALL;
 use crate::cases::data::noise;
+use crate::cases::embedder::{SUM, equipped, sum};
 use crate::{Case, Ports, Scenario, Talk, Value};
 
 const SLAB: u64 = 2 << 20;
 /// No lane touches what it is given, so the heap need not exist.
 const HEAP: u64 = 0x7000_0000_0000;
 const BLOCK: Value = Value::Handle("block");
-const SUM: u64 = 7;
 
 fn case(name: &str, describe: fn(&mut Scenario<Ports>)) -> Case {
     Case::ports(format!("ports/{name}"), SPECIFICATION, describe)
@@ -38,13 +39,17 @@ fn endings() -> Vec<Case> {
     vec![
         case("abort/raises_an_event", |case| {
             case.layout(Release::Llvm19, 2, 32);
+            case.warp(|warp| warp.call(&ABORT, ALL).each(|_| Talk::new()));
+            case.expect_event(Event::Abort);
+            case.expect_exit_code(134);
+        }),
+        beyond_c("abort/loses_nothing_that_was_written", |case| {
             case.warp(|warp| {
                 warp.call_one(&WRITE_TO_STDOUT, put("no newline"));
-                warp.call(&ABORT, ALL).each(|_| Talk::new());
+                warp.call_one(&ABORT, Talk::new());
             });
             case.expect_output(Output::Stdout, "no newline");
             case.expect_event(Event::Abort);
-            case.expect_exit_code(134);
         }),
         case("abort/not_before_its_last_packet", |case| {
             case.warp(|warp| {
@@ -76,8 +81,15 @@ fn free(address: impl Into<Value>) -> Talk {
 }
 
 fn memory() -> Vec<Case> {
-    let heap = |start: u64, bytes: u64| move |server: Builder| server.device_heap(start, bytes);
     vec![
+        case("malloc/a_block_for_each_lane_and_back", |case| {
+            case.warps(2, |_, warp| {
+                warp.call(&MALLOC, ALL).each(|lane| malloc((16 + lane).into(), BLOCK));
+                warp.call(&FREE, ALL).each(|_| free(BLOCK));
+                warp.call_one(&MALLOC, malloc(1 << 62, 0));
+            });
+        })
+        .with_device_heap(HEAP, SLAB),
         case("malloc/every_lane_until_the_heap_is_used_up", |case| {
             case.warp(|warp| {
                 warp.call(&MALLOC, ALL).converged().each(|lane| malloc((lane % 17).into(), BLOCK));
@@ -85,7 +97,8 @@ fn memory() -> Vec<Case> {
                 warp.call_one(&MALLOC, malloc(1, 0));
             });
         })
-        .with_server(heap(HEAP, 32 * 16)),
+        .with_device_heap(HEAP, 32 * 16)
+        .needing(feature::DEVICE_HEAP),
         case("malloc/slabs_are_aligned_to_2_mib", |case| {
             // The heap has just one place for each.
             case.warp(|warp| {
@@ -94,18 +107,21 @@ fn memory() -> Vec<Case> {
                 warp.call_one(&MALLOC, malloc(SLAB - 16, HEAP + 16));
             });
         })
-        .with_server(heap(HEAP + 1, 2 * SLAB - 1)),
+        .with_device_heap(HEAP + 1, 2 * SLAB - 1)
+        .needing(feature::DEVICE_HEAP),
         case("malloc/too_much", |case| {
             let sizes = [4097, 1 << 63, u64::MAX];
             case.warp(|warp| {
                 warp.call(&MALLOC, LaneMask::first(3)).each(|lane| malloc(sizes[lane as usize], 0))
             });
         })
-        .with_server(heap(HEAP, 4096)),
+        .with_device_heap(HEAP, 4096)
+        .needing(feature::DEVICE_HEAP),
         case("malloc/without_a_heap", |case| {
             case.warp(|warp| warp.call_one(&MALLOC, malloc(1, 0)));
             case.expect_event(misuse(&MALLOC));
-        }),
+        })
+        .needing(feature::DEVICE_HEAP),
         case("free/joins_what_it_gives_back", |case| {
             // FREE is not waited for, so only the same port is sure to come after it.
             case.layout(Release::Llvm19, 1, 32);
@@ -116,7 +132,8 @@ fn memory() -> Vec<Case> {
                 warp.call_one(&MALLOC, malloc(4096, HEAP));
             });
         })
-        .with_server(heap(HEAP, 4096)),
+        .with_device_heap(HEAP, 4096)
+        .needing(feature::DEVICE_HEAP),
         case("free/null_wild_and_twice", |case| {
             case.layout(Release::Llvm23, 1, 32);
             case.warp(|warp| {
@@ -128,12 +145,9 @@ fn memory() -> Vec<Case> {
             });
             (0..3).for_each(|_| case.expect_event(misuse(&FREE)));
         })
-        .with_server(heap(HEAP, 64)),
+        .with_device_heap(HEAP, 64)
+        .needing(feature::DEVICE_HEAP),
     ]
-}
-
-fn sum(bytes: &[u8]) -> u64 {
-    bytes.iter().map(|&byte| u64::from(byte) << 32 | 1).sum()
 }
 
 fn call(function: u64, arguments: &[u8], result: u64) -> Talk {
@@ -146,8 +160,7 @@ fn host_calls(opcode: &'static PortOpcode, oldest: Release) -> Vec<Case> {
             case.layout(oldest, 2, 32);
             describe(case, opcode);
         };
-        Case::ports(name_for(opcode, name), SPECIFICATION, describe)
-            .with_server(|server| server.host_function(SUM, sum))
+        equipped(Case::ports(name_for(opcode, name), SPECIFICATION, describe))
     };
     vec![
         case("once_for_each_lane", |case, opcode| {
@@ -167,6 +180,15 @@ fn host_calls(opcode: &'static PortOpcode, oldest: Release) -> Vec<Case> {
             });
             (0..2).for_each(|_| case.expect_event(misuse(opcode)));
         })
+        .allowing(Permission::HostCalls),
+        Case::ports(
+            name_for(opcode, "an_address_of_nothing_is_not_called"),
+            SPECIFICATION,
+            move |case| {
+                case.warp(|warp| warp.call_one(opcode, call(16, &[2], u64::MAX)));
+                case.expect_event(misuse(opcode));
+            },
+        )
         .allowing(Permission::HostCalls),
         case("refused_by_default", |case, opcode| {
             case.warp(|warp| warp.call_one(opcode, call(SUM, &[2], u64::MAX)));
@@ -191,10 +213,17 @@ fn commands() -> Vec<Case> {
             case.expect_file("log", "0\n1\n2\n");
         })
         .allowing(Permission::Commands),
-        case("system/empty_unterminated_and_too_long", |case| {
-            let tries = [("\0", 0), ("echo>new", -1), ("echo  > new\0", -1), ("kill -9 $$\0", 9)];
+        case("system/empty_and_killed", |case| {
             case.warp(|warp| {
-                warp.call(&SYSTEM, LaneMask::first(4))
+                warp.call_one(&SYSTEM, system("\0", 0));
+                warp.call_one(&SYSTEM, system("kill -9 $$\0", 9));
+            });
+        })
+        .allowing(Permission::Commands),
+        case("system/unterminated_and_too_long", |case| {
+            let tries = [("echo>new", -1), ("echo  > new\0", -1), ("exit     1\0", 1 << 8)];
+            case.warp(|warp| {
+                warp.call(&SYSTEM, LaneMask::first(3))
                     .each(|lane| system(tries[lane as usize].0, tries[lane as usize].1))
             });
         })
@@ -215,6 +244,7 @@ fn commands() -> Vec<Case> {
                 reason: Quarantine::UnknownOpcode(29),
             });
         })
+        .only_in_its_layout()
         .allowing(Permission::Commands),
     ]
 }
