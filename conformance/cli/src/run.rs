@@ -93,7 +93,8 @@ fn launch(arguments: &Arguments, words: &[OsString]) -> anyhow::Result<Ending> {
         );
     }
     if let Some(flag) =
- arguments.simulator.first_given().or(arguments.launch.strict.then_some("--strict")) {
+        arguments.simulator.first_given().or(arguments.launch.strict.then_some("--strict"))
+    {
         bail!("{flag} means nothing on a GPU. Leave out {flag} or --device.");
     }
     let mut hardware = Hardware::open()

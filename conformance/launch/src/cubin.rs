@@ -36,11 +36,14 @@ impl Cubin {
         match (header.e_machine(LittleEndian), header.e_type(LittleEndian)) {
             (EM_CUDA, ET_EXEC) => {}
             (EM_AMDGPU, _) => {
-                return Err(refuse("is for an AMD GPU. Build it with --target=nvptx64-nvidia-cuda."));
+                return Err(refuse(
+                    "is for an AMD GPU. Build it with --target=nvptx64-nvidia-cuda.",
+                ));
             }
             _ => return Err(other_code()),
         }
-        let symbols = symbols_of(&elf).ok_or_else(|| refuse("is damaged, or has been cut short"))?;
+        let symbols =
+            symbols_of(&elf).ok_or_else(|| refuse("is damaged, or has been cut short"))?;
         if !llvm::has_main(&symbols) {
             return Err(other_code());
         }

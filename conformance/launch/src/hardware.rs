@@ -126,7 +126,9 @@ impl Target for Job {
             None => launch_and_wait().map_err(GpuError::from),
         };
         match (outcome, refusal) {
-            (Ok(()), _) => Interruption::of_exit(self.server.as_ref().and_then(|it| it.exit_code())),
+            (Ok(()), _) => {
+                Interruption::of_exit(self.server.as_ref().and_then(|it| it.exit_code()))
+            }
             (_, Some(error)) => {
                 Err(Error(format!("the GPU refuses the launch: {}", describe(error))).into())
             }
@@ -203,7 +205,7 @@ impl Hardware {
         let server = if plan.needs_server() {
             let on_exit = move |code| _ = sender.send(News::Exit(code));
             let server = (GpuServer::builder(gpu, plan.host()?).release(plan.attachment.release))
-.device_heap(plan.attachment.device_heap_bytes);
+                .device_heap(plan.attachment.device_heap_bytes);
             let server = server.configure(|server| plan.grant(server).watch_exit(on_exit));
             Some(Arc::new(server.start().map_err(failed)?))
         } else {

@@ -77,8 +77,10 @@ impl GpuModule {
     pub fn variable(&self, name: &str) -> Result<u64, GpuError> {
         let (module, name, mut address) = (self.bind()?, terminated(name.as_bytes())?, 0);
         // SAFETY: the module is loaded, the name is terminated, and the size may be left out.
-        unsafe { sys::cuModuleGetGlobal_v2(&raw mut address, ptr::null_mut(), module, name.as_ptr()) }
-            .result()?;
+        unsafe {
+            sys::cuModuleGetGlobal_v2(&raw mut address, ptr::null_mut(), module, name.as_ptr())
+        }
+        .result()?;
         Ok(address)
     }
 

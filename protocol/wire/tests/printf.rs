@@ -17,6 +17,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use warpcall_wire::ports::Release;
 use warpcall_wire::ports::printf::{Format, Packing, TooLong};
 
 use argument::Argument::{self, Double, Int, Long, Text};
@@ -98,6 +99,15 @@ fn a_filler_stream_does_not_replace_a_string() {
 #[test]
 fn a_null_string_uses_up_no_fetched_string() {
     assert_eq!(print("%s,%s", &[Long(0), text("x")]), "(null),x");
+}
+
+#[test]
+fn a_null_pointer_is_spelt_as_each_release_spells_it() {
+    let format = Format::new(b"%p|%10p|%.5p", Packing::Packed);
+    let text = |release| format.of_release(release).render(&[0; 24], &[], 80).unwrap();
+    assert_eq!(text(Release::Llvm19), b"(nullptr)| (nullptr)|(null");
+    assert_eq!(text(Release::Llvm22), b"(nullptr)| (nullptr)|(null");
+    assert_eq!(text(Release::Llvm23), b"(nil)|     (nil)|(nil)");
 }
 
 #[test]

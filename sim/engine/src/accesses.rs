@@ -326,7 +326,12 @@ impl Engine {
 impl View {
     /// Takes the messages of what a load or an update has read.
     #[inline]
-    fn receive_all<'a>(&mut self, messages: impl Iterator<Item = &'a Rc<Message>>, by: Atomic, overhears: bool) {
+    fn receive_all<'a>(
+        &mut self,
+        messages: impl Iterator<Item = &'a Rc<Message>>,
+        by: Atomic,
+        overhears: bool,
+    ) {
         let acquire = by.order.acquires().then_some(self.effective(by.scope));
         let flag = (by.region, by.word.at);
         for message in messages {
@@ -341,7 +346,10 @@ impl View {
     }
 }
 
-pub(crate) fn merge(first: Option<Rc<Message>>, second: Option<Rc<Message>>) -> Option<Rc<Message>> {
+pub(crate) fn merge(
+    first: Option<Rc<Message>>,
+    second: Option<Rc<Message>>,
+) -> Option<Rc<Message>> {
     match (first, second) {
         (Some(mut first), Some(second)) if !Rc::ptr_eq(&first, &second) => {
             Rc::make_mut(&mut first).absorb(&second);

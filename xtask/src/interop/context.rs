@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context as _, bail};
 
 use super::apt::Apt;
+use super::process::Run;
 use super::programs::{self, Packages};
 use super::sources::{self, Checkout};
 use super::{Arguments, Missing, cache, say};
@@ -87,6 +88,18 @@ impl Context {
         Ok(python)
     }
 
+    /// The same, able to import PyYAML.
+    pub fn python_with_yaml(&self) -> anyhow::Result<Command> {
+        let mut python = self.python()?;
+        if self.ignore_installed
+            || self.python()?.args(["-c", "import yaml"]).succeed_within(60).is_err()
+        {
+            let root = self.unpack(&Packages::one("python3-yaml"))?;
+            python.env("PYTHONPATH", root.join("usr/lib/python3/dist-packages"));
+        }
+        Ok(python)
+    }
+
     /// This program, for `conformance`, `run` and `explore`.
     pub fn xtask(&self) -> anyhow::Result<Command> {
         Ok(Command::new(env::current_exe().context("cannot find this program")?))
@@ -117,6 +130,14 @@ impl Context {
         std::fs::copy(file, &copy)?;
         copy.persist(&path)?;
         Ok(path)
+    }
+
+    /// The same for a folder, by a link.
+    pub fn publish_folder(&self, folder: &Path, place: &str) -> anyhow::Result<()> {
+        let path = self.work.join(place);
+        let _lock = cache::lock(&path)?;
+        _ = std::fs::remove_file(&path);
+        std::os::unix::fs::symlink(folder, &path).with_context(|| format!("cannot make {path:?}"))
     }
 
     /// An empty folder, which goes when the value does.

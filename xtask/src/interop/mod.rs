@@ -9,6 +9,7 @@ mod apt;
 mod cache;
 mod compression;
 mod context;
+mod gpu;
 mod process;
 mod programs;
 mod servers;
@@ -51,6 +52,7 @@ fn all_checks() -> Vec<Check> {
     let modules: &[fn() -> Vec<Check>] = &[
         // One line for each module.
         compression::checks,
+        gpu::checks,
         servers::checks,
     ];
     modules.iter().flat_map(|checks| checks()).collect()

@@ -14,7 +14,7 @@ const EXPECTED: [Version; 3] = [[19, 1, 7], [22, 1, 8], [23, 1, 1]];
 const NEWEST: u32 = EXPECTED[EXPECTED.len() - 1][0];
 
 /// The folders that checks use.
-pub const PARTS: [&str; 3] = ["cmake", "libc", "offload"];
+pub const PARTS: [&str; 4] = ["clang/lib/Headers", "cmake", "libc", "offload"];
 const VERSION_FILE: &str = "cmake/Modules/LLVMVersion.cmake";
 
 type Version = [u32; 3];

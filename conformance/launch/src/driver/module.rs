@@ -7,8 +7,8 @@ use std::rc::Rc;
 use warpcall_ptx::{Launch, Loaded, Prepared};
 
 use super::{Buffer, Gpu, HostThread, Parameter, or_refuse};
-use crate::Image;
 use crate::Error;
+use crate::Image;
 use crate::image::Ptx;
 use crate::plan::usual_dynamic_shared_bytes;
 use crate::signature::Signature;

@@ -101,7 +101,10 @@ impl Loader {
         let tables = [init?, fini?];
         let launches_tables = !has_main || release.is_none_or(|it| it >= Release::Llvm23);
         for (table, kernel) in tables.iter().zip([INIT, FINI]) {
-            if launches_tables && !table.variables.is_empty() && symbols.parameters(kernel).is_none() {
+            if launches_tables
+                && !table.variables.is_empty()
+                && symbols.parameters(kernel).is_none()
+            {
                 return Err(Error(format!(
                     "{file} has constructors or destructors, and no kernel that runs them. Link it \
                      with -Wl,-mllvm,-nvptx-emit-init-fini-kernel."
@@ -173,9 +176,14 @@ impl Loader {
         kernel: &str,
         arguments: &[Vec<u8>],
     ) -> Result<(), Interruption> {
-        let is_used =
-            if super::is_generated(kernel) { self.launches_tables } else { has_main(&self.symbols) };
-        let Some(sizes) = self.symbols.parameters(kernel).filter(|_| is_used) else { return Ok(()) };
+        let is_used = if super::is_generated(kernel) {
+            self.launches_tables
+        } else {
+            has_main(&self.symbols)
+        };
+        let Some(sizes) = self.symbols.parameters(kernel).filter(|_| is_used) else {
+            return Ok(());
+        };
         let mut launch = Launch::new([1; 3], [1; 3]);
         launch.arguments = arguments[..sizes.len()].to_vec();
         target.launch(kernel, &launch)

@@ -34,7 +34,9 @@ pub(super) fn identify(symbols: &Symbols) -> Result<Option<Release>, String> {
         (Some(size), None) => {
             return Err(format!("`{CLIENT_POINTER}` has {size} bytes, and so is no pointer."));
         }
-        (Some(_), Some(_)) => return Err(format!("it has both `{CLIENT_POINTER}` and `{CLIENT}`.")),
+        (Some(_), Some(_)) => {
+            return Err(format!("it has both `{CLIENT_POINTER}` and `{CLIENT}`."));
+        }
     }))
 }
 

@@ -7,9 +7,7 @@ mod server;
 
 use std::rc::Rc;
 
-use warpcall_sim::{
-    Finding, FindingKind, Report, Schedule, SimMemory, Simulation, Strategy,
-};
+use warpcall_sim::{Finding, FindingKind, Report, Schedule, SimMemory, Simulation, Strategy};
 
 pub(crate) use self::console::Console;
 use self::job::{Pinned, main_thread};
@@ -65,8 +63,10 @@ impl Simulator {
 
     /// Runs `plan` once, with this process's standard streams, files and network.
     pub fn run(&self, plan: &Plan) -> Result<Ending, Error> {
-        let simulation =
-            self.simulation(&self.seed.map_or(Schedule::PLAIN, Schedule::Seed), plan.kernel.shape.block);
+        let simulation = self.simulation(
+            &self.seed.map_or(Schedule::PLAIN, Schedule::Seed),
+            plan.kernel.shape.block,
+        );
         let console = Rc::new(Console::of_this_process(plan.needs_server()));
         let report = simulate(plan, simulation, &console);
         console.flush();

@@ -2,9 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use warpcall_cuda::{
-    PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
-};
+use warpcall_cuda::{PortAddresses, PortClientArgument, RingAddresses, RingClientArgument};
 use warpcall_ptx::Machine;
 use warpcall_server::Server;
 use warpcall_sim::Placement::{Device, Pinned};

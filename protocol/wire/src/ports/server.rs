@@ -2,7 +2,7 @@
 
 use warpcall_world::{LaneMask, Memory, Order, Scope};
 
-use super::{Header, Packet, PortLayout, Side};
+use super::{Header, Packet, PortLayout, Release, Side};
 
 /// What a look at the client's mailbox showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,11 @@ impl ServerPort {
     /// A port of a region that has just been initialised.
     pub fn new(layout: PortLayout, port: u32) -> Self {
         Self { layout, port, inbox: 0, outbox: 0 }
+    }
+
+    /// The release whose wire it has.
+    pub fn release(&self) -> Release {
+        self.layout.release()
     }
 
     /// The client's mailbox as last seen.

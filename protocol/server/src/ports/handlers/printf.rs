@@ -1,8 +1,8 @@
 //! printf: fetching what a format needs from the device, and writing each lane's text whole.
 
-use warpcall_wire::ports::Packet;
 use warpcall_wire::ports::opcodes::{self, tag};
 use warpcall_wire::ports::printf::{Format, Packing, TooLong};
+use warpcall_wire::ports::{Packet, Release};
 
 use super::{FAILED, destinations, lookup, table_handle};
 use crate::stream::Turn;
@@ -32,6 +32,7 @@ pub(super) fn add(builder: Builder) -> Builder {
 struct Print {
     handle: u64,
     packing: Packing,
+    release: Release,
     /// `None` if it is over the limit.
     format: Option<Vec<u8>>,
     arguments: Vec<u8>,
@@ -49,7 +50,7 @@ impl Print {
 
     fn render(&self, bytes_max: usize) -> Result<Vec<u8>, TooLong> {
         let format = Format::new(self.format.as_ref().ok_or(TooLong)?, self.packing);
-        format.render(&self.arguments, &self.strings, bytes_max)
+        format.of_release(self.release).render(&self.arguments, &self.strings, bytes_max)
     }
 }
 
@@ -60,10 +61,12 @@ async fn receive(
 ) -> Result<Vec<Print>, Quarantine> {
     let (context, handles) = (call.context().clone(), destinations(call, standard).await?);
     let (mut prints, mut sizes, mut addresses) = (Vec::new(), Vec::new(), Vec::new());
+    let release = call.port.borrow().release();
     for (handle, format) in handles.into_iter().zip(call.recv_stream().await?) {
         let format = Some(format)
             .filter(|text| text.len().saturating_sub(1) <= context.limits().text_bytes_max);
-        let print = Print { handle, packing, format, arguments: Vec::new(), strings: Vec::new() };
+        let print =
+            Print { handle, packing, release, format, arguments: Vec::new(), strings: Vec::new() };
         sizes.push(Packet::of(print.format(&context).await.argument_bytes() as u64));
         prints.push(print);
     }

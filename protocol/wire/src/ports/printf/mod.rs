@@ -9,6 +9,7 @@
 //!   first zero byte, which in a wide string is inside the first character.
 //! - Positional, unknown and truncated conversions take nothing and are printed as written.
 //! - An argument that is not wholly there reads as -1, or as null for `%s`.
+//! - Up to release 22 a null `%p` is `(nullptr)`, which LLVM's own tests demand.
 //!
 //! ```
 //! use warpcall_wire::ports::printf::{Format, Packing};
@@ -31,6 +32,8 @@ use arguments::{Arguments, Value};
 use output::Output;
 use syntax::{Conversion, Piece, Pieces};
 
+use super::Release;
+
 /// How a client lays out its variadic arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Packing {
@@ -50,12 +53,18 @@ pub struct TooLong;
 pub struct Format<'a> {
     text: &'a [u8],
     packing: Packing,
+    release: Release,
 }
 
 impl<'a> Format<'a> {
     /// `text` ends at its first NUL, if it has one.
     pub fn new(text: &'a [u8], packing: Packing) -> Self {
-        Self { text: before_nul(text), packing }
+        Self { text: before_nul(text), packing, release: Release::Llvm23 }
+    }
+
+    /// The same, from a client of this release instead of the newest.
+    pub fn of_release(self, release: Release) -> Self {
+        Self { release, ..self }
     }
 
     /// How many bytes of arguments the client should send.
@@ -100,6 +109,9 @@ impl<'a> Format<'a> {
             match taken.value {
                 Value::Signed(value) => integer::signed(output, style, value),
                 Value::Unsigned(value, radix) => integer::unsigned(output, style, value, radix),
+                Value::Pointer(0) if self.release < Release::Llvm23 => {
+                    text::string(output, style, b"(nullptr)")
+                }
                 Value::Pointer(address) => integer::pointer(output, style, address),
                 Value::Float(value, notation) => float::float(output, style, value, notation),
                 Value::Byte(byte) => text::whole(output, style, &[byte]),
