@@ -82,7 +82,7 @@ fn a_run_writes_its_report_and_leaves_nothing_else() {
     });
     assert_eq!(
         report,
-        json!({"format": 1, "device": "sim", "client": "model", "card": null, "storage_library": null, "seed": 7, "cases": [case]})
+        json!({"format": 1, "device": "sim", "client": "model", "card": null, "storage_library": null, "server": null, "seed": 7, "cases": [case]})
     );
 }
 
