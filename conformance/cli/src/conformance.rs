@@ -13,7 +13,7 @@ use warpcall_suite::{
 };
 
 use crate::console::Console;
-use crate::{Outcome, Shrinking, report_file};
+use crate::{Outcome, Shrinking, opcodes, report_file};
 
 pub(crate) const AFTER_HELP: &str = "\
 Examples:
@@ -77,6 +77,9 @@ pub(crate) struct Arguments {
     /// How many seconds a server outside the simulator may do nothing, before that is a hang [default: 10]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true, value_parser = patience)]
     patience: Option<Duration>,
+    /// Adds cases for the opcodes that FILE declares, which the server of --server-cmd handles
+    #[arg(long, value_name = "FILE")]
+    opcodes: Option<PathBuf>,
     /// Runs the storage cases on another libcufile, each in a process of its own
     #[arg(long, value_name = "PATH")]
     storage_lib: Option<PathBuf>,
@@ -143,7 +146,7 @@ impl Arguments {
         let program =
             if matches!(suite.goldens(), Goldens::BuiltIn) { "warpcall" } else { program };
         let mut runner = Runner::new()
-            .command(format!("{program} conformance"))
+            .command(opcodes::conformance_command(program, self.opcodes.as_deref()))
             .goldens(suite.goldens().clone())
             .shrinking(self.shrinking.shrink, &self.shrinking.replays)
             .device(self.device())
@@ -189,6 +192,10 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
     {
         bail!("only the simulator has faults. Leave out --faults or --device.");
     }
+    let declared = arguments.opcodes.as_deref().map_or(Ok(Vec::new()), opcodes::cases)?;
+    let has_handlers = arguments.server_cmd.is_some() || declared.is_empty();
+    ensure!(has_handlers || arguments.list, opcodes::NO_HANDLER);
+    let suite = &declared.iter().cloned().fold(suite.clone(), Suite::case);
     let mut cases = select(suite.cases(), &arguments.queries)?;
     if arguments.storage_lib.is_some() {
         cases.retain(Case::uses_storage);
@@ -226,6 +233,7 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
         _ => anyhow!("{error}."),
     })?;
     json.map(|path| report_file::write(path, &report)).transpose()?;
+    opcodes::require_judged(&declared, &report)?;
     ensure!(
         !report.has_judged_no_server(),
         "every selected case was skipped, so nothing is known of the server."

@@ -1,18 +1,22 @@
 //! `warpcall fuzz`.
 
 use std::num::NonZeroU64;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use warpcall_suite::{Effort, Fuzzer, Suite, Target};
+use anyhow::{Context, anyhow};
+use warpcall_suite::{Device, Effort, Fuzzer, Runner, Suite, Target, select};
 
-use crate::console::{print, told};
-use crate::{Outcome, Shrinking};
+use crate::console::{Console, print, told};
+use crate::{Outcome, Shrinking, opcodes};
 
 pub(crate) const AFTER_HELP: &str = "\
 Examples:
   warpcall fuzz                            both targets, for 10 seconds each
   warpcall fuzz requests --opcode fseek    calls of one opcode, among others
   warpcall fuzz --runs 5000 --seed 7       other inputs than the default seed's
+  warpcall fuzz --opcodes mine.txt --server-cmd ./server
+                                           a file's opcodes, on another server
 
 The seed alone decides the inputs. cargo-fuzz can steer the same targets by coverage.
 The exit code is 0 if nothing was found, 1 for a finding, and 2 for bad usage.";
@@ -35,6 +39,12 @@ pub(crate) struct Arguments {
     /// An opcode to concentrate on [default: the program's own, or else all]
     #[arg(long = "opcode", value_name = "NAME")]
     opcodes: Vec<String>,
+    /// Fuzzes the opcodes that FILE declares, on threads, against the server of --server-cmd
+    #[arg(long = "opcodes", value_name = "FILE")]
+    opcode_file: Option<PathBuf>,
+    /// Starts the server that has their handlers
+    #[arg(long, value_name = "CMD", requires = "opcode_file")]
+    server_cmd: Option<String>,
     /// How long each target runs
     #[arg(long, value_name = "SECS", default_value_t = 10, allow_negative_numbers = true,
           value_parser = clap::value_parser!(u64).range(1..=SECONDS_MAX))]
@@ -49,6 +59,53 @@ pub(crate) struct Arguments {
     shrinking: Shrinking,
 }
 
+/// Runs the file's generated cases at ever more seeds.
+fn run_declared(
+    arguments: &Arguments,
+    (file, program): (&Path, &str),
+    (target, name): (Target, &str),
+) -> anyhow::Result<Outcome> {
+    const SEEDS_AT_ONCE: u64 = 8;
+    let topics = arguments.opcodes.iter().map(|opcode| match opcode.contains('/') {
+        true => format!("{}/*", opcode.trim()),
+        false => format!("*/{}/*", opcode.trim()),
+    });
+    let mut cases = select(opcodes::cases(file)?, &topics.collect::<Vec<_>>())?;
+    cases.retain(|case| match case.name().rsplit_once("/generated") {
+        Some((_, kind)) if !kind.contains('/') => {
+            (kind == "_hostile") == (target == Target::Hostile)
+        }
+        _ => false,
+    });
+    let runner = Runner::new()
+        .device(Device::Host)
+        .server_command(arguments.server_cmd.as_deref().context(opcodes::NO_HANDLER)?)
+        .command(opcodes::conformance_command(program, Some(file)))
+        .shrinking(arguments.shrinking.shrink, &arguments.shrinking.replays);
+    let (started, mut seeds, mut inputs) = (Instant::now(), 0, 0);
+    let seeds_left = |seeds: u64| match arguments.runs {
+        Some(runs) => runs.get() - seeds,
+        None => u64::from(started.elapsed().as_secs() < arguments.time) * SEEDS_AT_ONCE,
+    };
+    while let Some(count) = NonZeroU64::new(seeds_left(seeds).min(SEEDS_AT_ONCE)) {
+        let runner = runner.clone().seed(arguments.seed.wrapping_add(seeds)).seeds(count);
+        let report = runner.run(&cases).map_err(|error| anyhow!("{error}."))?;
+        if !report.passed() {
+            print(&format!("FAIL  {name}"));
+            Console::new(&cases, program).finish(Some(&report));
+            return Ok(Outcome::Finding);
+        }
+        opcodes::require_judged(&cases, &report)?;
+        for case in report.cases.iter().filter(|_| seeds == 0) {
+            case.skip_reason.iter().for_each(|why| print(&format!("skip  {}  {why}", case.name)));
+        }
+        seeds += count.get();
+        inputs += report.cases.iter().map(|case| case.schedules).sum::<u64>();
+    }
+    print(&format!("pass  {name}  {inputs} inputs"));
+    Ok(Outcome::Passed)
+}
+
 pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow::Result<Outcome> {
     let time = Effort::Time(Duration::from_secs(arguments.time));
     let effort = arguments.runs.map_or(time, |runs| Effort::Runs(runs.get()));
@@ -59,6 +116,12 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
     for (_, target, name) in
         targets.into_iter().filter(|(name, ..)| arguments.target.is_none_or(|asked| asked == *name))
     {
+        if let Some(file) = &arguments.opcode_file {
+            match run_declared(arguments, (file, program), (target, name))? {
+                Outcome::Passed => continue,
+                finding => return Ok(finding),
+            }
+        }
         let fuzzer = Fuzzer::new(suite.clone(), target).replay_folder(&arguments.shrinking.replays);
         let fuzzer =
             if arguments.shrinking.shrink == 0 { fuzzer.without_shrinking() } else { fuzzer };

@@ -15,6 +15,7 @@ mod explore;
 mod fuzz;
 mod launch_options;
 mod libraries;
+mod opcodes;
 mod replay;
 mod report_file;
 mod run;

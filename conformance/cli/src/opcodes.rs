@@ -7,7 +7,8 @@ use warpcall_suite::{Case, OpcodeFile, Report, Status};
 
 use crate::console::shell_command;
 
-pub(crate) const NO_HANDLER: &str = "--opcodes only declares opcodes. Give --server-cmd a server that has their handlers.";
+pub(crate) const NO_HANDLER: &str =
+    "--opcodes only declares opcodes. Give --server-cmd a server that has their handlers.";
 
 pub(crate) fn cases(path: &Path) -> anyhow::Result<Vec<Case>> {
     let file = OpcodeFile::load(path);

@@ -8,6 +8,7 @@ pub(crate) mod fixture;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod fopen;
 mod golden;
+mod opcode_file;
 mod path;
 mod query;
 mod replay;
@@ -32,6 +33,7 @@ pub fn check(input: &[u8]) {
         },
         replay::check,
         expectations::check,
+        opcode_file::check,
     ];
     crate::check_one_of(parts, input);
 }

@@ -18,6 +18,8 @@ use warpcall_wire::Permission;
 use warpcall_wire::ports::Side;
 use warpcall_world::Memory;
 
+use crate::fuzz::drawn::Drawn;
+use crate::fuzz::workload::Workload;
 use crate::program::{Bench, Program};
 pub(crate) use cut::{Holds, WarpCut};
 pub(crate) use generated::{Generated, Scribble};
@@ -57,6 +59,7 @@ pub struct Case {
     configure: Vec<Configure>,
     interceptors: Vec<Arc<Interceptor>>,
     kernel: Option<Module>,
+    drawn: Option<Drawn>,
 }
 
 impl Case {
@@ -80,6 +83,7 @@ impl Case {
             configure,
             interceptors,
             kernel: None,
+            drawn: None,
         }
     }
 
@@ -92,6 +96,23 @@ impl Case {
         let program: Program = Arc::new(program);
         let build = Arc::new(move |_: Option<&[WarpCut]>| Ok(Body::Program(program.clone())));
         Self { has_server: false, ..Self::of(name.into(), basis, build) }
+    }
+
+    /// A case whose requests the seed decides. Where no seed is given, they are those of seed 0.
+    pub(crate) fn drawn_by(name: String, drawn: Drawn) -> Self {
+        let own = drawn.clone();
+        let build = move |cut: Option<&[WarpCut]>| own.compile(&own.workload(0))?.body(cut);
+        Self { drawn: Some(drawn), ..Self::of(name, "its opcode file", Arc::new(build)) }
+    }
+
+    pub(crate) fn drawn(&self) -> Option<&Drawn> {
+        self.drawn.as_ref()
+    }
+
+    /// The same case and server, with the requests that were drawn for one seed.
+    pub(crate) fn making(&self, workload: &Workload) -> Result<Self, String> {
+        let drawn = self.drawn().ok_or("its requests are not drawn")?;
+        Ok(Self { build: drawn.compile(workload)?.build, drawn: None, ..self.clone() })
     }
 
     /// A case on the request ring, named `suite/topic/name`. `basis` says where its expectations

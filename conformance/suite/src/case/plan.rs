@@ -280,6 +280,14 @@ impl Plan {
         self.generated.as_ref().map_or(&[], |generated| &generated.scribbles)
     }
 
+    /// Whether its port calls have no script.
+    pub(crate) fn is_improvised(&self) -> bool {
+        let first =
+            self.warps.iter().flat_map(|warp| &warp.steps).flat_map(|it| &it.results).next();
+        self.generated.is_some()
+            && first.is_some_and(|lane| matches!(lane.readout, Readout::Improvised { .. }))
+    }
+
     /// Whether any warp's script has `op`.
     pub(crate) fn runs(&self, op: Op) -> bool {
         self.warps.iter().flat_map(|warp| &warp.script.code).any(|instruction| instruction.op == op)

@@ -77,12 +77,17 @@ fn read_lane(
     times: &mut Times,
 ) -> Result<Fields, Violation> {
     let request = match &lane.readout {
-        Readout::Ports(_, probes) => {
-            return Ok(results::port_fields(probes, &lane.expected, memory));
+        Readout::Ports(opcode, probes) => {
+            let got = results::port_fields(probes, &lane.expected, memory);
+            if plan.generated.is_some() {
+                properties::check_roles(&got, probes.iter().map(|probe| probe.role))?;
+                properties::check(plan, (*opcode).into(), [&lane.sent, &got], observed)?;
+            }
+            return Ok(got);
         }
         &Readout::Improvised { opcode, .. } => {
             if !talked.is_cut_short {
-                properties::check_roles(talked)?;
+                properties::check_roles(&talked.got, talked.roles.iter().copied())?;
                 properties::check(plan, opcode.into(), [&talked.sent, &talked.got], observed)?;
             }
             return Ok(talked.got.clone());

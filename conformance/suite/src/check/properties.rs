@@ -13,7 +13,6 @@ use super::Observed;
 use crate::Declaration;
 use crate::case::{Fields, Plan, RingReadout, Value, field, show_fields};
 use crate::finding::{Rule, Violation};
-use crate::script::improviser::Talked;
 
 pub(crate) type Property = Arc<dyn Fn(&Exchanged) -> Result<(), String> + Send + Sync>;
 pub(crate) type Properties = Vec<(Declaration, Property)>;
@@ -106,8 +105,11 @@ pub(super) fn check(
     Ok(())
 }
 
-pub(super) fn check_roles(talked: &Talked) -> Result<(), Violation> {
-    for ((name, value), role) in talked.got.iter().zip(&talked.roles) {
+pub(super) fn check_roles(
+    got: &Fields,
+    roles: impl IntoIterator<Item = Role>,
+) -> Result<(), Violation> {
+    for ((name, value), role) in got.iter().zip(roles) {
         let problem = match (role, value) {
             (Role::Status, Value::Int(..-1 | 1..)) => "a status is 0 or -1",
             (Role::NewHandle, Value::Int(handle)) if handle % 4 != 0 => {

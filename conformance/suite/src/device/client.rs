@@ -28,8 +28,11 @@ impl Client {
         match (self, plan) {
             (Self::Model, _) => None,
             (Self::Ptx, None) => Some("it has no script for the ptx client to run".to_owned()),
-            (Self::Ptx, Some(plan)) if plan.generated.is_some() => {
-                Some("only the model makes generated requests".to_owned())
+            (Self::Ptx, Some(plan)) if plan.is_improvised() || !plan.scribbles().is_empty() => {
+                Some(
+                    "no script can know its course, so only the model makes its requests"
+                        .to_owned(),
+                )
             }
             (Self::Ptx, Some(plan)) => launch::cannot_run(plan),
         }

@@ -44,8 +44,8 @@ fn mark_improvised((index, warp): (usize, &WarpPlan), talks: &Talks, memory: &mu
 impl Launch<'_> {
     /// What generated port calls are made with, if those are what the plan has.
     fn improvising(&self) -> Option<(&PortClient, Release)> {
-        match (&self.client, &self.plan.protocol, &self.plan.generated) {
-            (Client::Ports(client), Protocol::Ports(layout), Some(_)) => {
+        match (&self.client, &self.plan.protocol) {
+            (Client::Ports(client), Protocol::Ports(layout)) if self.plan.is_improvised() => {
                 Some((client, layout.release()))
             }
             _ => None,

@@ -8,12 +8,13 @@ use warpcall_wire::ports::Release;
 use warpcall_wire::ring::{Compression, Record, RingOpcode};
 
 use super::fields::{ClientField, Shape, client_fields, makes};
+use super::scripted;
 use super::workload::{CALLS_MAX, Datum, LaneCall, Temper, WARPS_MAX, Wire, Workload};
 use crate::case::{Fields, Generated, field};
-use crate::{Answer, Case, Declaration, Request, Scenario, Suite, Value};
+use crate::{Answer, Case, Declaration, PortWarp, Request, Scenario, Suite, Value};
 
 /// Newest first, which is also the simplest.
-pub(super) const RELEASES: [Release; 5] =
+pub(crate) const RELEASES: [Release; 5] =
     [Release::Llvm23, Release::Llvm22, Release::Llvm21, Release::Llvm20, Release::Llvm19];
 const NAME: &str = "generated";
 const BASIS: &str = "the declarations";
@@ -69,18 +70,7 @@ fn resolve_lane(
 }
 
 fn resolve(workload: &Workload, suite: &Suite) -> Result<Vec<Vec<Resolved>>, String> {
-    let (is_ring, places) = match workload.wire {
-        Wire::Ring { slots, .. } => (true, slots),
-        Wire::Ports { ports, .. } => (false, ports),
-    };
-    if places > PLACES_MAX
-        || workload.warps.len() > WARPS_MAX
-        || workload.warps.iter().any(|calls| calls.len() > CALLS_MAX)
-    {
-        return Err(format!(
-            "it may have {PLACES_MAX} ports or slots, and {WARPS_MAX} warps of {CALLS_MAX} calls"
-        ));
-    }
+    let is_ring = matches!(workload.wire, Wire::Ring { .. });
     let (opcodes, mut warps) = (suite.opcodes(), Vec::new());
     for calls in &workload.warps {
         let mut resolved = Vec::new();
@@ -183,7 +173,12 @@ fn set_up(server: Builder, temper: Temper) -> Builder {
         .host_function(1, |arguments| arguments.len() as u64)
 }
 
-pub(crate) fn case(workload: &Workload, suite: &Suite) -> Result<Case, String> {
+/// A case with nothing set up in its server. Port calls are improvised unless it `is_scripted`.
+pub(super) fn requests(
+    workload: &Workload,
+    suite: &Suite,
+    is_scripted: bool,
+) -> Result<Case, String> {
     let (warps, temper) = (resolve(workload, suite)?, workload.server);
     let may_wait = warps.iter().flatten().any(|call| suite.waiting.contains(&call.opcode));
     let generated = |file_bytes_max| Generated {
@@ -192,7 +187,7 @@ pub(crate) fn case(workload: &Workload, suite: &Suite) -> Result<Case, String> {
         scribbles: workload.scribbles.clone(),
         file_bytes_max,
     };
-    let case = match workload.wire {
+    Ok(match workload.wire {
         Wire::Ring { slots, first_ticket } => {
             let generated = generated(RING_FILE_BYTES_MAX);
             Case::ring(NAME, BASIS, move |case| {
@@ -224,12 +219,29 @@ pub(crate) fn case(workload: &Workload, suite: &Suite) -> Result<Case, String> {
                 case.warps(warps.len() as u32, |index, warp| {
                     for (call, made_by) in warps[index as usize].iter().zip(&*MADE_BY) {
                         let Declaration::Port(opcode) = call.opcode else { continue };
-                        warp.improvise(opcode, call.converged, made_by, call.lanes.clone());
+                        let make = if is_scripted { scripted::call } else { PortWarp::improvise };
+                        make(warp, opcode, call.converged, made_by, call.lanes.clone());
                     }
                 });
             })
         }
+    })
+}
+
+pub(crate) fn case(workload: &Workload, suite: &Suite) -> Result<Case, String> {
+    let places = match workload.wire {
+        Wire::Ring { slots, .. } => slots,
+        Wire::Ports { ports, .. } => ports,
     };
+    if places > PLACES_MAX
+        || workload.warps.len() > WARPS_MAX
+        || workload.warps.iter().any(|calls| calls.len() > CALLS_MAX)
+    {
+        return Err(format!(
+            "it may have {PLACES_MAX} ports or slots, and {WARPS_MAX} warps of {CALLS_MAX} calls"
+        ));
+    }
+    let (case, temper) = (requests(workload, suite, false)?, workload.server);
     let case =
         suite.serving(case).after_configuring(&[Arc::new(move |server| set_up(server, temper))]);
     // The suite's own limits stand, except where tight ones are the point.

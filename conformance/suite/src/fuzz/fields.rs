@@ -7,7 +7,7 @@ use crate::Declaration;
 
 /// Something that one request makes and later ones name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Resource {
+pub(crate) enum Resource {
     File,
     Socket,
     Address,
@@ -15,7 +15,7 @@ pub(super) enum Resource {
 
 /// What to draw for a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Number,
     Length,
     Flag,
@@ -28,15 +28,15 @@ pub(super) enum Shape {
 }
 
 impl Shape {
-    pub(super) fn takes_bytes(self) -> bool {
+    pub(crate) fn takes_bytes(self) -> bool {
         matches!(self, Self::Bytes | Self::Text | Self::Path)
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct ClientField {
-    pub(super) name: &'static str,
-    pub(super) shape: Shape,
+pub(crate) struct ClientField {
+    pub(crate) name: &'static str,
+    pub(crate) shape: Shape,
     /// It lies in a repetition, so it may be sent several times.
     pub(super) repeats: bool,
     /// It is one of the ways to name a ring request's target, of which a request uses one.
@@ -95,7 +95,7 @@ fn ring_fields(opcode: &RingOpcode) -> Vec<ClientField> {
     targets.iter().map(|&target| field(target, true)).chain(others).collect()
 }
 
-pub(super) fn client_fields(opcode: Declaration) -> Vec<ClientField> {
+pub(crate) fn client_fields(opcode: Declaration) -> Vec<ClientField> {
     match opcode {
         Declaration::Ring(opcode) => ring_fields(opcode),
         Declaration::Port(opcode) => {

@@ -136,58 +136,13 @@ impl Generation<'_, '_> {
         let bulk = if opcode.is_ring() { RING_BULK_BYTES } else { PORT_BULK_BYTES };
         self.draw.bulk_max = bulk / lanes.count() as usize;
         let variants = (lanes.count() as usize).min(VARIANTS_MAX);
-        let variants: Vec<_> = (0..variants).map(|_| self.values(opcode)).collect();
+        let variants: Vec<_> =
+            (0..variants).map(|_| values(self.draw, self.suite, opcode)).collect();
         let lanes = lanes.lanes().zip(variants.iter().cycle());
         Call {
             opcode: opcode.name().to_owned(),
             lanes: lanes.map(|(lane, values)| LaneCall { lane, values: values.clone() }).collect(),
             converged: !opcode.is_ring() && self.draw.once_in(3),
-        }
-    }
-
-    fn values(&mut self, opcode: Declaration) -> Vec<(String, Datum)> {
-        let generator = self.suite.generators.iter().find(|(known, _)| *known == opcode);
-        let given = generator.map(|(_, generator)| generator(self.draw).sent).unwrap_or_default();
-        let datum = |(name, value): (&str, Value)| match value {
-            Value::Int(number) => Some((name.to_owned(), Datum::Int(number))),
-            Value::Bits(bits) => Some((name.to_owned(), Datum::Int(bits.into()))),
-            Value::Bytes(bytes) => Some((name.to_owned(), Datum::Bytes(bytes.to_vec()))),
-            _ => None,
-        };
-        let mut values: Vec<_> = given.into_iter().filter_map(datum).collect();
-        let mut fields = client_fields(opcode);
-        let is_given = |field: &ClientField| values.iter().any(|(name, _)| name == field.name);
-        let targets: Vec<_> = fields.iter().copied().filter(|field| field.is_target).collect();
-        let target = (!targets.is_empty() && !targets.iter().any(is_given))
-            .then(|| self.draw.one_of(&targets).name);
-        fields.retain(|field| !is_given(field) && (!field.is_target || Some(field.name) == target));
-
-        let rounds = 1 + self.draw.below(3);
-        for field in fields {
-            for _ in 0..if field.repeats { rounds } else { 1 } {
-                values.push((field.name.to_owned(), self.datum(field.shape)));
-            }
-        }
-        values
-    }
-
-    fn datum(&mut self, shape: Shape) -> Datum {
-        let draw = &mut *self.draw;
-        match shape {
-            Shape::Number => Datum::Int(draw.number()),
-            Shape::Length => Datum::Int(draw.length()),
-            Shape::Flag => Datum::Int(draw.once_in(4).into()),
-            Shape::Misalignment => Datum::Int(if draw.once_in(4) { draw.within(1..=7) } else { 0 }),
-            Shape::Compression => Datum::Int(compression(draw).0.into()),
-            Shape::Bytes => Datum::Bytes(draw.bytes()),
-            Shape::Text => Datum::Bytes(draw.text()),
-            Shape::Path => Datum::Bytes(draw.path()),
-            Shape::Names(_) => match draw.below(8) {
-                0..=4 => Datum::Held { held: draw.one_of(&[0, 0, 1, 2]) },
-                // The standard streams, and the first handles that anyone is given.
-                5 | 6 => Datum::Int(draw.one_of(&[0, 1, 2, 3, 4, 8, 12])),
-                _ => Datum::Int(draw.number()),
-            },
         }
     }
 
@@ -232,6 +187,54 @@ impl Generation<'_, '_> {
         };
         let longest = draw.one_of(&[8, 30, 250]);
         Scribble { delay: draw.below(longest) as u16, region, at, bytes }
+    }
+}
+
+pub(super) fn datum_of((name, value): (&str, Value)) -> Option<(String, Datum)> {
+    match value {
+        Value::Int(number) => Some((name.to_owned(), Datum::Int(number))),
+        Value::Bits(bits) => Some((name.to_owned(), Datum::Int(bits.into()))),
+        Value::Bytes(bytes) => Some((name.to_owned(), Datum::Bytes(bytes.to_vec()))),
+        _ => None,
+    }
+}
+
+pub(super) fn values(draw: &mut Draw, suite: &Suite, opcode: Declaration) -> Vec<(String, Datum)> {
+    let generator = suite.generators.iter().find(|(known, _)| *known == opcode);
+    let given = generator.map(|(_, generator)| generator(draw).sent).unwrap_or_default();
+    let mut values: Vec<_> = given.into_iter().filter_map(datum_of).collect();
+    let mut fields = client_fields(opcode);
+    let is_given = |field: &ClientField| values.iter().any(|(name, _)| name == field.name);
+    let targets: Vec<_> = fields.iter().copied().filter(|field| field.is_target).collect();
+    let target =
+        (!targets.is_empty() && !targets.iter().any(is_given)).then(|| draw.one_of(&targets).name);
+    fields.retain(|field| !is_given(field) && (!field.is_target || Some(field.name) == target));
+
+    let rounds = 1 + draw.below(3);
+    for field in fields {
+        for _ in 0..if field.repeats { rounds } else { 1 } {
+            values.push((field.name.to_owned(), datum(draw, field.shape)));
+        }
+    }
+    values
+}
+
+fn datum(draw: &mut Draw, shape: Shape) -> Datum {
+    match shape {
+        Shape::Number => Datum::Int(draw.number()),
+        Shape::Length => Datum::Int(draw.length()),
+        Shape::Flag => Datum::Int(draw.once_in(4).into()),
+        Shape::Misalignment => Datum::Int(if draw.once_in(4) { draw.within(1..=7) } else { 0 }),
+        Shape::Compression => Datum::Int(compression(draw).0.into()),
+        Shape::Bytes => Datum::Bytes(draw.bytes()),
+        Shape::Text => Datum::Bytes(draw.text()),
+        Shape::Path => Datum::Bytes(draw.path()),
+        Shape::Names(_) => match draw.below(8) {
+            0..=4 => Datum::Held { held: draw.one_of(&[0, 0, 1, 2]) },
+            // The standard streams, and the first handles that anyone is given.
+            5 | 6 => Datum::Int(draw.one_of(&[0, 1, 2, 3, 4, 8, 12])),
+            _ => Datum::Int(draw.number()),
+        },
     }
 }
 

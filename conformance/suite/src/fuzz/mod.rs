@@ -2,8 +2,10 @@
 
 pub(crate) mod compile;
 mod draw;
-mod fields;
+pub(crate) mod drawn;
+pub(crate) mod fields;
 mod generate;
+mod scripted;
 pub(crate) mod standard;
 pub(crate) mod workload;
 

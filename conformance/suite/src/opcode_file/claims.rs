@@ -82,17 +82,30 @@ impl Term {
                 Value::Bytes(bytes) => Some(bytes.len().into()),
                 _ => None,
             },
-            Self::Apply(apply, terms) => match terms.each_ref().map(|it| it.value(exchanged, round)) {
-                [Some(Value::Int(left)), Some(Value::Int(right))] => Some(apply(left, right).into()),
-                _ => None,
-            },
+            Self::Apply(apply, terms) => {
+                match terms.each_ref().map(|it| it.value(exchanged, round)) {
+                    [Some(Value::Int(left)), Some(Value::Int(right))] => {
+                        Some(apply(left, right).into())
+                    }
+                    _ => None,
+                }
+            }
         }
     }
 }
 
 impl Claim {
-    fn compare(&self, exchanged: &Exchanged, round: usize, got: Option<&Value>) -> Result<(), String> {
+    fn compare(
+        &self,
+        exchanged: &Exchanged,
+        round: usize,
+        got: Option<&Value>,
+    ) -> Result<(), String> {
         match self.term.value(exchanged, round).map(|value| self.subject.plain(&value)) {
+            // A script keeps of a new handle only that it is not 0.
+            Some(value) if matches!(got, Some(Value::Handle(_))) && value != Value::Int(0) => {
+                Ok(())
+            }
             Some(value) if got != Some(&value) => {
                 Err(format!("line {} expects {}={value}", self.line, self.subject.name))
             }
@@ -103,7 +116,9 @@ impl Claim {
     /// Of each time that the server sent it.
     pub(crate) fn check(&self, exchanged: &Exchanged) -> Result<(), String> {
         let got = self.subject.values(exchanged);
-        got.iter().enumerate().try_for_each(|(round, got)| self.compare(exchanged, round, Some(got)))
+        got.iter()
+            .enumerate()
+            .try_for_each(|(round, got)| self.compare(exchanged, round, Some(got)))
     }
 }
 
@@ -116,4 +131,3 @@ impl Example {
         })
     }
 }
-

@@ -40,7 +40,9 @@ fn names(opcode: Declaration) -> Vec<Named> {
             let sent = client_fields(opcode).into_iter().map(|field| {
                 (field.name, if field.shape.takes_bytes() { Role::Bytes } else { Role::Value })
             });
-            sent.map(named(Side::Client)).chain(ring_answer(ring).map(named(Side::Server))).collect()
+            sent.map(named(Side::Client))
+                .chain(ring_answer(ring).map(named(Side::Server)))
+                .collect()
         }
     };
     names.sort_by_key(|it| it.sender == Side::Server);
@@ -89,7 +91,8 @@ impl Reader {
         self.terms_left = self.terms_left.checked_sub(1).ok_or_else(too_long)?;
         if tokens.accept_call("len") {
             let of = tokens.between(["(", ")"], |tokens| self.named(tokens, None))?;
-            return Self::require_kind(tokens, of, true).map(|()| Term::Length(Term::Field(of).into()));
+            return Self::require_kind(tokens, of, true)
+                .map(|()| Term::Length(Term::Field(of).into()));
         }
         match tokens.peek() {
             Token::Mark("(") => tokens.between(["(", ")"], |tokens| self.sum(tokens)),

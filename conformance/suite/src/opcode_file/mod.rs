@@ -82,11 +82,16 @@ impl OpcodeFile {
             let earlier = file.entries[..index].iter();
             let earlier =
                 earlier.map(|it| (it.opcode, format!("{} of line {}", it.opcode.name(), it.line)));
-            if let Some(problem) = standard.chain(earlier).find_map(|it| file.clash(entry.opcode, it)) {
+            if let Some(problem) =
+                standard.chain(earlier).find_map(|it| file.clash(entry.opcode, it))
+            {
                 return Err(error(problem));
             }
             if file.releases_of(entry.opcode).is_empty() {
-                return Err(error(format!("no release has room for {}'s number", entry.opcode.name())));
+                return Err(error(format!(
+                    "no release has room for {}'s number",
+                    entry.opcode.name()
+                )));
             }
         }
         Ok(file)
@@ -104,7 +109,10 @@ impl OpcodeFile {
         for (index, entry) in self.entries.iter().enumerate() {
             let examples = (0..entry.examples.len()).map(Manner::Example);
             let manners = [Manner::Ordinary, Manner::ManyWarps, Manner::Hostile].into_iter();
-            cases.extend(manners.chain(examples).map(|it| Drawn::new(file.clone(), index, it).case()));
+            let manners = manners.chain((!entry.opcode.is_ring()).then_some(Manner::Wide));
+            cases.extend(
+                manners.chain(examples).map(|it| Drawn::new(file.clone(), index, it).case()),
+            );
         }
         cases
     }
@@ -122,7 +130,8 @@ impl OpcodeFile {
         if name == old.name() {
             return Some(format!("the name {name} is taken by {known}"));
         }
-        let shared: Vec<_> = releases.iter().filter(|&&it| number(new, it) == number(old, it)).collect();
+        let shared: Vec<_> =
+            releases.iter().filter(|&&it| number(new, it) == number(old, it)).collect();
         let release = shared.first()?;
         Some(match shared.len() == releases.len() {
             true => format!("{name} has the number of {known}"),
@@ -166,7 +175,8 @@ fn require_format(tokens: &mut Tokens) -> Result<(), Error> {
     match tokens.require(":").and_then(|()| tokens.number())? {
         FORMAT => Ok(()),
         found => {
-            Err(tokens.error(format!("it has format {found}, and this version reads format {FORMAT}")))
+            Err(tokens
+                .error(format!("it has format {found}, and this version reads format {FORMAT}")))
         }
     }
 }

@@ -46,7 +46,12 @@ fn text(opcode: Declaration) -> String {
                 Number::Offload(number) => format!("offload {number}"),
                 other => panic!("no standard opcode is {other:?}"),
             };
-            format!("port {} = {number} {}{}\n", it.name, needs(it.permission), steps_text(it.exchange))
+            format!(
+                "port {} = {number} {}{}\n",
+                it.name,
+                needs(it.permission),
+                steps_text(it.exchange)
+            )
         }
         Declaration::Ring(it) => {
             let data = match it.data {

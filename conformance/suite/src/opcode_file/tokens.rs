@@ -88,11 +88,13 @@ fn string(rest: &mut &str) -> Result<Token, String> {
 
 fn read_line(mut rest: &str, tokens: &mut Vec<Token>) -> Result<(), String> {
     loop {
-        rest = rest.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{FEFF}');
+        rest =
+            rest.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{FEFF}');
         let Some(first) = rest.chars().next().filter(|&first| first != '#') else {
             return Ok(());
         };
-        let after_word = rest.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_');
+        let after_word =
+            rest.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_');
         tokens.push(if after_word.len() < rest.len() {
             let word = &rest[..rest.len() - after_word.len()];
             rest = after_word;

@@ -153,7 +153,7 @@ fn of_workload(workload: &Workload) -> Vec<Edit<Workload>> {
 
 impl Subject {
     /// The subjects that one edit makes of this one, from edit number `first` on.
-    pub(super) fn simpler(&self, first: usize) -> Box<dyn Iterator<Item = Self>> {
+    pub(crate) fn simpler(&self, first: usize) -> Box<dyn Iterator<Item = Self>> {
         fn apply<T: Clone + 'static>(
             whole: T,
             edits: Vec<Edit<T>>,

@@ -44,7 +44,8 @@ impl Runner {
         patience: Duration,
     ) -> Result<Outcome, RunError> {
         let prepared = case.making(workload);
-        let prepared = prepared.and_then(|it| Prepared::new(&it, None, self.client, &Goldens::None));
+        let prepared =
+            prepared.and_then(|it| Prepared::new(&it, None, self.client, &Goldens::None));
         let bad_case = |mistake| RunError::BadCase { case: case.name().to_owned(), mistake };
         prepared.map_err(bad_case)?.run(backend, (seed, self.faults.at(seed)), patience)
     }
@@ -75,7 +76,9 @@ impl Runner {
                     {
                         (best, problem) = (simpler, Some(message));
                     }
-                    Some(Err(error)) if !matches!(error, RunError::BadCase { .. }) => return Err(error),
+                    Some(Err(error)) if !matches!(error, RunError::BadCase { .. }) => {
+                        return Err(error);
+                    }
                     _ => next += 1,
                 }
             }

@@ -1,5 +1,6 @@
 //! Running cases at many seeds, on several threads, with a result that does not depend on how many.
 
+mod drawn;
 mod error;
 mod ledger;
 mod verdict;
@@ -14,6 +15,7 @@ pub use self::error::RunError;
 use self::ledger::{Board, Ledger, lock};
 
 use crate::device::Backend;
+use crate::fuzz::drawn::Drawn;
 use crate::prepared::{Outcome, Prepared};
 use crate::replay::{Attempt, Schedule, Subject, shrink};
 use crate::{
@@ -169,6 +171,8 @@ impl Runner {
             Client::Model => self.device.default_seeds(),
             Client::Ptx => Client::PTX_SEEDS,
         };
+        let is_varied = case.drawn().is_some_and(|drawn| !drawn.is_example());
+        let usual = if is_varied { usual.max(Drawn::SEEDS_MIN) } else { usual };
         self.seeds.map_or(if runs_once { 1 } else { usual }, NonZeroU64::get)
     }
 
@@ -216,7 +220,7 @@ impl Runner {
         let board = board.into_inner().unwrap_or_else(PoisonError::into_inner);
         board.error.map_or(Ok(()), Err)?;
         let mut reports: Vec<_> = board.reports.into_iter().flatten().collect();
-        self.shrink_failures(cases, &mut reports, &progress)?;
+        self.shrink_failures(cases, &mut reports, &backend, &progress)?;
         Ok(Report {
             format: Report::FORMAT,
             device: self.device,
@@ -236,18 +240,25 @@ impl Runner {
         &self,
         cases: &[Case],
         reports: &mut [CaseReport],
+        backend: &Backend,
         progress: &impl Fn(Progress),
     ) -> Result<(), RunError> {
-        let (Some((count, folder)), Device::Sim) = (&self.shrinking, self.device) else {
+        let (Some((count, folder)), Device::Sim | Device::Host) = (&self.shrinking, self.device)
+        else {
             return Ok(());
         };
         let failed = cases
             .iter()
             .zip(reports)
             .filter(|(_, report)| report.status == Status::Fail)
+            .filter(|(case, _)| self.device == Device::Sim || case.drawn().is_some())
             .filter_map(|(case, report)| Some((case, report.finding.as_mut()?)));
         for (case, finding) in failed.take(*count) {
             progress(Progress::Shrinking { case: case.name() });
+            if case.drawn().is_some() {
+                self.shrink_workload(case, finding, backend)?;
+                continue;
+            }
             let suite = Suite::of(vec![case.clone()], self.goldens.clone());
             let attempt = Attempt {
                 subject: Subject::Case { name: case.name().to_owned(), cut: None },
@@ -315,6 +326,9 @@ impl Runner {
         backend: &Backend,
         prepared: &OnceLock<Result<Prepared, String>>,
     ) -> Result<Outcome, RunError> {
+        if let Some(drawn) = case.drawn() {
+            return self.run_workload((case, &drawn.workload(seed)), seed, backend, self.patience);
+        }
         let prepared =
             prepared.get_or_init(|| Prepared::new(case, None, self.client, &self.goldens));
         let prepared = prepared.as_ref().map_err(|mistake| RunError::BadCase {

@@ -164,13 +164,19 @@ impl<L: Lane> Caller<'_, L> {
                 bytes.extend_from_slice(&given);
             }
             if role != Role::Bytes {
-                bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
-                bytes.push(0);
+                bytes = terminated(bytes);
             }
         }
         self.port.send_stream(&bytes).await;
         self.note_sent(name, bytes.into());
     }
+}
+
+/// The C string that `text` starts with, and its NUL.
+pub(crate) fn terminated(mut text: Vec<u8>) -> Vec<u8> {
+    text.truncate(text.iter().position(|&byte| byte == 0).unwrap_or(text.len()));
+    text.push(0);
+    text
 }
 
 fn value_of(field: &Field, packet: &Packet) -> Value {

@@ -6,6 +6,7 @@ mod faults;
 mod fuzzing;
 mod handlers;
 mod hangs;
+mod opcode_files;
 mod orderings;
 mod ptx_client;
 mod replay_files;

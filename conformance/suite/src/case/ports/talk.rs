@@ -8,7 +8,7 @@ use crate::case::{Fields, Value};
 #[must_use]
 pub struct Talk {
     pub(crate) sent: Fields,
-    pub(super) expected: Fields,
+    pub(crate) expected: Fields,
 }
 
 impl Talk {

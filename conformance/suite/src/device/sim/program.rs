@@ -40,7 +40,7 @@ impl Program {
         let (warp, memory) =
             (&self.plan.warps[lane.warp() as usize], &self.memories[lane.warp() as usize]);
         match (&self.client, &self.plan.protocol) {
-            (Client::Ports(client), Protocol::Ports(layout)) if self.plan.generated.is_some() => {
+            (Client::Ports(client), Protocol::Ports(layout)) if self.plan.is_improvised() => {
                 let ports = (client, layout.release());
                 Box::pin(improviser::run(lane, ports, &warp.steps, &self.talks)).await;
             }

@@ -129,7 +129,8 @@ impl Drawing<'_> {
                 lanes = self.lanes();
             }
             // Nothing says which opcode ends a handle's life, so an ordinary call gets a new one.
-            let mut makers: Vec<_> = uses(opcode).iter().flat_map(|&it| self.drawn.maker(it)).collect();
+            let mut makers: Vec<_> =
+                uses(opcode).iter().flat_map(|&it| self.drawn.maker(it)).collect();
             makers.sort_by_key(|maker| maker.name());
             makers.dedup();
             makers.retain(|_| !is_hostile || self.draw.once_in(2));
@@ -162,13 +163,17 @@ impl Drawing<'_> {
             let mut values = generate::values(&mut self.draw, &self.suite, opcode);
             values.retain_mut(|(name, datum)| {
                 let is_bytes = matches!(datum, Datum::Bytes(_));
-                let is_it = |it: &&ClientField| it.name == name && it.shape.takes_bytes() == is_bytes;
+                let is_it =
+                    |it: &&ClientField| it.name == name && it.shape.takes_bytes() == is_bytes;
                 let Some(field) = fields.iter().find(is_it) else { return false };
                 self.restrain(field.shape, datum);
                 match example {
                     Some(given) => {
                         let is_given = |(name, _): &(&str, _)| {
-                            fields.iter().any(|it| it.name == *name && (it.name == field.name || it.is_target && field.is_target))
+                            fields.iter().any(|it| {
+                                it.name == *name
+                                    && (it.name == field.name || it.is_target && field.is_target)
+                            })
                         };
                         matches!(field.shape, Shape::Names(_)) && !given.iter().any(is_given)
                     }
