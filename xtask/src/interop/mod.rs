@@ -9,6 +9,7 @@ mod apt;
 mod cache;
 mod compression;
 mod context;
+mod opcodes;
 mod process;
 mod programs;
 mod sources;
@@ -50,6 +51,7 @@ fn all_checks() -> Vec<Check> {
     let modules: &[fn() -> Vec<Check>] = &[
         // One line for each module.
         compression::checks,
+        opcodes::checks,
     ];
     modules.iter().flat_map(|checks| checks()).collect()
 }
