@@ -60,7 +60,7 @@ enum Task {
     Mutants,
     /// Runs a folder of PTX litmus tests through the simulator's memory model.
     Litmus(litmus::Arguments),
-    /// Fuzzes with cargo-fuzz, on stable Rust.
+    /// Fuzzes with cargo-fuzz, on stable Rust. With `--opcodes FILE` it runs `warpcall fuzz` instead.
     Fuzz(fuzz::Arguments),
     /// Runs warpcall against LLVM's real clients and servers, and the lz4 and zstd programs.
     Interop(interop::Arguments),
@@ -117,6 +117,10 @@ fn hand_over(task: &str) -> Option<ExitCode> {
     let from_the_task = env::args_os().skip(1);
     Some(match task {
         "conformance" | "serve" | "run" | "explore" | "replay" | "storage" | "libraries" => {
+            warpcall(from_the_task)
+        }
+        // Coverage in another process cannot steer cargo-fuzz.
+        "fuzz" if env::args_os().any(|it| it.as_encoded_bytes().starts_with(b"--opcodes")) => {
             warpcall(from_the_task)
         }
         "loom" | "shuttle" => run_package("warpcall-models", from_the_task),

@@ -78,3 +78,47 @@ fn other_packages_get_the_arguments_and_the_folder_and_give_the_exit_code() {
         assert_eq!(code, 7);
     }
 }
+
+#[test]
+fn interop_refuses_bad_usage() {
+    for (arguments, expected) in [
+        ("interop zstd/frame/tinny", "Did you mean \"zstd/frame/tiny\"?"),
+        ("interop llvm23/opcodes --quick", "none of the selected checks is quick"),
+        ("interop --llvm-src .", "give the root of a checkout of llvm-project"),
+        ("interop lz4 --json missing/rows.json", "cannot write the report"),
+    ] {
+        let (code, printed) = xtask(ECHO, arguments);
+        assert!(code == 2 && printed.contains(expected), "{arguments}: {printed}");
+    }
+}
+
+#[test]
+fn a_missing_program_is_no_pass_and_comes_with_its_remedy() {
+    let (_turn, folder) = (ONE_AT_A_TIME.lock(), tempfile::tempdir().unwrap());
+    let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
+    xtask.args(["interop", "lz4/frame/tiny", "--json", "rows"]).current_dir(&folder);
+    let output = xtask.env("PATH", folder.path()).env("CARGO_TARGET_DIR", ".").output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(output.stderr.starts_with(b"error: install lz4"), "{output:?}");
+    let rows = fs::read(folder.path().join("rows")).unwrap();
+    let rows: serde_json::Value = serde_json::from_slice(&rows).unwrap();
+    assert_eq!(rows, serde_json::json!([{"name": "lz4/frame/tiny", "passed": false}]));
+}
+
+#[test]
+fn an_opcode_file_adds_cases_that_need_their_handlers() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, page) = (folder.path().join("mine"), include_str!("../../docs/opcode-files.md"));
+    fs::write(&file, page.split("```").nth(1).unwrap().trim_start_matches("text")).unwrap();
+    let run = |task: &str| xtask(ECHO, &format!("{task} --opcodes {}", file.display()));
+    let listed = ["generated", "generated_many_warps", "generated_hostile", "example_1"];
+    let listed = listed.map(|name| format!("ring/fill/{name}\n")).concat();
+    assert_eq!(run("conformance ring/fill --list"), (0, listed));
+    for task in ["conformance", "fuzz"] {
+        let (code, printed) = run(task);
+        assert!(code == 2 && printed.contains("Give --server-cmd a server"), "{printed}");
+    }
+    fs::write(&file, "port A = 0x9000\nC{x").unwrap();
+    let (code, printed) = run("conformance --list");
+    assert!(code == 2 && printed.contains("mine\": line 2: expected `,` or `}`"), "{printed}");
+}

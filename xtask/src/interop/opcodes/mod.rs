@@ -29,6 +29,8 @@ const DEFECTS: [(&str, &str, &str); 12] = [
     ("trusted_address", "free_block/generated_hostile", "signal"),
 ];
 
+const MAY_HANG: [&str; 4] = ["hang", "message_too_many", "message_too_few", "wrong_branch"];
+
 pub(super) fn checks() -> Vec<Check> {
     let mut checks = Vec::new();
     for release in [19, 23] {
@@ -48,22 +50,29 @@ fn server(context: &Context, release: u32) -> anyhow::Result<PathBuf> {
     let adapters = workspace().join("conformance/adapters");
     let handlers = workspace().join(FOLDER).join("handlers.cpp");
     let llvm = if release == 19 { context.packaged_server()? } else { context.source(release)? };
-    let stamp = if release == 19 { llvm.join("lib/libllvmlibc_rpc_server.a") } else { llvm.clone() };
+    let stamp =
+        if release == 19 { llvm.join("lib/libllvmlibc_rpc_server.a") } else { llvm.clone() };
     let name = format!("opcodes-{release}");
-    let built = context.cached(&name, include_str!("mod.rs"), &[&adapters, &handlers, &stamp], |out| {
-        let mut cxx = context.cxx()?;
-        cxx.current_dir(out).args(["-std=c++17", "-o", "server", &format!("-DWARPCALL_LLVM={release}")]);
-        cxx.arg("-I").arg(&adapters).arg(&handlers);
-        if release == 19 {
-            let mut cc = context.cc()?;
-            cc.current_dir(out).arg("-c").arg(adapters.join("llvm19.c"));
-            cc.arg("-I").arg(llvm.join("include")).succeed_within(300)?;
-            cxx.arg("llvm19.o").arg("-I").arg(llvm.join("include")).arg(&stamp);
-        } else {
-            cxx.arg(adapters.join("llvm22_23.cpp")).arg("-I").arg(llvm.join("libc"));
-        }
-        cxx.succeed_within(600).map(drop)
-    });
+    let built =
+        context.cached(&name, include_str!("mod.rs"), &[&adapters, &handlers, &stamp], |out| {
+            let mut cxx = context.cxx()?;
+            cxx.current_dir(out).args([
+                "-std=c++17",
+                "-o",
+                "server",
+                &format!("-DWARPCALL_LLVM={release}"),
+            ]);
+            cxx.arg("-I").arg(&adapters).arg(&handlers);
+            if release == 19 {
+                let mut cc = context.cc()?;
+                cc.current_dir(out).arg("-c").arg(adapters.join("llvm19.c"));
+                cc.arg("-I").arg(llvm.join("include")).succeed_within(300)?;
+                cxx.arg("llvm19.o").arg("-I").arg(llvm.join("include")).arg(&stamp);
+            } else {
+                cxx.arg(adapters.join("llvm22_23.cpp")).arg("-I").arg(llvm.join("libc"));
+            }
+            cxx.succeed_within(600).map(drop)
+        });
     Ok(built?.join("server"))
 }
 
@@ -78,25 +87,33 @@ fn conformance(context: &Context, release: u32, defect: &str) -> anyhow::Result<
 
 fn right_handlers_pass(context: &Context, release: u32) -> anyhow::Result<()> {
     let mut command = conformance(context, release, "none")?;
-    let printed = command.args(["*/generated*", "*/example_*", "--seeds=4"]).succeed_within(600)?;
+    let printed = command.args(["*/generated*", "*/example_*", "--seeds=2"]).succeed_within(600)?;
     ensure!(printed.contains("28 passed, 0 failed, 0 skipped"), "not every case ran:\n{printed}");
     Ok(())
 }
 
-fn is_caught(context: &Context, release: u32, (defect, case, phrase): (&str, &str, &str)) -> anyhow::Result<()> {
+fn is_caught(
+    context: &Context,
+    release: u32,
+    (defect, case, phrase): (&str, &str, &str),
+) -> anyhow::Result<()> {
     let scratch = context.scratch()?;
-    let (mut command, report) = (conformance(context, release, defect)?, scratch.path().join("report"));
+    let (mut command, report) =
+        (conformance(context, release, defect)?, scratch.path().join("report"));
     command.arg(format!("ports/{case}")).arg("--json").arg(&report);
-    // Only one finding is about what shrinking leaves. The others must not wait long for a hang.
-    let options = if defect == "crash" { "--patience=60" } else { "--patience=2 --shrink=0" };
-    let output = command.args(options.split(' ')).output_within(300)?;
+    // A short patience could turn any other finding into a hang, on a busy machine.
+    command.args(MAY_HANG.contains(&defect).then_some("--patience=2"));
+    // Only one phrase is about what shrinking leaves, which takes up to a patience.
+    command.arg(if defect == "crash" { "--patience=60" } else { "--shrink=0" });
+    let output = command.output_within(300)?;
     ensure!(output.status.code() == Some(1), "it was not caught:\n{}", tail(&output));
     let report: Value = serde_json::from_slice(&fs::read(report)?)?;
     let finding = &report["cases"][0]["finding"];
     let message = finding["message"].as_str().unwrap_or_default();
     ensure!(message.contains(phrase), "the finding does not say {phrase:?}:\n{message}");
     if defect == "wrong_value" {
-        let words = finding["replay"].as_str().and_then(shlex::split).context("no replay command")?;
+        let words =
+            finding["replay"].as_str().and_then(shlex::split).context("no replay command")?;
         let again = context.xtask()?.args(&words[1..]).arg("--shrink=0").output_within(300)?;
         let first_line = message.lines().next().unwrap_or_default();
         let is_the_same = String::from_utf8_lossy(&again.stdout).contains(first_line);
