@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use warpcall_server::{Call, Quarantine, Request};
 use warpcall_suite::{
@@ -35,6 +36,8 @@ where
 
 fn run(runner: Runner, cases: Vec<Case>, query: &str) -> Vec<CaseReport> {
     let runner = runner.seeds(NonZeroU64::new(2).unwrap()).shrinking(1, "unused");
+    // It bounds the shrinking too, which must end by itself even on a busy machine.
+    let runner = runner.patience(Duration::from_secs(120));
     runner.run(&select(cases, &[query]).unwrap()).unwrap().cases
 }
 
