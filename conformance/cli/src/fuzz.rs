@@ -65,7 +65,7 @@ fn run_declared(
     (file, program): (&Path, &str),
     (target, name): (Target, &str),
 ) -> anyhow::Result<Outcome> {
-    const SEEDS_AT_ONCE: u64 = 8;
+    const SEEDS_AT_ONCE: u64 = 2;
     let topics = arguments.opcodes.iter().map(|opcode| match opcode.contains('/') {
         true => format!("{}/*", opcode.trim()),
         false => format!("*/{}/*", opcode.trim()),

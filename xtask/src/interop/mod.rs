@@ -2,9 +2,6 @@
 //!
 //! Each module of checks adds its `checks()` to [`all_checks`].
 
-// Until every module of checks is there.
-#![allow(dead_code)]
-
 mod apt;
 mod cache;
 mod compression;
@@ -12,6 +9,7 @@ mod context;
 mod opcodes;
 mod process;
 mod programs;
+mod servers;
 mod sources;
 
 use std::collections::BTreeSet;
@@ -52,6 +50,7 @@ fn all_checks() -> Vec<Check> {
         // One line for each module.
         compression::checks,
         opcodes::checks,
+        servers::checks,
     ];
     modules.iter().flat_map(|checks| checks()).collect()
 }

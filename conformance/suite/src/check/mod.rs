@@ -78,12 +78,15 @@ fn read_lane(
 ) -> Result<Fields, Violation> {
     let request = match &lane.readout {
         Readout::Ports(opcode, probes) => {
-            let got = results::port_fields(probes, &lane.expected, memory);
+            let mut fields = results::port_fields(probes, &lane.expected, memory);
             if plan.generated.is_some() {
-                properties::check_roles(&got, probes.iter().map(|probe| probe.role))?;
-                properties::check(plan, (*opcode).into(), [&lane.sent, &got], observed)?;
+                properties::check_roles(&fields, probes.iter().map(|probe| probe.role))?;
+                properties::check(plan, (*opcode).into(), [&lane.sent, &fields], observed)?;
             }
-            return Ok(got);
+            if observed.tally.is_none() {
+                untapped::accept_any_truth(opcode, &mut fields, &lane.expected);
+            }
+            return Ok(fields);
         }
         &Readout::Improvised { opcode, .. } => {
             if !talked.is_cut_short {

@@ -23,7 +23,7 @@ struct Streams {
 
 static void *allocate(uint64_t bytes, void * = nullptr) { return malloc(bytes ? bytes : 1); }
 
-#if WARPCALL_LLVM == 19
+#if __has_include(<llvmlibc_rpc_server.h>)
 #include <llvmlibc_rpc_server.h>
 
 struct Port {
@@ -132,7 +132,7 @@ static void serve_free_block(Port port) {
 static void (*const HANDLERS[])(Port) = {serve_double,     serve_echo,      serve_add,
                                          serve_count_down, serve_new_block, serve_free_block};
 
-#if WARPCALL_LLVM == 19
+#if __has_include(<llvmlibc_rpc_server.h>)
 extern "C" void warpcall_register_own(rpc_device_t device) {
   for (int opcode = DOUBLE; opcode <= FREE_BLOCK; opcode++) {
     auto serve = [](rpc_port_t port, void *index) { HANDLERS[uintptr_t(index)](Port{port}); };

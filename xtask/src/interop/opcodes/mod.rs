@@ -1,14 +1,13 @@
 //! `--opcodes` on handlers in C++: right ones pass on LLVM's server, and each planted defect is caught.
 
 use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context as _, ensure};
 use serde_json::Value;
 
 use super::process::{Run, tail};
-use super::{Check, Context};
+use super::{Check, Context, servers};
 use crate::workspace;
 
 const FOLDER: &str = "xtask/src/interop/opcodes";
@@ -46,38 +45,9 @@ pub(super) fn checks() -> Vec<Check> {
     checks
 }
 
-fn server(context: &Context, release: u32) -> anyhow::Result<PathBuf> {
-    let adapters = workspace().join("conformance/adapters");
-    let handlers = workspace().join(FOLDER).join("handlers.cpp");
-    let llvm = if release == 19 { context.packaged_server()? } else { context.source(release)? };
-    let stamp =
-        if release == 19 { llvm.join("lib/libllvmlibc_rpc_server.a") } else { llvm.clone() };
-    let name = format!("opcodes-{release}");
-    let built =
-        context.cached(&name, include_str!("mod.rs"), &[&adapters, &handlers, &stamp], |out| {
-            let mut cxx = context.cxx()?;
-            cxx.current_dir(out).args([
-                "-std=c++17",
-                "-o",
-                "server",
-                &format!("-DWARPCALL_LLVM={release}"),
-            ]);
-            cxx.arg("-I").arg(&adapters).arg(&handlers);
-            if release == 19 {
-                let mut cc = context.cc()?;
-                cc.current_dir(out).arg("-c").arg(adapters.join("llvm19.c"));
-                cc.arg("-I").arg(llvm.join("include")).succeed_within(300)?;
-                cxx.arg("llvm19.o").arg("-I").arg(llvm.join("include")).arg(&stamp);
-            } else {
-                cxx.arg(adapters.join("llvm22_23.cpp")).arg("-I").arg(llvm.join("libc"));
-            }
-            cxx.succeed_within(600).map(drop)
-        });
-    Ok(built?.join("server"))
-}
-
 fn conformance(context: &Context, release: u32, defect: &str) -> anyhow::Result<Command> {
-    let server = server(context, release)?;
+    let server =
+        servers::adapter(context, release, &[&workspace().join(FOLDER).join("handlers.cpp")])?;
     let server = shlex::try_quote(server.to_str().context("the work folder's path is not UTF-8")?)?;
     let mut command = context.xtask()?;
     command.arg("conformance").arg("--opcodes").arg(workspace().join(FOLDER).join("opcodes.txt"));
