@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use warpcall_wire::ports::{DeclarationError, Number, PortLayout, PortOpcode, Release};
+use warpcall_wire::ports::{self, DeclarationError, Number, PortLayout, PortOpcode, Release};
 use warpcall_wire::ring::{RingLayout, RingMemory, RingOpcode, ServerEnd};
 use warpcall_wire::{LayoutError, Permission};
 use warpcall_world::{Host, Memory, Parker, Threads};
@@ -15,10 +15,13 @@ use warpcall_world::{Host, Memory, Parker, Threads};
 use crate::driver::DriverPlan;
 use crate::ports::{PortEndpoint, PortHandler};
 use crate::ring::{RingEndpoint, RingHandler};
-use crate::shared::{HostFunctions, Listener, Shared};
+use crate::shared::{HostFunctions, Listener, Resolver, Shared};
 use crate::tasks::Doorbell;
 use crate::trace::Narrator;
-use crate::{Call, Event, Failure, Limits, ManualServer, Quarantine, Request, Server, environment};
+use crate::{
+    BlockingServer, Call, Event, Failure, Interrupts, Limits, ManualServer, Quarantine, Request,
+    Server, Stdio, environment,
+};
 
 /// Why a server could not start.
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +51,11 @@ pub(crate) struct Settings {
     pub(crate) listen_address: IpAddr,
     pub(crate) device_heap: Option<Range<u64>>,
     pub(crate) host_functions: HostFunctions,
+    pub(crate) host_function_resolver: Option<Resolver>,
+    pub(crate) stdio: Option<Arc<dyn Stdio>>,
+    pub(crate) doorbell: Option<(ports::Doorbell, Arc<dyn Interrupts>)>,
+    /// Jobs run on the thread of the handler that has them, since that may block.
+    pub(crate) runs_jobs_in_place: bool,
     pub(crate) listeners: Vec<Listener>,
     pub(crate) exit_watchers: Vec<Listener>,
     pub(crate) stall_period: Option<Duration>,
@@ -78,6 +86,10 @@ impl Builder {
             listen_address: Ipv4Addr::LOCALHOST.into(),
             device_heap: None,
             host_functions: HostFunctions::new(),
+            host_function_resolver: None,
+            stdio: None,
+            doorbell: None,
+            runs_jobs_in_place: false,
             listeners: Vec::new(),
             exit_watchers: Vec::new(),
             stall_period: None,
@@ -138,6 +150,27 @@ impl Builder {
         self
     }
 
+    /// Removes the port opcode with this one's name.
+    pub fn without_port_opcode(mut self, opcode: &PortOpcode) -> Self {
+        self.port_handlers.retain(|known| known.opcode.name != opcode.name);
+        self
+    }
+
+    /// Turns on release 23's doorbell, so that the ports' drivers sleep while no call is open. Every
+    /// client must ring it, over a bus on which the host's and the device's updates of one word are
+    /// atomic with each other. A thread of the server's waits on `interrupts`.
+    pub fn doorbell(mut self, doorbell: ports::Doorbell, interrupts: Arc<dyn Interrupts>) -> Self {
+        self.settings.doorbell = Some((doorbell, interrupts));
+        self
+    }
+
+    /// Has the ports open and use `stdio`'s streams instead of the server's own. Their handles are
+    /// then not validated, and the files that they open are not confined.
+    pub fn stdio(mut self, stdio: impl Stdio + 'static) -> Self {
+        self.settings.stdio = Some(Arc::new(stdio));
+        self
+    }
+
     /// Sets how many threads run blocking jobs: 4 by default. With 0 the drivers run them, and a
     /// slow job then delays other requests.
     pub fn workers(mut self, workers: usize) -> Self {
@@ -186,6 +219,16 @@ impl Builder {
         self
     }
 
+    /// Asks `resolve` for each HOST_CALL whose function is not [registered](Self::host_function).
+    pub fn other_host_functions<F: Fn(&[u8]) -> u64 + Send + Sync + 'static>(
+        mut self,
+        resolve: impl Fn(u64) -> Option<F> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.host_function_resolver =
+            Some(Box::new(move |number| Some(Arc::new(resolve(number)?))));
+        self
+    }
+
     /// Adds a receiver of the events, which then no longer go to standard error. It runs on a
     /// driver, so it should not block.
     pub fn on_event(mut self, on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
@@ -228,6 +271,20 @@ impl Builder {
         Ok(ManualServer::new(shared, plans))
     }
 
+    /// Makes a server of just these ports, with no doorbell, whose callers see each call through.
+    pub fn blocking(
+        mut self,
+        layout: PortLayout,
+        region: Arc<dyn Memory>,
+    ) -> Result<BlockingServer, SetupError> {
+        let handlers = number_port_handlers(&self.port_handlers, layout.release())?;
+        environment::apply(&mut self.settings)?;
+        layout.initialise(&*region)?;
+        self.settings.runs_jobs_in_place = true;
+        let shared = Shared::new(self.host, self.threads, self.settings, Vec::new());
+        Ok(BlockingServer::new(Arc::new(shared), layout, region, handlers))
+    }
+
     /// Drivers that will share a thread share its `parker`.
     fn plan(
         mut self,
@@ -250,6 +307,9 @@ impl Builder {
         if let Some((layout, region)) = self.ports {
             let handlers = number_port_handlers(&self.port_handlers, layout.release())?;
             layout.initialise(&*region)?;
+            if let Some((doorbell, _)) = &self.settings.doorbell {
+                doorbell.install(layout, &*region)?;
+            }
             let drivers = self.port_drivers.clamp(1, layout.ports());
             for driver in 0..drivers {
                 let share =

@@ -116,6 +116,9 @@ impl Context {
         &self,
         work: impl FnOnce(&Host) -> T + Send + 'static,
     ) -> T {
+        if self.shared().settings.runs_jobs_in_place {
+            return work(self.host());
+        }
         let result = Arc::new(Lock::new(self.threads(), None));
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         // Weak, because the job lies in the pool, which `Shared` owns.

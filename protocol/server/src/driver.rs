@@ -27,6 +27,11 @@ pub(crate) trait Endpoint {
     /// Lists what is in use.
     fn survey(&self, now: Duration) -> Vec<Occupant>;
 
+    /// Whether an interrupt is sure to announce the next request, so that nobody need poll for it.
+    fn is_quiet(&self) -> bool {
+        false
+    }
+
     /// Starts afresh after [`abandon`](Self::abandon).
     fn reset(&mut self) {}
 
@@ -156,6 +161,9 @@ pub(crate) fn run(mut drivers: Vec<Driver>, runs_jobs: bool) {
             activity != Activity::Finished
         });
         if (runs_jobs && context.shared().pool.run_one()) || busy {
+            empty_polls = 0;
+        } else if drivers.iter().all(|driver| !driver.draining && driver.endpoint.is_quiet()) {
+            context.doorbell().sleep();
             empty_polls = 0;
         } else {
             context.doorbell().idle(empty_polls);

@@ -9,7 +9,7 @@ use warpcall_world::{Host, Joiner, Lock, Threads};
 use crate::driver::{self, Activity, Driver, DriverPlan};
 use crate::orders::{Answers, Order};
 use crate::shared::Shared;
-use crate::{Builder, Context, Survey};
+use crate::{Builder, Context, Survey, interrupts};
 
 /// How a server's run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,6 +74,12 @@ impl Server {
             let joiner = threads.spawn(&name, Box::new(drive))?;
             server.threads.with(|joiners| joiners.drivers.push(joiner));
         }
+        if let Some((_, source)) = shared.settings.doorbell.clone() {
+            let shared = shared.clone();
+            let relay = move || interrupts::relay(&*source, &shared);
+            let joiner = threads.spawn("interrupt relay", Box::new(relay))?;
+            server.threads.with(|joiners| joiners.workers.push(joiner));
+        }
         Ok(server)
     }
 
@@ -120,6 +126,7 @@ impl Server {
             order_stop(&self.shared);
             drivers.into_iter().for_each(|join| join());
             self.shared.pool.close();
+            self.shared.settings.doorbell.iter().for_each(|(_, interrupts)| interrupts.close());
             workers.into_iter().for_each(|join| join());
         }
     }

@@ -18,7 +18,9 @@ use crate::{Awaiting, Event, Stream};
 const LONG_TEXTS_MAX: usize = 8;
 
 pub(crate) type Listener = Box<dyn Fn(Event) + Send + Sync>;
-pub(crate) type HostFunctions = BTreeMap<u64, Arc<dyn Fn(&[u8]) -> u64 + Send + Sync>>;
+pub(crate) type HostFunction = Arc<dyn Fn(&[u8]) -> u64 + Send + Sync>;
+pub(crate) type HostFunctions = BTreeMap<u64, HostFunction>;
+pub(crate) type Resolver = Box<dyn Fn(u64) -> Option<HostFunction> + Send + Sync>;
 
 pub(crate) struct Shared {
     pub(crate) host: Host,

@@ -1,5 +1,6 @@
 //! The executor that runs one driver's handlers.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -13,6 +14,10 @@ pub(crate) type Task<T> = Pin<Box<dyn Future<Output = T>>>;
 
 /// How a task ended: with its output, or with what it did wrong.
 pub(crate) type Ended<T> = Result<T, String>;
+
+pub(crate) fn panicked(panic: &(dyn Any + Send)) -> String {
+    format!("panicked: {}", panic_message(panic))
+}
 
 /// What other threads leave for a driver.
 #[derive(Default)]
@@ -49,6 +54,11 @@ impl Doorbell {
 
     pub(crate) fn idle(&self, empty_polls: u32) {
         self.parker.idle(empty_polls);
+    }
+
+    /// Unlike idling, this ends only with a ring.
+    pub(crate) fn sleep(&self) {
+        self.parker.park();
     }
 }
 
@@ -94,7 +104,7 @@ impl<T> Tasks<T> {
         let ended = match catch_unwind(poll) {
             Ok(Poll::Pending) => return None,
             Ok(Poll::Ready(output)) => Ok(output),
-            Err(panic) => Err(format!("panicked: {}", panic_message(&*panic))),
+            Err(panic) => Err(panicked(&*panic)),
         };
         self.cancel(index);
         Some(ended)

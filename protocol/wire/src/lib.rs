@@ -25,6 +25,12 @@ pub enum LayoutError {
     PortCount { release: ports::Release, ports: u32 },
     #[error("a port has 1, 32 or 64 lanes, not {lanes}")]
     LaneCount { lanes: u32 },
+    #[error("{release} has no doorbell")]
+    NoDoorbell { release: ports::Release },
+    #[error(
+        "a doorbell's counter and mailbox are two words, aligned to 8 bytes and not at address 0"
+    )]
+    DoorbellWords,
     #[error("the {name} needs {needed} bytes, but its memory has {size}")]
     MemoryTooSmall { name: &'static str, needed: usize, size: usize },
 }

@@ -125,6 +125,8 @@ pub(crate) struct Roster {
     pub(crate) sites: Sites,
     /// The pairs of sites whose race has been collected, the lower first.
     pub(crate) known_races: BTreeSet<[Site; 2]>,
+    /// Whether the host's and the device's updates of one word are atomic with each other.
+    pub(crate) bus_is_coherent: bool,
 }
 
 impl Roster {

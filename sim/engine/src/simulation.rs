@@ -28,6 +28,7 @@ pub struct Simulation {
     logs: bool,
     explains: bool,
     tolerates_races: bool,
+    bus_is_coherent: bool,
     race_filter: Option<RaceFilter>,
     checkpoint_step: u64,
 }
@@ -76,6 +77,7 @@ impl Simulation {
             logs: false,
             explains: false,
             tolerates_races: false,
+            bus_is_coherent: false,
             race_filter: None,
             checkpoint_step: u64::MAX,
         }
@@ -117,6 +119,12 @@ impl Simulation {
     /// count starts again whenever a [`Processor`](crate::Processor) ends.
     pub fn steps_max(self, steps_max: u64) -> Self {
         Self { steps_max, ..self }
+    }
+
+    /// Makes the host's and the device's updates of one word atomic with each other, as they are
+    /// where the bus has atomics of its own. By default they race.
+    pub fn on_coherent_bus(self) -> Self {
+        Self { bus_is_coherent: true, ..self }
     }
 
     /// Keeps the departures, for [`departing`](Self::departing).
@@ -176,6 +184,7 @@ impl Simulation {
             Fiber::new(move || outlet.set(Some(main()))).expect("the main thread has a stack");
         let mut engine = Engine::new(scheduler, self.resident_blocks);
         (engine.log, engine.tolerates_races) = (self.logs.then(Vec::new), self.tolerates_races);
+        engine.roster.bus_is_coherent = self.bus_is_coherent;
         engine.journal = self.explains.then(Journal::default);
         engine.race_filter = self.race_filter;
         engine.dozing.host_turns_max = self.steps_max / STEPS_PER_HOST_TURN;

@@ -12,6 +12,7 @@ use warpcall_wire::ports::{Exchange, Message, Packet, PortOpcode, ServerPort, Si
 use warpcall_world::{LaneMask, Memory};
 
 use crate::meter::Meter;
+use crate::tasks::Ended;
 use crate::trace::Site;
 use crate::{Context, Event, Place, Quarantine, trace};
 
@@ -42,6 +43,30 @@ impl Progress {
         let problem = format!("{did} where its declaration has {}", self.next_in_words());
         Quarantine::HandlerFault { opcode: self.opcode.name, problem }
     }
+
+    /// Judges a call whose handler has ended. An error is the reason to quarantine its port.
+    pub(super) fn conclude(
+        &mut self,
+        context: &Context,
+        ended: Ended<Result<(), Quarantine>>,
+    ) -> Result<(), Quarantine> {
+        let opcode = self.opcode.name;
+        let outcome =
+            ended.unwrap_or_else(|problem| Err(Quarantine::HandlerFault { opcode, problem }));
+        let failure = self.broken.take().or(outcome.err());
+        if self.exchange.next_message().is_some() {
+            return Err(failure.unwrap_or_else(|| self.fault("ends")));
+        }
+        // The wire is in step and the port may look free already, so it has to stay in service.
+        if let Some(failure) = failure {
+            let problem = match failure {
+                Quarantine::HandlerFault { problem, .. } => problem,
+                other => format!("failed: {other}"),
+            };
+            context.raise(Event::HandlerFault { opcode, problem });
+        }
+        Ok(())
+    }
 }
 
 /// One call on one port. Vectors hold an element for each of [`lanes`](Self::lanes), lowest first.
@@ -62,6 +87,31 @@ pub struct Call {
 }
 
 impl Call {
+    pub(super) fn new(
+        context: Context,
+        region: Arc<dyn Memory>,
+        port: Rc<RefCell<ServerPort>>,
+        opcode: &'static PortOpcode,
+        (place, lanes): (Place, LaneMask),
+    ) -> Self {
+        let exchange = Exchange::new(opcode);
+        let progress = Progress { opcode, exchange, messages: 0, received: false, broken: None };
+        let (progress, meter) = (Rc::new(RefCell::new(progress)), Meter::default());
+        Self { context, region, port, progress, place, lanes, meter, site: Location::caller() }
+    }
+
+    /// The same call, with a meter of its own.
+    pub(super) fn twin(&self) -> Self {
+        Self {
+            context: self.context.clone(),
+            region: self.region.clone(),
+            port: self.port.clone(),
+            progress: self.progress.clone(),
+            meter: Meter::default(),
+            ..*self
+        }
+    }
+
     /// Tells the embedder that the client misused this call's opcode.
     pub(crate) fn report_misuse(&self, problem: impl Into<String>) {
         let opcode = self.progress.borrow().opcode.name;
@@ -132,7 +182,7 @@ impl Call {
     }
 
     /// The endpoint resumes the handler when the client flips, so no waker is needed.
-    async fn await_turn(&self) {
+    pub(super) async fn await_turn(&self) {
         poll_fn(|_| if self.port.borrow().owns() { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 
@@ -141,7 +191,7 @@ impl Call {
         self.progress.borrow_mut().received = false;
     }
 
-    async fn take(&self, lanes: LaneMask) -> Vec<Packet> {
+    pub(super) async fn take(&self, lanes: LaneMask) -> Vec<Packet> {
         if self.progress.borrow().received {
             // Two packets in one direction have an acknowledgement between them.
             self.flip();
@@ -151,7 +201,7 @@ impl Call {
         self.port.borrow().read(&*self.region, lanes)
     }
 
-    async fn give(&self, lanes: LaneMask, packets: &[Packet]) {
+    pub(super) async fn give(&self, lanes: LaneMask, packets: &[Packet]) {
         self.await_turn().await;
         self.port.borrow().write(&*self.region, lanes, packets);
         self.flip();

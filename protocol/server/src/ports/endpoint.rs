@@ -3,18 +3,16 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpcall_wire::ports::{Exchange, PortLayout, PortOpcode, ServerPort, Side, Turn};
-use warpcall_world::{LaneMask, Memory};
+use warpcall_wire::ports::{PortLayout, PortOpcode, ServerPort, Side, Turn};
+use warpcall_world::Memory;
 
 use super::call::{Call, Progress};
 use super::refuse::refuse;
 use crate::driver::Endpoint;
-use crate::meter::Meter;
 use crate::tasks::{Ended, Task, Tasks};
 use crate::{Awaiting, Context, Event, Occupant, Place, Quarantine};
 
@@ -32,6 +30,16 @@ impl PortHandler {
         handler: impl Fn(Call) -> F + Send + Sync + 'static,
     ) -> Self {
         Self { opcode, start: Arc::new(move |call| Box::pin(handler(call))) }
+    }
+
+    /// Serves `call`, or refuses it if its permission is lacking.
+    pub(super) fn start(&self, call: Call) -> Task<Outcome> {
+        let Self { opcode, start } = self.clone();
+        let permitted = call.context.permits(opcode.name, opcode.permission);
+        call.context.trace(call.place, opcode.name, format_args!("starts for {}", call.lanes));
+        Box::pin(
+            async move { if permitted { start(call).await } else { refuse(call, opcode).await } },
+        )
     }
 }
 
@@ -56,6 +64,8 @@ pub(crate) struct PortEndpoint {
     inboxes: Vec<u32>,
     /// Whether the last flip of each came while new calls were still admitted.
     admitted: Vec<bool>,
+    /// Whether each has a call that has begun and not ended.
+    counted: Vec<bool>,
     /// When each last moved, and what its handler waits for.
     moves: Vec<(Duration, Option<Awaiting>)>,
     tasks: Tasks<Outcome>,
@@ -74,6 +84,7 @@ impl PortEndpoint {
             inboxes: vec![0; ports.len()],
             moves: vec![(Duration::ZERO, None); ports.len()],
             admitted: vec![true; ports.len()],
+            counted: vec![false; ports.len()],
             states: ports.clone().map(|_| State::Free).collect(),
             first_port: ports.start,
             ports: ports.map(|port| Rc::new(RefCell::new(ServerPort::new(layout, port)))).collect(),
@@ -88,34 +99,30 @@ impl PortEndpoint {
         Place::Port(self.first_port + index as u32)
     }
 
+    /// Takes the port's call off the doorbell's count, if it has one that is still on it.
+    fn count_off(&mut self, index: usize) {
+        if std::mem::take(&mut self.counted[index])
+            && let Some((doorbell, _)) = &self.context.shared().settings.doorbell
+        {
+            doorbell.finish();
+        }
+    }
+
     fn begin(&mut self, index: usize) {
+        self.counted[index] = true;
         let header = self.ports[index].borrow().header(&*self.region);
         let lanes = header.lanes;
-        if lanes.is_empty() || lanes.0 & !LaneMask::first(self.layout.lanes()).0 != 0 {
+        if !self.layout.has_lanes(lanes) {
             return self.quarantine(index, Quarantine::BadLanes(lanes));
         }
-        let Some(PortHandler { opcode, start }) = self.handlers.get(&header.opcode).cloned() else {
+        let Some(handler) = self.handlers.get(&header.opcode) else {
             return self.quarantine(index, Quarantine::UnknownOpcode(header.opcode));
         };
-        let exchange = Exchange::new(opcode);
-        let progress = Rc::new(RefCell::new(Progress {
-            opcode,
-            exchange,
-            messages: 0,
-            received: false,
-            broken: None,
-        }));
-        self.states[index] = State::Serving(progress.clone());
         let (context, region) = (self.context.clone(), self.region.clone());
-        let permitted = context.permits(opcode.name, opcode.permission);
-        let (port, meter) = (self.ports[index].clone(), Meter::default());
-        let place = self.place(index);
-        context.trace(place, opcode.name, format_args!("starts for {lanes}"));
-        let call =
-            Call { context, region, port, progress, place, lanes, meter, site: Location::caller() };
-        let task =
-            async move { if permitted { start(call).await } else { refuse(call, opcode).await } };
-        self.tasks.insert(index, Box::pin(task));
+        let (port, place) = (self.ports[index].clone(), self.place(index));
+        let call = Call::new(context, region, port, handler.opcode, (place, lanes));
+        self.states[index] = State::Serving(call.progress.clone());
+        self.tasks.insert(index, handler.start(call));
         self.resume(index);
     }
 
@@ -125,21 +132,10 @@ impl PortEndpoint {
             return;
         };
         let mut progress = progress.borrow_mut();
-        let opcode = progress.opcode.name;
-        let outcome =
-            ended.unwrap_or_else(|problem| Err(Quarantine::HandlerFault { opcode, problem }));
-        let failure = progress.broken.take().or(outcome.err());
-        if progress.exchange.next_message().is_some() {
-            return self.quarantine(index, failure.unwrap_or_else(|| progress.fault("ends")));
+        if let Err(reason) = progress.conclude(&self.context, ended) {
+            return self.quarantine(index, reason);
         }
-        // The wire is in step and the port may look free already, so it has to stay in service.
-        if let Some(failure) = failure {
-            let problem = match failure {
-                Quarantine::HandlerFault { problem, .. } => problem,
-                other => format!("failed: {other}"),
-            };
-            self.context.raise(Event::HandlerFault { opcode, problem });
-        }
+        self.count_off(index);
         if progress.received {
             self.ports[index].borrow_mut().flip(&*self.region);
         } else if self.ports[index].borrow().owns() && self.admitted[index] {
@@ -150,6 +146,7 @@ impl PortEndpoint {
 
     fn quarantine(&mut self, index: usize, reason: Quarantine) {
         self.tasks.cancel(index);
+        self.count_off(index);
         self.states[index] = State::Quarantined(reason.clone());
         self.moves[index] = (self.context.now(), None);
         self.context.raise(Event::Quarantined { port: self.first_port + index as u32, reason });
@@ -214,10 +211,17 @@ impl Endpoint for PortEndpoint {
         self.states.iter().enumerate().filter_map(occupant).collect()
     }
 
+    fn is_quiet(&self) -> bool {
+        let doorbell = self.context.shared().settings.doorbell.as_ref();
+        doorbell.is_some_and(|(doorbell, _)| doorbell.is_quiet())
+    }
+
     fn abandon(&mut self) {
-        for (index, state) in self.states.iter_mut().enumerate() {
-            if let State::Serving(progress) = std::mem::replace(state, State::Abandoned) {
+        for index in 0..self.states.len() {
+            let state = std::mem::replace(&mut self.states[index], State::Abandoned);
+            if let State::Serving(progress) = state {
                 self.tasks.cancel(index);
+                self.count_off(index);
                 let (port, opcode) =
                     (self.first_port + index as u32, progress.borrow().opcode.name);
                 self.context.raise(Event::Abandoned { port, opcode });

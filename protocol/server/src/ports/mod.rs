@@ -1,10 +1,13 @@
 //! Serving lockstep ports.
 
+mod blocking;
 mod call;
 mod endpoint;
 mod handlers;
+mod invoke;
 mod refuse;
 
+pub use blocking::{BlockingServer, HeldPort};
 pub use call::Call;
 pub(crate) use endpoint::{PortEndpoint, PortHandler};
 pub(crate) use handlers::add_standard;

@@ -1,23 +1,39 @@
 //! What lies behind a stream, and single calls to it.
 
 use std::io::{self, ErrorKind};
+use std::sync::Arc;
 
 use warpcall_world::{Channel, Direction, File, Host, Lock, OpenMode, Output, Wait};
 
 use crate::command::Command;
-use crate::{At, Awaiting};
+use crate::{At, Awaiting, Stdio};
 
 pub(super) enum Backing {
     Input,
-    Output { output: Output, when_full: Awaiting },
-    File { file: Box<dyn File>, mode: OpenMode },
-    Pipe { pipe: Box<dyn Channel>, direction: Direction, command: Lock<Option<Command>> },
+    Output {
+        output: Output,
+        when_full: Awaiting,
+    },
+    File {
+        file: Box<dyn File>,
+        mode: OpenMode,
+    },
+    Pipe {
+        pipe: Box<dyn Channel>,
+        direction: Direction,
+        command: Lock<Option<Command>>,
+    },
+    /// It keeps its own cursor, so a turn hands whole operations to it.
+    Stdio {
+        stdio: Arc<dyn Stdio>,
+        handle: u64,
+    },
 }
 
 impl Backing {
     pub(super) fn is_readable(&self) -> bool {
         match self {
-            Self::Input => true,
+            Self::Input | Self::Stdio { .. } => true,
             Self::Output { .. } => false,
             Self::File { mode, .. } => mode.read,
             Self::Pipe { direction, .. } => *direction == Direction::Read,
@@ -53,7 +69,7 @@ impl Backing {
                 (Awaiting::Input, pipe.ready(Direction::Read))
             }
             Self::Pipe { pipe, .. } => (Awaiting::Peer, pipe.ready(Direction::Write)),
-            Self::File { .. } => return None,
+            Self::File { .. } | Self::Stdio { .. } => return None,
         })
     }
 }

@@ -15,10 +15,10 @@ use warpcall_world::{Channel, Direction, File, Lock, OpenMode, Output, Threads};
 use crate::budget::Budget;
 use crate::command::Command;
 use crate::signal::Signal;
-use crate::{Awaiting, Context};
+use crate::{Awaiting, Context, Stdio};
 
 /// C's two indicators.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Flags {
     pub(crate) ended: bool,
     pub(crate) failed: bool,
@@ -122,6 +122,22 @@ impl Stream {
         Self::new(threads, Backing::Pipe { pipe, direction, command })
     }
 
+    pub(crate) fn of_stdio(threads: &dyn Threads, stdio: &Arc<dyn Stdio>, handle: u64) -> Self {
+        Self::new(threads, Backing::Stdio { stdio: stdio.clone(), handle })
+    }
+
+    fn stdio(&self) -> Option<(&dyn Stdio, u64)> {
+        match &self.0.backing {
+            Backing::Stdio { stdio, handle } => Some((&**stdio, *handle)),
+            _ => None,
+        }
+    }
+
+    /// Whether it can have a position.
+    pub(crate) fn may_seek(&self) -> bool {
+        self.file().is_some() || self.stdio().is_some()
+    }
+
     /// The file, if this is one. Its calls block, so make them in a job.
     pub fn file(&self) -> Option<&dyn File> {
         match &self.0.backing {
@@ -148,7 +164,17 @@ impl Stream {
     }
 
     pub(crate) fn flags<T>(&self, look: impl FnOnce(&mut Flags) -> T) -> T {
-        self.0.cursor.with(|cursor| look(&mut cursor.flags))
+        let Some((stdio, handle)) = self.stdio() else {
+            return self.0.cursor.with(|cursor| look(&mut cursor.flags));
+        };
+        let before = Flags { ended: stdio.has_ended(handle), failed: stdio.has_failed(handle) };
+        let mut after = before;
+        let seen = look(&mut after);
+        // C can clear its indicators, but not set them.
+        if after != before && after == Flags::default() {
+            stdio.clear_flags(handle);
+        }
+        seen
     }
 
     pub(crate) async fn close(self, context: &Context) {

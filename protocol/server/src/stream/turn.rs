@@ -50,7 +50,7 @@ impl Stream {
     /// Only a drain makes this fail.
     pub(crate) async fn turn(&self, context: &Context) -> io::Result<Turn> {
         let patience = match self.0.backing {
-            Backing::File { .. } => Awaiting::Turn,
+            Backing::File { .. } | Backing::Stdio { .. } => Awaiting::Turn,
             Backing::Output { when_full, .. } => when_full,
             // A reset drains only the ring, and a port call may keep this turn for ever.
             Backing::Input | Backing::Pipe { .. } => Awaiting::Peer,
@@ -73,6 +73,11 @@ impl Turn {
 
     /// Reads at the position. It sets the flags, but does not heed them.
     pub(crate) async fn read(&self, length: usize, until: Until) -> Transfer<Vec<u8>> {
+        match (self.stream().stdio(), until) {
+            (Some((stdio, handle)), Until::Full) => return stdio.read(handle, length),
+            (Some((stdio, handle)), Until::Newline) => return stdio.read_line(handle, length),
+            (None, _) => {}
+        }
         let (mut bytes, position) = self.cursor(|cursor| {
             let ahead = &cursor.ahead.make_contiguous()[..];
             let ahead = &ahead[..length.min(ahead.len())];
@@ -111,6 +116,9 @@ impl Turn {
 
     /// Writes at the position, or at the end of a file that was opened for appending.
     pub(crate) async fn write(&self, bytes: Vec<u8>) -> Transfer<usize> {
+        if let Some((stdio, handle)) = self.stream().stdio() {
+            return stdio.write(handle, &bytes);
+        }
         let appends = matches!(self.stream().0.backing, Backing::File { mode, .. } if mode.append);
         let start = self.tell().unwrap_or(0);
         let at = if appends { At::PastEnd(0) } else { At::Offset(start) };
@@ -128,10 +136,16 @@ impl Turn {
 
     /// A file's position.
     pub(crate) fn tell(&self) -> Option<u64> {
+        if let Some((stdio, handle)) = self.stream().stdio() {
+            return stdio.tell(handle);
+        }
         self.stream().file().and_then(|_| self.cursor(|cursor| cursor.tell()))
     }
 
     pub(crate) async fn seek(&self, to: SeekFrom) -> io::Result<()> {
+        if let Some((stdio, handle)) = self.stream().stdio() {
+            return stdio.seek(handle, to).then_some(()).ok_or(ErrorKind::InvalidInput.into());
+        }
         self.stream().file().ok_or(ErrorKind::NotSeekable)?;
         let position = match to {
             SeekFrom::Start(position) => Some(position),
@@ -153,6 +167,9 @@ impl Turn {
 
     /// Makes `byte` the next to be read, if there is room for it.
     pub(crate) fn push_back(&self, byte: u8) -> bool {
+        if let Some((stdio, handle)) = self.stream().stdio() {
+            return stdio.push_back(handle, byte);
+        }
         self.cursor(|cursor| {
             let fits =
                 self.stream().0.backing.is_readable() && cursor.ahead.len() < AHEAD_BYTES_MAX;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use warpcall_world::{Lane, LaneMask, Memory, Order, Scope, Update};
 
-use super::{Header, Packet, PortLayout, Side, stream};
+use super::{Header, Packet, PortLayout, Ringer, Side, stream};
 use crate::{LayoutError, require_size};
 
 /// What every lane shares in order to use a region of ports.
@@ -15,6 +15,7 @@ pub struct PortClient {
     layout: PortLayout,
     region: Arc<dyn Memory>,
     locks: Arc<dyn Memory>,
+    ringer: Option<Ringer>,
 }
 
 fn lock_bit(port: u32) -> (usize, u32) {
@@ -31,7 +32,12 @@ impl PortClient {
     ) -> Result<Self, LayoutError> {
         require_size("region of ports", &*region, layout.region_bytes())?;
         require_size("table of lock bits", &*locks, layout.lock_bytes())?;
-        Ok(Self { layout, region, locks })
+        Ok(Self { layout, region, locks, ringer: None })
+    }
+
+    /// Has each open ring the doorbell, if the release has one and the server has turned it on.
+    pub fn ringing(self, ringer: Ringer) -> Self {
+        Self { ringer: (self.layout.release().doorbell_bytes() > 0).then_some(ringer), ..self }
     }
 
     /// Opens a port together with whichever lanes are here with the same opcode.
@@ -55,6 +61,10 @@ impl PortClient {
             let header = Header { lanes: group, opcode }.encode(self.layout.release());
             self.region.write(self.layout.header(port), &header);
             lane.step().await;
+            if let Some(ringer) = &self.ringer {
+                // Boxed, or it would add to the size of every lane of a full GPU.
+                Box::pin(ringer.ring(lane, &*self.region)).await;
+            }
         }
         let port = lane.shuffle(group, port.into(), group.leader()).await as u32;
         lane.sync(group).await;

@@ -43,7 +43,7 @@ impl Release {
     }
 
     /// Clients of 23 read the doorbell on every open, so it exists, and is zero to turn it off.
-    fn doorbell_bytes(self) -> usize {
+    pub(super) fn doorbell_bytes(self) -> usize {
         if self >= Self::Llvm23 { 64 } else { 0 }
     }
 }
@@ -136,6 +136,11 @@ impl PortLayout {
     /// The number of slots in each port.
     pub fn lanes(self) -> u32 {
         self.lanes
+    }
+
+    /// Whether a call can be for `lanes`: at least one, and none that the ports lack.
+    pub fn has_lanes(self, lanes: LaneMask) -> bool {
+        !lanes.is_empty() && lanes.0 & !LaneMask::first(self.lanes).0 == 0
     }
 
     /// The shared region's length.

@@ -6,6 +6,8 @@
 
 mod client;
 mod declaration;
+pub mod dispatch;
+mod doorbell;
 mod exchange;
 mod layout;
 pub mod opcodes;
@@ -18,6 +20,7 @@ pub use client::{ClientPort, PortClient};
 pub use declaration::{
     DeclarationError, Field, Item, Message, Number, PortOpcode, Role, Side, Step,
 };
+pub use doorbell::{Doorbell, Ringer};
 pub use exchange::Exchange;
 pub use layout::{Header, Place, PortLayout, Release};
 pub use packet::Packet;

@@ -1,8 +1,9 @@
 //! The ports' server end. Nothing here waits: the caller polls for its turn.
 
-use warpcall_world::{LaneMask, Memory, Order, Scope};
+use warpcall_world::{LaneMask, Memory, Order, Scope, Update};
 
-use super::{Header, Packet, PortLayout, Side};
+use super::{Doorbell, Header, Packet, PortLayout, Side};
+use crate::{LayoutError, require_size};
 
 /// What a look at the client's mailbox showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,5 +93,37 @@ impl ServerPort {
         let at = self.layout.outbox(Side::Server, self.port);
         // Release: it publishes the server's writes, and ends its reads.
         region.store(at, self.outbox, Order::Release, Scope::System);
+    }
+}
+
+impl Doorbell {
+    /// Turns the doorbell on, in a `region` that has just been initialised.
+    pub fn install(&self, layout: PortLayout, region: &dyn Memory) -> Result<(), LayoutError> {
+        if layout.release().doorbell_bytes() == 0 {
+            return Err(LayoutError::NoDoorbell { release: layout.release() });
+        }
+        for at in [self.counter].into_iter().chain(self.mailbox) {
+            require_size("doorbell", &*self.memory, at.saturating_add(8))?;
+            let is_null = self.address.wrapping_add(at as u64) == 0;
+            if is_null || !at.is_multiple_of(8) || self.mailbox == Some(self.counter) {
+                return Err(LayoutError::DoorbellWords);
+            }
+            self.memory.write(at, &[0; 8]);
+        }
+        region.write(0, &self.block());
+        Ok(())
+    }
+
+    /// Takes a call that has ended off the count.
+    pub fn finish(&self) {
+        // Relaxed: the client's flip ordered its addition before this, and nothing is published.
+        self.memory.update(self.counter, Update::Add(u32::MAX), Order::Relaxed, Scope::System);
+    }
+
+    /// Whether no call is open, so that the next one is sure to raise an interrupt.
+    pub fn is_quiet(&self) -> bool {
+        // Relaxed: taking an interrupt acquires the addition that raised it, so a stale 0 has an
+        // interrupt still to come. The ports' mailboxes order the data.
+        self.mailbox.is_some() && self.memory.load(self.counter, Order::Relaxed, Scope::System) == 0
     }
 }

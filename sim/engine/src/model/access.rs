@@ -89,6 +89,7 @@ impl Access {
         } else if !self.is_morally_strong(own, earlier, roster) {
             Cause::ScopeTooNarrow
         } else if [self.kind, earlier.kind] == [Kind::Update; 2]
+            && !roster.bus_is_coherent
             && (own == Home::Host) != (roster.home(earlier.agent) == Home::Host)
         {
             Cause::UpdatesAcrossBus

@@ -1,12 +1,13 @@
 //! Opening, closing, removing and renaming files.
 
+use std::ffi::CStr;
 use std::io::{self, SeekFrom};
 use std::path::PathBuf;
 
 use warpcall_wire::ports::{Packet, opcodes};
 use warpcall_world::OpenMode;
 
-use super::{c_string, status, table_handle};
+use super::{c_string, canonical, status, stdio, table_handle};
 use crate::handles::Resource;
 use crate::{Builder, Call, Context, Quarantine};
 
@@ -55,7 +56,15 @@ async fn open_file(mut call: Call) -> Result<(), Quarantine> {
     let paths = call.recv_stream().await?;
     let mut replies = Vec::new();
     for (path, mode) in paths.iter().zip(call.recv().await?) {
-        replies.push(Packet::of(open(call.context(), path, &mode).await.map_or(0, u64::from)));
+        let handle = match stdio(call.context()) {
+            Some(stdio) => {
+                let [path, mode] =
+                    [path, &mode.0[..]].map(|it| CStr::from_bytes_until_nul(it).ok());
+                path.zip(mode).and_then(|(path, mode)| stdio.open(path, mode))
+            }
+            None => open(call.context(), path, &mode).await.ok().map(u64::from),
+        };
+        replies.push(Packet::of(handle.unwrap_or(0)));
     }
     call.send(replies).await
 }
@@ -63,9 +72,10 @@ async fn open_file(mut call: Call) -> Result<(), Quarantine> {
 async fn close_file(mut call: Call) -> Result<(), Quarantine> {
     let mut replies = Vec::new();
     for packet in call.recv().await? {
-        let closed = match table_handle(packet.word(0)) {
-            Some(handle) => call.context().close(handle).await.is_ok(),
-            None => false,
+        let closed = match (stdio(call.context()), table_handle(packet.word(0))) {
+            (Some(stdio), _) => stdio.close(canonical(packet.word(0))),
+            (None, Some(handle)) => call.context().close(handle).await.is_ok(),
+            (None, None) => false,
         };
         replies.push(status(closed));
     }

@@ -9,11 +9,12 @@ mod transfers;
 
 use std::ffi::CStr;
 use std::io;
+use std::sync::Arc;
 
 use warpcall_wire::ports::Packet;
 use warpcall_wire::ports::opcodes::tag;
 
-use crate::{Builder, Call, Context, Quarantine, Stream};
+use crate::{Builder, Call, Context, Quarantine, Stdio, Stream};
 
 /// -1, at any width.
 const FAILED: u64 = u64::MAX;
@@ -32,7 +33,19 @@ fn table_handle(wire: u64) -> Option<u32> {
     }
 }
 
+/// A handle without the bits that mean nothing, so that two for one stream are equal.
+fn canonical(wire: u64) -> u64 {
+    if wire & tag::MASK == 0 { wire } else { wire & tag::MASK }
+}
+
+fn stdio(context: &Context) -> Option<&Arc<dyn Stdio>> {
+    context.shared().settings.stdio.as_ref()
+}
+
 fn lookup(context: &Context, wire: u64) -> Option<Stream> {
+    if let Some(stdio) = stdio(context) {
+        return (wire != 0).then(|| Stream::of_stdio(context.threads(), stdio, canonical(wire)));
+    }
     context.stream(table_handle(wire)?).ok()
 }
 

@@ -4,7 +4,7 @@ use warpcall_wire::ports::Packet;
 use warpcall_wire::ports::opcodes::{self, tag};
 use warpcall_wire::ports::printf::{Format, Packing, TooLong};
 
-use super::{FAILED, destinations, lookup, table_handle};
+use super::{FAILED, canonical, destinations, lookup};
 use crate::stream::Turn;
 use crate::{Awaiting, Builder, Call, Context, Quarantine};
 
@@ -117,8 +117,7 @@ async fn printf(mut call: Call, standard: Option<u64>, packing: Packing) -> Resu
             continue;
         };
         let mut texts = Vec::new();
-        while let Some(print) =
-            prints.next_if(|print| table_handle(print.handle) == table_handle(handle))
+        while let Some(print) = prints.next_if(|print| canonical(print.handle) == canonical(handle))
         {
             let is_short =
                 print.format.as_ref().is_some_and(|text| text.len() <= SHORT_FORMAT_BYTES_MAX);

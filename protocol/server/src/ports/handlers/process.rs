@@ -60,7 +60,9 @@ async fn host_call(mut call: Call, opcode: &PortOpcode) -> Result<(), Quarantine
             results.push(FAILED);
             continue;
         }
-        let Some(function) = context.shared().settings.host_functions.get(&number).cloned() else {
+        let registered = context.shared().settings.host_functions.get(&number).cloned();
+        let resolver = context.shared().settings.host_function_resolver.as_ref();
+        let Some(function) = registered.or_else(|| resolver?(number)) else {
             call.report_misuse(format!("names function {number}, which is not registered"));
             results.push(FAILED);
             continue;

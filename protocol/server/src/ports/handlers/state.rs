@@ -4,7 +4,7 @@ use std::io::SeekFrom;
 
 use warpcall_wire::ports::{Packet, opcodes};
 
-use super::{FAILED, lookup};
+use super::{FAILED, canonical, lookup, stdio};
 use crate::stream::Flags;
 use crate::{Builder, Call, Context, Quarantine, Stream};
 
@@ -55,12 +55,12 @@ async fn seek(context: &Context, stream: Stream, packet: Packet) -> Option<u64> 
         _ => return None,
     };
     // Any other stream's turn may never come, and the answer is known.
-    stream.file()?;
+    stream.may_seek().then_some(())?;
     stream.turn(context).await.ok()?.seek(to).await.ok().map(|()| 0)
 }
 
 async fn tell(context: &Context, stream: Stream, _: Packet) -> Option<u64> {
-    stream.file()?;
+    stream.may_seek().then_some(())?;
     stream.turn(context).await.ok()?.tell()
 }
 
@@ -69,10 +69,14 @@ async fn push_back(context: &Context, stream: Stream, packet: Packet) -> Option<
     stream.turn(context).await.ok()?.push_back(byte).then_some(byte.into())
 }
 
-/// Writes are not buffered, so only what was pushed back into a file is affected.
+/// The server's own streams do not buffer writes, so only what was pushed back into a file is affected.
 async fn flush(mut call: Call) -> Result<(), Quarantine> {
     let mut replies = Vec::new();
     for handle in call.recv().await?.iter().map(|packet| packet.word(0)) {
+        if let Some(stdio) = stdio(call.context()) {
+            replies.push(super::status(stdio.flush(canonical(handle))));
+            continue;
+        }
         let stream = lookup(call.context(), handle);
         if let Some(file) = stream.as_ref().filter(|stream| stream.file().is_some())
             && let Ok(turn) = file.turn(call.context()).await

@@ -3,7 +3,7 @@
 use warpcall_wire::ports::Packet;
 use warpcall_wire::ports::opcodes::{self, tag};
 
-use super::{destinations, lookup, table_handle};
+use super::{canonical, destinations, lookup};
 use crate::stream::Until;
 use crate::{At, Builder, Call, Quarantine, Transfer};
 
@@ -23,7 +23,7 @@ async fn write(mut call: Call, standard: Option<u64>, ending: &[u8]) -> Result<(
     let handles = destinations(&mut call, standard).await?;
     let lanes: Vec<_> = handles.into_iter().zip(call.recv_stream().await?).collect();
     let mut replies = Vec::new();
-    for run in lanes.chunk_by(|a, b| table_handle(a.0) == table_handle(b.0)) {
+    for run in lanes.chunk_by(|a, b| canonical(a.0) == canonical(b.0)) {
         let mut written = 0;
         if let Some(stream) = lookup(call.context(), run[0].0) {
             let parts: Vec<&[u8]> = run.iter().flat_map(|(_, bytes)| [bytes, ending]).collect();
@@ -77,7 +77,7 @@ async fn read_from_stream(mut call: Call) -> Result<(), Quarantine> {
     let lanes: Vec<_> =
         call.recv().await?.iter().map(|packet| (packet.word(1), packet.word(0))).collect();
     let mut runs = Vec::new();
-    for run in lanes.chunk_by(|a, b| table_handle(a.0) == table_handle(b.0)) {
+    for run in lanes.chunk_by(|a, b| canonical(a.0) == canonical(b.0)) {
         let wanted = run.iter().fold(0, |sum: u64, (_, size)| sum.saturating_add(*size));
         let transfer = read(&mut call, run[0].0, (wanted, allowance), Until::Full).await;
         let bytes = transfer.map(|transfer| transfer.done).unwrap_or_default();
