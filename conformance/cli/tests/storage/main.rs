@@ -3,6 +3,7 @@
 mod command_line;
 mod linking;
 mod rig;
+mod rpc_server;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,12 +1,14 @@
-//! What a cuFile or hipFile program is built and tested with.
+//! What a cuFile, hipFile or LLVM RPC program is built and tested with.
 //!
-//! [`Libraries`] lays out the headers and the shared libraries. A [`Plan`] tells the stand-in what
+//! [`Libraries`] lays out the headers and the libraries. A [`Plan`] tells the stand-in what
 //! to do to a program, and the stand-in answers with [`Record`]s.
 
 #![forbid(unsafe_code)]
 
 mod libraries;
 mod plan;
+mod rpc_server;
 
 pub use libraries::{LIBRARIES_VARIABLE, Libraries, STAND_IN};
 pub use plan::{DEVICES_MAX, Plan, Record};
+pub use rpc_server::RpcServerKit;

@@ -20,7 +20,7 @@ static ALIASES: Dir = include_dir!("$OUT_DIR/aliases");
 
 /// libcufile and the stand-in, where they were built.
 pub struct Libraries {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 /// Cargo leaves a dependency in `deps`. A copy beside the executable may be older.
@@ -33,7 +33,7 @@ fn usual_folders() -> Vec<PathBuf> {
 }
 
 /// Makes a file under another name and renames it, so that a running program keeps the old one.
-fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     let fresh = path.with_added_extension(format!("{}.new", std::process::id()));
     make(&fresh)
         .and_then(|()| fs::rename(&fresh, path))
