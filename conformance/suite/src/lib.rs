@@ -60,7 +60,7 @@ mod waivers;
 
 pub use case::{
     Answer, Case, Pending, PortCall, PortWarp, Ports, Region, Request, Ring, RingWarp, Scenario,
-    Talk, Value,
+    Talk, Value, Wakeup,
 };
 pub use cases::builtin_cases;
 pub use check::Exchanged;

@@ -27,7 +27,7 @@ pub use plan::Region;
 pub(crate) use plan::{
     FILLER, Heaps, LanePlan, Plan, Probe, Protocol, Readout, RingReadout, StepPlan, WarpPlan,
 };
-pub use ports::{PortCall, PortWarp, Ports, Talk};
+pub use ports::{PortCall, PortWarp, Ports, Talk, Wakeup};
 pub(crate) use ring::Outputs;
 pub use ring::{Answer, Pending, Request, Ring, RingWarp};
 pub use scenario::Scenario;

@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 use warpcall_server::Event;
 use warpcall_world::Output;
 
-use super::{Generated, Holds, Plan, Protocol, WarpCut, WarpPlan};
+use super::{Generated, Holds, Plan, Protocol, Wakeup, WarpCut, WarpPlan};
 use crate::script::{Instruction, Op};
 
 pub(crate) const GRANTED: &str = "/granted";
@@ -34,6 +34,7 @@ pub(crate) struct Scene {
     pub(crate) exit_code: Option<i32>,
     pub(crate) writes_last: bool,
     pub(crate) ends_at_exit_flag: bool,
+    pub(crate) doorbell: Option<Wakeup>,
 }
 
 /// A case while it is being described. Whatever it does not mention must not happen: files stay as
@@ -41,7 +42,7 @@ pub(crate) struct Scene {
 pub struct Scenario<P> {
     pub(super) protocol: P,
     pub(super) warps: Vec<WarpPlan>,
-    scene: Scene,
+    pub(super) scene: Scene,
     pub(super) mistake: Option<String>,
     /// What is left of the cut, last warp first.
     cut: Option<Vec<WarpCut>>,

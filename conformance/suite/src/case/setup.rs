@@ -8,6 +8,8 @@ pub(crate) mod feature {
     pub(crate) const BEYOND_C: &str = "beyond-c";
     pub(crate) const CONFINEMENT: &str = "confinement";
     pub(crate) const DEVICE_HEAP: &str = "device-heap";
+    /// The hand-over has no way to pass one, so it is not among [`ALL`].
+    pub(crate) const DOORBELL: &str = "doorbell";
     pub(crate) const EMBEDDER: &str = "embedder";
     pub(crate) const LIMITS: &str = "limits";
     pub(crate) const PERMISSIONS: &str = "permissions";

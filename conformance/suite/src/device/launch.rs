@@ -5,6 +5,9 @@ use crate::case::Plan;
 pub(super) const WARP_LANES: u32 = 32;
 
 pub(super) fn cannot_run(plan: &Plan) -> Option<String> {
+    if plan.scene.doorbell.is_some() {
+        return Some("it needs the doorbell, which the CUDA client leaves off".to_owned());
+    }
     (plan.lanes_needed() > WARP_LANES)
         .then(|| "it needs 64 lanes, and a CUDA warp has 32".to_owned())
 }

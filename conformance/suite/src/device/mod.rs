@@ -3,6 +3,7 @@
 
 mod client;
 mod cuda;
+mod doorbell;
 mod faults;
 mod folder;
 mod foreign;

@@ -14,7 +14,7 @@ use warpcall_world::{
 
 use super::folder::Folder;
 use super::sandbox::{self, Cap};
-use super::{Ending, Job};
+use super::{Ending, Job, doorbell};
 use crate::RunError;
 use crate::case::{FILLER, GRANTED, Protocol, Region};
 use crate::check::{Monitor, Observed, Peek, check_generated_events, check_no_handler_faulted};
@@ -103,7 +103,8 @@ impl Rig {
             self.job.case.intercept(Side::Server, region, tapped)
         };
         let events = self.events.clone();
-        let builder = Server::builder(host, Arc::new(threads))
+        let threads = Arc::new(threads);
+        let builder = Server::builder(host, threads.clone())
             .workers(WORKERS)
             .port_drivers(PORT_DRIVERS)
             .on_trace(|line| warpcall_sim::note(line))
@@ -119,6 +120,7 @@ impl Rig {
             Protocol::Ring { layout, .. } => builder.ring(layout, ring_memory(memory)),
             Protocol::Ports(layout) => builder.ports(layout, memory(Region::Ports)),
         };
+        let builder = doorbell::attach(builder, (&self.job, regions), &*threads);
         let server = self.job.case.configure(builder).start().map_err(|error| match error {
             SetupError::Environment { .. } | SetupError::Spawn(_) => RunError::Server(error),
             _ => self.bad_case(error),
@@ -138,6 +140,8 @@ impl Rig {
     ) -> Result<Ending, RunError> {
         let events =
             std::mem::take(&mut *self.events.lock().unwrap_or_else(PoisonError::into_inner));
+        let count = |left: &Left| doorbell::check_count(&self.job.plan, left);
+        let left = left.and_then(|left| left.iter().try_for_each(count).map(|()| left));
         let violation = monitor.violation();
         if violation.is_none()
             && let Err(violation) = check_generated_events(&self.job.plan, &events)
@@ -195,9 +199,8 @@ impl Job {
             Protocol::Ring { layout, .. } => {
                 RingClient::new(layout, ring_memory(memory), state).map(Client::Ring)
             }
-            Protocol::Ports(layout) => {
-                PortClient::new(layout, memory(Region::Ports), state).map(Client::Ports)
-            }
+            Protocol::Ports(layout) => PortClient::new(layout, memory(Region::Ports), state)
+                .map(|client| Client::Ports(doorbell::ringing(client, (self, regions)))),
         }
         .map_err(|error| self.bad_case(error))
     }

@@ -2,6 +2,7 @@
 //! or a wrong handler: the product has no switch for any of them.
 
 mod checkers;
+mod doorbell;
 mod faults;
 mod fuzzing;
 mod handlers;

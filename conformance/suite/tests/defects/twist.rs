@@ -20,6 +20,10 @@ impl Atomic {
         memory.store(self.at, value, self.order, self.scope);
     }
 
+    pub fn update(self, memory: &dyn Memory, update: Update) -> u32 {
+        memory.update(self.at, update, self.order, self.scope)
+    }
+
     /// Whether this is on `field` of a ring's record.
     pub fn is_on(self, field: usize) -> bool {
         RingLayout::slot_at(self.at).is_some_and(|(_, byte)| byte == field)
@@ -32,6 +36,8 @@ pub type Write = fn(&dyn Memory, usize, &[u8]);
 #[derive(Clone, Copy)]
 pub struct Twist {
     pub store: fn(&dyn Memory, Atomic, u32),
+    pub update: fn(&dyn Memory, Atomic, Update) -> u32,
+    pub fence: fn(&dyn Memory, Order, Scope),
     /// Without one, reports show the wire's own source line for a write.
     pub write: Option<Write>,
     /// Applied to loads, stores and updates alike.
@@ -40,6 +46,8 @@ pub struct Twist {
 
 pub const FAITHFUL: Twist = Twist {
     store: |memory, atomic, value| atomic.store(memory, value),
+    update: |memory, atomic, update| atomic.update(memory, update),
+    fence: |memory, order, scope| memory.fence(order, scope),
     write: None,
     weaken: |atomic| atomic,
 };
@@ -56,7 +64,7 @@ impl Twist {
     }
 }
 
-struct Twisted(Twist, Arc<dyn Memory>);
+pub struct Twisted(pub Twist, pub Arc<dyn Memory>);
 
 impl Memory for Twisted {
     fn size(&self) -> usize {
@@ -73,12 +81,11 @@ impl Memory for Twisted {
     }
 
     fn update(&self, at: usize, update: Update, order: Order, scope: Scope) -> u32 {
-        let Atomic { at, order, scope } = (self.0.weaken)(Atomic { at, order, scope });
-        self.1.update(at, update, order, scope)
+        (self.0.update)(&*self.1, (self.0.weaken)(Atomic { at, order, scope }), update)
     }
 
     fn fence(&self, order: Order, scope: Scope) {
-        self.1.fence(order, scope);
+        (self.0.fence)(&*self.1, order, scope);
     }
 
     fn read(&self, at: usize, into: &mut [u8]) {

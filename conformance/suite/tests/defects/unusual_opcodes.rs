@@ -6,6 +6,7 @@ use warpcall_server::{At, Awaiting, Call, Request};
 use warpcall_suite::{Rule, Suite, Talk, Target};
 use warpcall_wire::ports::Message::{Packet as Fields, Stream};
 use warpcall_wire::ports::Step::{Choice, Client, Repeat, Server};
+use warpcall_wire::ports::dispatch::{Function, Pointer, Text};
 use warpcall_wire::ports::{Field, Message, Number, Packet, PortOpcode, Role};
 use warpcall_wire::ring::{Data, Reply, RingOpcode, Scalar};
 use warpcall_world::OpenMode;
@@ -122,4 +123,21 @@ fn a_request_that_may_wait_for_ever_if_its_suite_says_so() {
     });
     assert_found(&suite, Rule::Termination, &["starts POP"]);
     assert_passes(&suite.may_wait(&POP));
+}
+
+#[test]
+fn a_typed_function_is_fuzzed_from_its_signature() {
+    static FILL: Function<(Text, Pointer<u16>, [u8; 70]), u64> = Function::new("FILL", 0x9000);
+    let serving = |elements_max: usize| {
+        Suite::new().port_opcode(&FILL, move |call| {
+            call.invoke(&FILL, move |(text, elements, bytes)| {
+                assert!(elements.len() <= elements_max, "planted");
+                elements.fill(bytes[69].into());
+                text.map_or(0, |text| text.count_bytes() as u64)
+            })
+        })
+    };
+    assert_passes(&serving(usize::MAX));
+    let failure = search(&serving(2), Target::Requests, 60).expect("the panic is found");
+    assert!(failure.report().contains("planted"), "{}", failure.report());
 }

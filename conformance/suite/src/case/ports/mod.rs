@@ -23,6 +23,15 @@ pub struct Ports {
     lanes: u32,
 }
 
+/// How a server with a doorbell learns of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wakeup {
+    /// It sleeps until an interrupt.
+    Interrupt,
+    /// The doorbell has a counter and no mailbox, so it still polls.
+    Polling,
+}
+
 impl Default for Ports {
     fn default() -> Self {
         Self { release: Release::Llvm23, ports: 4, lanes: 32 }
@@ -33,6 +42,12 @@ impl Scenario<Ports> {
     /// Sets the layout: LLVM 23's, with 4 ports of 32 lanes, by default. Call it before any warp.
     pub fn layout(&mut self, release: Release, ports: u32, lanes: u32) {
         self.protocol = Ports { release, ports, lanes };
+    }
+
+    /// Turns on release 23's doorbell, over a bus that makes both sides' updates atomic. Only the
+    /// Rust client rings it.
+    pub fn doorbell(&mut self, wakeup: Wakeup) {
+        self.scene.doorbell = Some(wakeup);
     }
 
     /// Adds a warp.

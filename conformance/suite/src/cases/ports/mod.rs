@@ -1,6 +1,8 @@
 //! Cases for the lockstep ports.
 
 mod calls;
+mod dispatch;
+mod doorbell;
 mod files;
 mod hostile;
 mod names;
@@ -48,6 +50,8 @@ fn increment(value: u32) -> Talk {
 pub(super) fn cases() -> Vec<Case> {
     [
         calls::cases(),
+        dispatch::cases(),
+        doorbell::cases(),
         files::cases(),
         hostile::cases(),
         names::cases(),

@@ -50,6 +50,8 @@ pub(crate) fn run(job: &Job, simulation: Simulation) -> Result<(Ending, Course),
     let script_bytes: usize = job.plan.warps.iter().map(|warp| warp.script.memory.len()).sum();
     let simulation =
         if job.plan.scribbles().is_empty() { simulation } else { simulation.tolerating_races() };
+    let simulation =
+        if job.plan.scene.doorbell.is_some() { simulation.on_coherent_bus() } else { simulation };
     let mut report = simulation
         .resident_blocks(RESIDENT_BLOCKS)
         .steps_max(STEPS_BASE + STEPS_PER_SCRIPT_BYTE * script_bytes as u64)
