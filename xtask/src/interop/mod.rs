@@ -3,9 +3,11 @@
 //! Each module of checks adds its `checks()` to [`all_checks`].
 
 mod apt;
+mod c_interface;
 mod cache;
 mod compression;
 mod context;
+mod dispatch;
 mod opcodes;
 mod process;
 mod programs;
@@ -48,6 +50,8 @@ pub struct Arguments {
 fn all_checks() -> Vec<Check> {
     let modules: &[fn() -> Vec<Check>] = &[
         // One line for each module.
+        c_interface::checks,
+        dispatch::checks,
         compression::checks,
         opcodes::checks,
         servers::checks,
