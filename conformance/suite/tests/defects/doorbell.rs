@@ -10,12 +10,13 @@ use warpcall_wire::ports::Side::{Client, Server};
 use warpcall_wire::ports::{Doorbell, Packet, PortClient, PortLayout, Release, Ringer};
 use warpcall_world::{Memory, Order, Scope, SharedMemory, Update};
 
-use crate::twist::{FAITHFUL, Twist, Twisted};
+use crate::twist::{Atomic, FAITHFUL, Twist, Twisted};
 use crate::{assert_breaks, builtin};
 
 const ASYNCHRONOUS: &str = "ports/doorbell/asynchronous_calls_on_one_port";
-/// Where the suite keeps the count and the interrupt line, and where the ports' mailboxes start.
+/// Where the suite keeps the doorbell's words, and where the ports' mailboxes start.
 const COUNTER: usize = 32;
+const MAILBOX: usize = 40;
 const LINE: usize = 48;
 const MAILBOXES: usize = 64;
 const SUBTRACT: Update = Update::Add(u32::MAX);
@@ -85,6 +86,17 @@ fn an_interrupt_that_overtakes_its_mailbox_is_lost() {
     ];
     for fence in fences {
         assert_hangs(Twist { fence, ..FAITHFUL }.plant(ASYNCHRONOUS, Client, Region::Ports));
+    }
+}
+
+#[test]
+fn device_scope_on_either_word_is_a_race() {
+    fn narrowed<const AT: usize>(atomic: Atomic) -> Atomic {
+        if atomic.at == AT { Atomic { scope: Scope::Device, ..atomic } } else { atomic }
+    }
+    for weaken in [narrowed::<COUNTER>, narrowed::<MAILBOX>] {
+        let case = Twist { weaken, ..FAITHFUL }.plant(ASYNCHRONOUS, Client, Region::Ports);
+        assert_breaks(Device::Sim, &case, Rule::Ordering, "a scope leaves one party out");
     }
 }
 

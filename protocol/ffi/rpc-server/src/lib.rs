@@ -1,10 +1,10 @@
 //! `libllvmlibc_rpc_server`: the C interface of LLVM 19's RPC server, on warpcall's server.
 //!
 //! `llvmlibc_rpc_server.h` has each function's contract. This is the one place where the server
-//! trusts its device: see [`embedding`].
+//! trusts its device: see `embedding.rs`.
 //!
 //! A C++ exception may pass from a callback to its program, so callbacks are called outside
-//! [`guarded`], and all of the server's work inside it.
+//! `guarded`, and all of the server's work inside it.
 
 #![allow(unsafe_code)]
 
