@@ -45,6 +45,7 @@ mod finding;
 mod fuzz;
 mod golden;
 pub mod kernel;
+mod opcode_file;
 mod prepared;
 mod program;
 mod query;
@@ -59,7 +60,7 @@ mod waivers;
 
 pub use case::{
     Answer, Case, Pending, PortCall, PortWarp, Ports, Region, Request, Ring, RingWarp, Scenario,
-    Talk, Value,
+    Talk, Value, Wakeup,
 };
 pub use cases::builtin_cases;
 pub use check::Exchanged;
@@ -68,6 +69,7 @@ pub use expectations::{Expectations, ExpectationsError};
 pub use finding::{Finding, FindingKind, Rule};
 pub use fuzz::{Draw, Effort, Fuzzer, Searched, Target, UnknownOpcode};
 pub use golden::Goldens;
+pub use opcode_file::{OpcodeFile, OpcodeFileError};
 pub use program::StorageLibrary;
 pub use query::{QueryError, select, select_by};
 pub use replay::{Counterexample, Replay, ReplayError, Replayed};

@@ -2,13 +2,13 @@
 //!
 //! Each module of checks adds its `checks()` to [`all_checks`].
 
-// Until every module of checks is there.
-#![allow(dead_code)]
-
 mod apt;
+mod c_interface;
 mod cache;
 mod compression;
 mod context;
+mod dispatch;
+mod opcodes;
 mod process;
 mod programs;
 mod servers;
@@ -50,7 +50,10 @@ pub struct Arguments {
 fn all_checks() -> Vec<Check> {
     let modules: &[fn() -> Vec<Check>] = &[
         // One line for each module.
+        c_interface::checks,
+        dispatch::checks,
         compression::checks,
+        opcodes::checks,
         servers::checks,
     ];
     modules.iter().flat_map(|checks| checks()).collect()
