@@ -2,14 +2,14 @@
 //!
 //! Each module of checks adds its `checks()` to [`all_checks`].
 
-// Until every module of checks is there.
-#![allow(dead_code)]
-
 mod apt;
+mod c_interface;
 mod cache;
 mod compression;
 mod context;
 mod gpu;
+mod dispatch;
+mod opcodes;
 mod process;
 mod programs;
 mod servers;
@@ -51,8 +51,11 @@ pub struct Arguments {
 fn all_checks() -> Vec<Check> {
     let modules: &[fn() -> Vec<Check>] = &[
         // One line for each module.
+        c_interface::checks,
+        dispatch::checks,
         compression::checks,
         gpu::checks,
+        opcodes::checks,
         servers::checks,
     ];
     modules.iter().flat_map(|checks| checks()).collect()

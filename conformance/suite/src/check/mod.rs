@@ -79,6 +79,10 @@ fn read_lane(
     let request = match &lane.readout {
         Readout::Ports(opcode, probes) => {
             let mut fields = results::port_fields(probes, &lane.expected, memory);
+            if plan.generated.is_some() {
+                properties::check_roles(&fields, probes.iter().map(|probe| probe.role))?;
+                properties::check(plan, (*opcode).into(), [&lane.sent, &fields], observed)?;
+            }
             if observed.tally.is_none() {
                 untapped::accept_any_truth(opcode, &mut fields, &lane.expected);
             }
@@ -86,7 +90,7 @@ fn read_lane(
         }
         &Readout::Improvised { opcode, .. } => {
             if !talked.is_cut_short {
-                properties::check_roles(talked)?;
+                properties::check_roles(&talked.got, talked.roles.iter().copied())?;
                 properties::check(plan, opcode.into(), [&talked.sent, &talked.got], observed)?;
             }
             return Ok(talked.got.clone());

@@ -2,10 +2,12 @@
 //! or a wrong handler: the product has no switch for any of them.
 
 mod checkers;
+mod doorbell;
 mod faults;
 mod fuzzing;
 mod handlers;
 mod hangs;
+mod opcode_files;
 mod orderings;
 mod ptx_client;
 mod replay_files;
