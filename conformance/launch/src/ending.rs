@@ -14,7 +14,7 @@ pub(crate) const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 /// How a kernel that ran came to an end.
 #[derive(Debug)]
 pub enum Ending {
-    /// Every thread ended.
+    /// Every thread ended, or one that runs `main` called `exit`.
     Ended {
         /// What the program set, or 0.
         exit_code: i32,

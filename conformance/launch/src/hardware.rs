@@ -183,9 +183,11 @@ impl Hardware {
         let server = job.server.clone();
         let work = move || _ = sender.send(News::End(job.run(launch)));
         thread::Builder::new().name("launcher".to_owned()).spawn(work).map_err(Error::new)?;
-        let ending = self.await_end(&news, server.as_deref())?;
-        if let (Ending::Ended { .. }, Some(server)) = (&ending, server.and_then(Arc::into_inner)) {
-            server.finish().map_err(failed)?;
+        let mut ending = self.await_end(plan, &news, server.as_deref())?;
+        if let Ending::Ended { exit_code, .. } = &mut ending
+            && let Some(server) = server.and_then(Arc::into_inner)
+        {
+            *exit_code = server.finish().map_err(failed)?.exit_code.unwrap_or(*exit_code);
         }
         Ok(ending)
     }
@@ -217,6 +219,7 @@ impl Hardware {
 
     fn await_end(
         &self,
+        plan: &Plan,
         news: &Receiver<News>,
         server: Option<&GpuServer>,
     ) -> Result<Ending, Error> {
@@ -230,7 +233,7 @@ impl Hardware {
         match news.recv_timeout(timeout) {
             Ok(News::End(ending)) => ending,
             Ok(News::Exit(exit_code)) => {
-                end_within(EXIT_PATIENCE).unwrap_or(Ok(Ending::Abandoned { exit_code }))
+                end_within(EXIT_PATIENCE).unwrap_or(Ok(plan.abandoned(exit_code)))
             }
             Err(RecvTimeoutError::Timeout) => {
                 let mut message = format!("the kernel has not ended after {timeout:?}");

@@ -17,7 +17,7 @@ use crate::llvm::{self, Loader};
 use crate::signature::{Client, Signature};
 use crate::target::{Interruption, Target};
 use crate::value::{Allocator, Clients, Placed, Values};
-use crate::{Error, Image};
+use crate::{Ending, Error, Image, Outputs};
 
 const HOST_KERNELS_MAX: usize = 256;
 /// What any GPU gives a block without being asked.
@@ -201,6 +201,14 @@ impl Plan {
     /// That of LLVM's client, if the image has one.
     pub(crate) fn llvm_release(&self) -> Option<Release> {
         self.loader.as_ref()?.release
+    }
+
+    /// How it has ended, if some threads run on after an exit. In C that is an ordinary end.
+    pub(crate) fn abandoned(&self, exit_code: i32) -> Ending {
+        match self.loader.as_ref().is_some_and(|it| it.runs_main) {
+            true => Ending::Ended { exit_code, outputs: Outputs(Vec::new()) },
+            false => Ending::Abandoned { exit_code },
+        }
     }
 
     pub(crate) fn needs_server(&self) -> bool {

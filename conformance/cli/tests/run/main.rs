@@ -6,6 +6,7 @@ mod explore;
 mod findings;
 mod host;
 mod images;
+mod llvm;
 mod other_servers;
 mod rig;
 mod server;

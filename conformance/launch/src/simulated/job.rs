@@ -126,8 +126,8 @@ pub(super) fn main_thread(
     let mut job = Job { machine, loaded, placed, server, console };
     let hosts = job.start_hosts(plan, &launch)?;
     let outcome = plan.carry_out(&mut job, clients, launch);
-    job.server.into_iter().for_each(SimServer::finish);
-    Interruption::conclude(outcome, || {
+    let exit_code = job.server.and_then(SimServer::finish);
+    Interruption::conclude(outcome.map(|returned| exit_code.unwrap_or(returned)), || {
         hosts.into_iter().for_each(Kernel::wait);
         console.flush();
         job.placed.outputs()

@@ -8,6 +8,7 @@ mod server;
 use std::rc::Rc;
 
 use warpcall_sim::{Finding, FindingKind, Report, Schedule, SimMemory, Simulation, Strategy};
+use warpcall_wire::ports::Release;
 
 pub(crate) use self::console::Console;
 use self::job::{Pinned, main_thread};
@@ -24,6 +25,8 @@ const HOST_HINT: &str = "\nhint: it polls pinned memory, and no host thread runs
 const HOISTING_HINT: &str = "\nhint: if that loop waits on pinned memory, the compiler has taken out \
                              its load, which must be volatile or atomic. Then write the host's side as \
                              another kernel of the image, and name it with --host-kernel.";
+const OLD_CLIENT_HINT: &str = "\nhint: before release 23, LLVM's client itself races when lanes call \
+                               together. Link with 23, or use --block 1.";
 const STEPS_HINT: &str = "\nA step is one synchronising operation or 16 other instructions. \
                           If the kernel only needs longer, raise the limit with --steps.";
 
@@ -110,7 +113,13 @@ pub(crate) fn simulate(
     if let Some(exit_code) = exit.code()
         && report.finding.take_if(is_stuck).is_some()
     {
-        report.value = Some(Ok(Ending::Abandoned { exit_code }));
+        report.value = Some(Ok(plan.abandoned(exit_code)));
+    }
+    if plan.llvm_release().is_some_and(|release| release < Release::Llvm23)
+        && plan.kernel.shape.block != [1; 3]
+        && let Some(finding) = report.finding.as_mut().filter(|it| it.kind == FindingKind::Race)
+    {
+        finding.message += OLD_CLIENT_HINT;
     }
     // A spin with a watchdog ends in a fault.
     let may_wait = |it: &&mut Finding| matches!(it.kind, FindingKind::Hang | FindingKind::Fault);

@@ -111,9 +111,9 @@ impl SimServer {
         Interruption::of_exit(self.server.exit_code())
     }
 
-    /// Serves what the kernels have left.
-    pub(super) fn finish(self) {
+    /// Serves what the kernels have left, and gives the exit code that they set.
+    pub(super) fn finish(self) -> Option<i32> {
         _ = self.exit.0.kernel_ended.set(());
-        self.server.shutdown();
+        self.server.shutdown().exit_code
     }
 }

@@ -26,6 +26,12 @@ pub fn checks() -> Vec<Check> {
             finds("two_groups_hold_one_port", EXPLORE_CALLS, &TWO_OWNERS);
             continue;
         }
+        let uneven = ("explore", "printf_test", "--block 2 --seeds 500 --keep-going --shrink 0");
+        finds(
+            "printf_votes_with_a_stale_mask",
+            uneven,
+            &["fault/exit@127", "Expected '(written)'"],
+        );
         let strictly = ("run", "rpc_test", "--block 4 --strict");
         finds("relies_on_a_shuffle_for_order", strictly, &["race: ", "missing: an acquire"]);
         for (name, command) in [
@@ -35,7 +41,7 @@ pub fn checks() -> Vec<Check> {
                 ("explore", "rpc_divergence_test", "--grid 2 --block 8"),
             ),
             ("no_race_in_streams", ("explore", "rpc_stream_test", "--grid 2 --block 32")),
-            ("no_race_in_printf", ("explore", "printf_test", "--grid 2 --block 8")),
+            ("no_race_in_printf_from_lone_lanes", ("explore", "printf_test", "--grid 8")),
         ] {
             checks.push(check(release, name, command, 0, &["0 findings in"]));
         }

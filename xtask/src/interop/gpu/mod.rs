@@ -21,7 +21,7 @@ const RELEASES: [u32; 3] = [19, 22, 23];
 /// The first whose client lets its lanes meet before it flips.
 const FIRST_WITHOUT_RACES: u32 = 23;
 /// They are linked with the rest, and run by [`findings`].
-const SHOWING_DEFECTS: [&str; 2] = ["ftell", "precision"];
+const SHOWING_DEFECTS: [&str; 3] = ["ftell", "precision", "uneven_printf"];
 
 pub fn checks() -> Vec<Check> {
     let mut checks = findings::checks();
@@ -102,14 +102,15 @@ fn passes_in_the_simulator(
     release: u32,
     program: &Program,
 ) -> anyhow::Result<()> {
-    for schedule in ["", "--seed 1", "--seed 2"] {
-        let options = format!("{schedule} {}", program.smaller.unwrap_or(program.options));
+    let seeded =
+        program.seeded.iter().flat_map(|it| [1, 2].map(|seed| format!("--seed {seed} {it}")));
+    for options in [program.plain.to_owned()].into_iter().chain(seeded) {
         let output = warpcall(context, release, ("run", program.name, &options))?;
         ensure!(
             output.status.code() == Some(program.exit_code)
                 && output.stdout == program.output.as_bytes(),
             "with `{}` it should print {:?} and end with {}, but ({})\n{}",
-            options.trim(),
+            options,
             program.output,
             program.exit_code,
             output.status,
