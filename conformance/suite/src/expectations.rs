@@ -177,6 +177,7 @@ mod tests {
             include_str!("../expectations/llvm19.txt"),
             include_str!("../expectations/llvm22.txt"),
             include_str!("../expectations/llvm23.txt"),
+            include_str!("../expectations/warpcall-c-interface.txt"),
         ] {
             let mut queries = Vec::from_iter(entries(text).unwrap().into_iter().map(|it| it.query));
             queries.sort();

@@ -156,7 +156,7 @@ fn link(context: &Context, folder: &Path, program: &str, lib: &Path) -> anyhow::
 }
 
 /// Our libraries are built with this program, so they are laid out again when that changes.
-fn own_kit(context: &Context, this: &Path) -> anyhow::Result<RpcServerKit> {
+pub(super) fn own_kit(context: &Context, this: &Path) -> anyhow::Result<RpcServerKit> {
     let folder = context.cached("rpc-server", "", &[this], |folder| {
         let libraries = Libraries::find().map_err(anyhow::Error::msg)?;
         libraries.install_rpc_server(folder).map(drop).context("cannot lay out the libraries")

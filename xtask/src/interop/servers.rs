@@ -6,10 +6,11 @@ use std::process::Command;
 
 use anyhow::{Context as _, ensure};
 use serde::Deserialize;
+use warpcall_cufile_kit::RpcServerKit;
 
 use super::context::Context;
 use super::process::{Run, tail, typed};
-use super::{Check, say};
+use super::{Check, c_interface, say};
 
 /// Two known failures of each release are hangs, and each takes this long.
 const PATIENCE: &str = "--patience=4";
@@ -17,6 +18,7 @@ const PATIENCE: &str = "--patience=4";
 pub fn checks() -> Vec<Check> {
     vec![
         Check::new("llvm19/server/suite", |context| meets_expectations(context, 19)).quick(),
+        Check::new("llvm19/server/suite_on_our_library", on_our_library),
         Check::new("llvm22/server/suite", |context| meets_expectations(context, 22)),
         Check::new("llvm23/server/suite", |context| meets_expectations(context, 23)),
         Check::new("llvm22/server/python_example", python_example),
@@ -59,9 +61,22 @@ pub fn adapter(context: &Context, release: u32, handlers: &[&Path]) -> anyhow::R
 fn meets_expectations(context: &Context, release: u32) -> anyhow::Result<()> {
     let program = adapter(context, release, &[])?;
     let program = context.publish(&program, &format!("adapters/llvm{release}"))?;
-    let known =
-        crate::workspace().join(format!("conformance/suite/expectations/llvm{release}.txt"));
-    run_suite(context, &Command::new(program), Some(&known))
+    run_suite(context, &Command::new(program), Some(&expectations(&format!("llvm{release}"))))
+}
+
+/// The adapter for 19, unchanged, on warpcall's library of the same name.
+fn on_our_library(context: &Context) -> anyhow::Result<()> {
+    let kit = c_interface::own_kit(context, &std::env::current_exe()?)?;
+    let scratch = context.scratch()?;
+    let (mut cc, program) = (context.cc()?, scratch.path().join("adapter"));
+    cc.arg("-I").arg(kit.include).arg(adapters().join("llvm19.c")).arg("-o").arg(&program);
+    cc.arg("-L").arg(kit.static_lib).args([RpcServerKit::LINK, "-pthread", "-ldl", "-lm"]);
+    cc.succeed_within(300)?;
+    run_suite(context, &Command::new(program), Some(&expectations("warpcall-c-interface")))
+}
+
+fn expectations(name: &str) -> PathBuf {
+    crate::workspace().join(format!("conformance/suite/expectations/{name}.txt"))
 }
 
 fn python_example(context: &Context) -> anyhow::Result<()> {

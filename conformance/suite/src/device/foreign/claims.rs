@@ -6,9 +6,7 @@ use warpcall_wire::ports::Release;
 
 use super::handover::VERSION;
 use super::streams::{lines, shown};
-
-pub(super) const RELEASES: [Release; 5] =
-    [Release::Llvm19, Release::Llvm20, Release::Llvm21, Release::Llvm22, Release::Llvm23];
+use crate::fuzz::compile::RELEASES;
 
 /// Names, in upper case, and numbers.
 #[derive(Debug, Default, PartialEq)]

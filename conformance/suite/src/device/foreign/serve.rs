@@ -14,10 +14,10 @@ use warpcall_wire::ports::PortLayout;
 use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Host, Memory, OsFiles, OsThreads, SharedMemory};
 
-use super::claims::RELEASES;
 use super::handover::{CHANNEL, FIRST_MEMORY, PREFIX, VERSION, each_limit};
 use crate::case::{GRANTED, feature};
 use crate::cases::embedder;
+use crate::fuzz::compile::RELEASES;
 use crate::{Declaration, Suite};
 
 /// Why [`serve`] could not.
