@@ -7,7 +7,7 @@ use warpcall_wire::Permission;
 use warpcall_wire::ports::Release;
 use warpcall_wire::ring::{Compression, Record, RingOpcode};
 
-use super::fields::{ClientField, Shape, client_fields, makes};
+use super::fields::{ClientField, Shape, client_fields, field_of, makes};
 use super::scripted;
 use super::workload::{CALLS_MAX, Datum, LaneCall, Temper, WARPS_MAX, Wire, Workload};
 use crate::case::{Fields, Generated, field};
@@ -44,10 +44,7 @@ fn resolve_lane(
 ) -> Result<(u32, Fields), String> {
     let fields = client_fields(opcode);
     let resolve = |(name, datum): &(String, Datum)| {
-        // Two arms of a choice may use one name for a number and for a stream.
-        let is_bytes = matches!(datum, Datum::Bytes(_));
-        let field =
-            fields.iter().find(|field| field.name == name && field.shape.takes_bytes() == is_bytes);
+        let field = field_of(&fields, name, matches!(datum, Datum::Bytes(_)));
         let unfit = || format!("the client of {} sends no {name:?} of that kind", opcode.name());
         let field = field.ok_or_else(unfit)?;
         let value = match (datum, field.shape) {

@@ -111,6 +111,17 @@ pub(crate) fn client_fields(opcode: Declaration) -> Vec<ClientField> {
     }
 }
 
+/// The field that a value is for. An exchange may use one name for a number and for a stream, or in
+/// several roles, of which the one that asks the most of its value counts.
+pub(super) fn field_of(fields: &[ClientField], name: &str, is_bytes: bool) -> Option<ClientField> {
+    let suitable = fields.iter().filter(|it| it.name == name && it.shape.takes_bytes() == is_bytes);
+    suitable.copied().min_by_key(|field| match field.shape {
+        Shape::Names(_) | Shape::Path => 0,
+        Shape::Length => 1,
+        _ => 2,
+    })
+}
+
 pub(super) fn makes(opcode: Declaration) -> Option<Resource> {
     match opcode {
         Declaration::Ring(opcode) => match (opcode.reply, opcode.data) {
@@ -120,6 +131,7 @@ pub(super) fn makes(opcode: Declaration) -> Option<Resource> {
             _ => None,
         },
         Declaration::Port(opcode) => opcode.items().iter().rev().find_map(|item| match item.role {
+            _ if item.sender == Side::Client => None,
             Role::NewHandle => Some(Resource::File),
             Role::NewAddress => Some(Resource::Address),
             _ => None,

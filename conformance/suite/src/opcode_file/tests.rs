@@ -132,3 +132,18 @@ fn a_mistake_is_named_with_its_line() {
     }
     assert!(OpcodeFile::parse("llvm: 22, 23 port A = 1 C{} ring A = 999").is_ok());
 }
+
+#[test]
+fn unusual_declarations_have_cases_at_every_seed() {
+    let text = "port SENDS_NEW = 0x9000 C{it: new-address}
+        port OPENS = 0x9001 C{} S{it: new-handle}
+        port MAPS = 0x9002 C{it: handle} S{at: new-address}
+        port TWO_ROLES = 0x9003 C{a} C{a: address} C(a)";
+    for case in OpcodeFile::parse(text).unwrap().cases() {
+        for seed in 0..3 {
+            let workload = case.drawn().unwrap().workload(seed);
+            let built = case.making(&workload).and_then(|case| case.body(None));
+            assert_eq!(built.err(), None, "{case:?}");
+        }
+    }
+}

@@ -63,12 +63,19 @@ impl Drawn {
     fn cast(&self) -> Vec<Declaration> {
         let own = self.entry().opcode;
         let resources = |opcode| uses(opcode).into_iter().chain(makes(opcode));
-        let is_needed = |&other: &Declaration| match self.manner {
-            Manner::Hostile => resources(other).any(|it| resources(own).any(|own| own == it)),
-            _ => uses(own).into_iter().any(|resource| self.maker(resource) == Some(other)),
-        };
-        let others = self.of_its_protocol().filter(|&other| other != own).filter(is_needed);
-        [own].into_iter().chain(others).collect()
+        let shares =
+            |&other: &Declaration| resources(other).any(|it| resources(own).any(|own| own == it));
+        let mut cast = vec![own];
+        if self.manner == Manner::Hostile {
+            cast.extend(self.of_its_protocol().filter(|&other| other != own).filter(shares));
+        }
+        let used: Vec<_> = cast.iter().flat_map(|&opcode| uses(opcode)).collect();
+        for maker in used.into_iter().filter_map(|resource| self.maker(resource)) {
+            if !cast.contains(&maker) {
+                cast.push(maker);
+            }
+        }
+        cast
     }
 
     fn name(&self) -> String {

@@ -5,7 +5,7 @@ use warpcall_world::LaneMask;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Drawn, Manner};
-use crate::fuzz::fields::{ClientField, Resource, Shape, client_fields, makes, uses};
+use crate::fuzz::fields::{ClientField, Resource, Shape, client_fields, field_of, makes, uses};
 use crate::fuzz::workload::{CALLS_MAX, Call, Datum, LaneCall, Temper, WARPS_MAX, Wire, Workload};
 use crate::fuzz::{Draw, generate};
 use crate::{Declaration, Suite};
@@ -159,26 +159,21 @@ impl Drawing<'_> {
         let has_conditions = conditions.clone().count() > 0;
         // One lane is enough to set a condition, so it would hardly ever be clear by chance.
         clear.extend(conditions.filter(|_| self.draw.once_in(2)).map(|field| field.name));
+        let is_kept = |field: ClientField| match example {
+            Some(given) => {
+                let stands_for_it =
+                    |it: &ClientField| it.name == field.name || (it.is_target && field.is_target);
+                let mut names = fields.iter().filter(|it| stands_for_it(it)).map(|it| it.name);
+                let is_given = names.any(|name| given.iter().any(|(known, _)| *known == name));
+                matches!(field.shape, Shape::Names(_)) && !is_given
+            }
+            None => matches!(field.shape, Shape::Names(_)) || !clear.contains(&field.name),
+        };
         let lane_call = |lane| {
             let mut values = generate::values(&mut self.draw, &self.suite, opcode);
             values.retain_mut(|(name, datum)| {
-                let is_bytes = matches!(datum, Datum::Bytes(_));
-                let is_it =
-                    |it: &&ClientField| it.name == name && it.shape.takes_bytes() == is_bytes;
-                let Some(field) = fields.iter().find(is_it) else { return false };
-                self.restrain(field.shape, datum);
-                match example {
-                    Some(given) => {
-                        let is_given = |(name, _): &(&str, _)| {
-                            fields.iter().any(|it| {
-                                it.name == *name
-                                    && (it.name == field.name || it.is_target && field.is_target)
-                            })
-                        };
-                        matches!(field.shape, Shape::Names(_)) && !given.iter().any(is_given)
-                    }
-                    None => matches!(field.shape, Shape::Names(_)) || !clear.contains(&field.name),
-                }
+                let field = field_of(&fields, name, matches!(datum, Datum::Bytes(_)));
+                field.inspect(|field| self.restrain(field.shape, datum)).is_some_and(is_kept)
             });
             values.extend(example.into_iter().flatten().cloned().filter_map(generate::datum_of));
             LaneCall { lane, values }
