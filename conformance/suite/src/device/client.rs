@@ -30,7 +30,7 @@ impl Client {
             (Self::Ptx, None) => Some("it has no script for the ptx client to run".to_owned()),
             (Self::Ptx, Some(plan)) if plan.is_improvised() || !plan.scribbles().is_empty() => {
                 Some(
-                    "no script can know its course, so only the model makes its requests"
+                    "only the model makes generated requests for which no script knows the course"
                         .to_owned(),
                 )
             }
