@@ -10,7 +10,7 @@ use warpcall_world::{LaneMask, Output};
 use self::Argument::{Double, Int, Long, Null, Text};
 use super::files::{fclose, fopen};
 use super::state::unknown_handle;
-use super::{FILE, RELEASES, STDIO, beyond_c, case, name_for, on};
+use super::{FILE, RELEASES, SPECIFICATION, STDIO, beyond_c, case, name_for, on};
 use crate::case::feature;
 use crate::cases::ALL;
 use crate::{Case, Ports, Scenario, Talk};
@@ -105,7 +105,13 @@ fn formats() -> Vec<Case> {
         }),
         beyond_c("printf_to_stdout/a_null_pointer", |case| {
             a_lane_prints(case, &[("%p\n", &[Null], "(nil)\n")]);
-        }),
+        })
+        .only_in_its_layout(),
+        Case::ports("ports/printf_to_stdout/a_null_pointer_in_llvm19", SPECIFICATION, |case| {
+            case.layout(Release::Llvm19, 4, 32);
+            a_lane_prints(case, &[("%p\n", &[Null], "(nullptr)\n")]);
+        })
+        .only_in_its_layout(),
         case("printf_to_stdout/widths_and_precisions_from_arguments", |case| {
             a_lane_prints(
                 case,
