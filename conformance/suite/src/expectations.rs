@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::device::is_about_claims;
 use crate::query::matching;
 use crate::{Case, CaseReport, QueryError, Status, text_file};
 
@@ -115,7 +116,8 @@ impl Expectations {
 
     pub(crate) fn apply(&self, mut report: CaseReport) -> CaseReport {
         report.expected_to_fail = self.reasons.get(&report.name).cloned();
-        if report.expected_to_fail.is_some() && report.status == Status::Fail {
+        let never_ran = report.finding.as_ref().is_some_and(|it| is_about_claims(&it.message));
+        if report.expected_to_fail.is_some() && report.status == Status::Fail && !never_ran {
             report.status = Status::Known;
         }
         report

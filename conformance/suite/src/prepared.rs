@@ -68,7 +68,12 @@ impl Prepared {
 
     fn judge_scripts(&self, plan: &Plan, ending: Ending, course: Option<Course>) -> Outcome {
         let has_stopped = matches!(ending, Ok(None));
-        let judge = |observed| check::judge(plan, &observed, self.header());
+        let judge = |observed: check::Observed| {
+            check::judge(plan, &observed, self.header()).map_err(|mut violation| {
+                violation.message += &observed.remarks;
+                violation
+            })
+        };
         self.conclude(ending.and_then(|it| it.map_or(Ok(None), judge)), course, has_stopped)
     }
 

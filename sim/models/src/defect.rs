@@ -40,6 +40,7 @@ pub(crate) enum Operation {
     Load,
     Store,
     Update,
+    Fence,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,7 +126,7 @@ impl Memory for SabotagedMemory {
     }
 
     fn fence(&self, order: Order, scope: Scope) {
-        self.memory.fence(order, scope);
+        self.memory.fence(self.harm(0, Operation::Fence, None, order).1, scope);
     }
 
     fn read(&self, at: usize, into: &mut [u8]) {

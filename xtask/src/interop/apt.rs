@@ -150,7 +150,7 @@ fn setting(key: &str, path: &Path) -> std::ffi::OsString {
     [key.as_ref(), "=".as_ref(), path.as_os_str()].into_iter().collect()
 }
 
-fn files(folder: &Path, ending: &str) -> anyhow::Result<Vec<PathBuf>> {
+pub fn files(folder: &Path, ending: &str) -> anyhow::Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
     Ok(paths.filter(|path| path.to_string_lossy().ends_with(ending)).collect())
 }

@@ -1,13 +1,13 @@
 //! One program of ours on LLVM 19's archive, on our archive and on our shared library.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use anyhow::{Context as _, ensure};
 use warpcall_cufile_kit::{Libraries, RpcServerKit};
 
+use super::apt::files;
 use super::process::{Run, tail};
 use super::{Check, Context};
 
@@ -95,14 +95,9 @@ fn exceptions(context: &Context) -> anyhow::Result<()> {
     })
 }
 
-fn files(folder: &Path, extension: &str) -> anyhow::Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    Ok(paths.filter(|path| path.extension() == Some(extension.as_ref())).collect())
-}
-
 /// The C files, and the C++ file if there is one.
 fn sources(folder: &Path, recipe: Recipe) -> anyhow::Result<(Vec<PathBuf>, Option<PathBuf>)> {
-    let (mut all, own_client) = (files(folder, "c")?, folder.join("own_client.c"));
+    let (mut all, own_client) = (files(folder, ".c")?, folder.join("own_client.c"));
     Ok(match recipe {
         Recipe::OwnClient => (all, None),
         Recipe::LlvmClient => {
@@ -145,7 +140,7 @@ fn build(context: &Context, recipe: Recipe) -> anyhow::Result<PathBuf> {
 fn link(context: &Context, folder: &Path, program: &str, lib: &Path) -> anyhow::Result<()> {
     let mut linker = context.cxx()?;
     // In C, LLVM's header defines its constants in every file that includes it.
-    linker.args(files(folder, "o")?).args(["-s", "-pthread", "-Wl,-z,muldefs", "-o", program]);
+    linker.args(files(folder, ".o")?).args(["-s", "-pthread", "-Wl,-z,muldefs", "-o", program]);
     let pass = |word: OsString| ["-Xlinker".into(), word];
     linker.args(pass("-rpath".into())).args(pass(lib.into())).arg("-L").arg(lib);
     linker

@@ -172,6 +172,7 @@ fn a_server_gets_the_cases_that_it_claims_in_its_own_release() {
     let ran = Bench::new().run("./flawed", &queries);
     assert_eq!((ran.code, ran.report["server"].as_str()), (Some(0), Some("./flawed")));
     let mut skips = [
+        ("ports/dispatch/sparse_mask_of_64_lanes", "a lane count of 64"),
         ("ports/exit/loses_nothing_that_was_written", "WRITE_TO_STDOUT"),
         ("ports/layout/llvm19_lanes_1", "LLVM 19"),
         ("ports/test_increment/any_mask_of_64_lanes", "a lane count of 64"),
@@ -201,6 +202,38 @@ fn claims_that_fail_are_asked_for_again() {
         let ran = bench.run(server, &[STRUCK, "--patience=0.5"]);
         assert_eq!((ran.code, ran.case(STRUCK)["finding"]["rule"].as_str()), (Some(1), Some(rule)));
     }
+}
+
+#[test]
+fn a_server_that_never_claims_is_asked_three_times_and_is_no_known_failure() {
+    let bench = Bench::empty();
+    fs::write(bench.path("known.txt"), "ports/test_increment it is broken").unwrap();
+    let ran = bench.run("echo >> asked; exit 3", &["ports/test_increment", "--expect=known.txt"]);
+    let cases = ran.report["cases"].as_array().unwrap();
+    assert!(cases.len() > 3 && cases.iter().all(|case| case["status"] == "fail"), "{cases:?}");
+    assert_eq!((ran.code, fs::read(bench.path("asked")).unwrap().len()), (Some(1), 3));
+}
+
+#[test]
+fn a_misspelt_claim_is_named() {
+    let claims = "printf 'handover 1\\nreleases 23\\nlanes 32\\nports TEST_INCREMNT' >&3";
+    let ran = Bench::empty().run(claims, &[STRUCK]);
+    let reason = "the server does not claim TEST_INCREMENT, but it claims \"TEST_INCREMNT\"";
+    assert_eq!(ran.case(STRUCK)["skip_reason"], reason);
+}
+
+#[test]
+fn a_checkers_finding_has_the_servers_notes() {
+    let ran = Bench::new().run("echo note hello >&3; exec ./flawed miscounts", &[STRUCK]);
+    let message = ran.case(STRUCK)["finding"]["message"].as_str().unwrap();
+    assert!(message.contains("result=43") && message.ends_with("said: hello"), "{message}");
+}
+
+#[test]
+fn a_shells_word_of_an_abort_is_not_the_servers_output() {
+    const CASE: &str = "ports/abort/raises_an_event";
+    let server = "cd . && A=1 ./flawed";
+    assert_eq!(Bench::new().run(server, &[CASE]).case(CASE)["status"], "pass");
 }
 
 #[test]

@@ -55,6 +55,8 @@ pub(crate) struct Observed {
     pub(crate) time: RangeInclusive<i64>,
     /// Whether the host had a fault that a device may notice.
     pub(crate) disturbed: bool,
+    /// What a server in another process said, for a finding's message.
+    pub(crate) remarks: String,
 }
 
 /// A request's answer: its client's copy, or else what was left in its slot.

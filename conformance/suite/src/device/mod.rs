@@ -28,6 +28,7 @@ pub use self::client::Client;
 pub use self::faults::Faults;
 pub(crate) use self::foreign::Fit;
 use self::foreign::ForeignServer;
+pub(crate) use self::foreign::is_about_claims;
 pub use self::foreign::{ServeError, serve};
 use self::service::Provider;
 use crate::case::Plan;

@@ -164,6 +164,7 @@ impl Rig {
         let outputs = [Output::Stdout, Output::Stderr].map(|output| self.streams.written(output));
         let files = self.folder.contents()?;
         Ok(Ok(Some(Observed {
+            remarks: String::new(),
             warp_memory,
             talks,
             regions,

@@ -207,7 +207,7 @@ pub(super) fn requests(
             })
         }
         Wire::Ports { llvm, ports, lanes } => {
-            let release = RELEASES.into_iter().find(|release| release.version() == llvm);
+            let release = Release::from_version(llvm);
             let release = release.ok_or_else(|| format!("LLVM {llvm} is not a known release"))?;
             let generated = generated(PORT_FILE_BYTES_MAX);
             Case::ports(NAME, BASIS, move |case| {

@@ -164,7 +164,7 @@ impl Generation<'_, '_> {
                 }
             }
             Wire::Ports { llvm, ports, lanes } => {
-                let release = RELEASES.into_iter().find(|release| release.version() == llvm);
+                let release = Release::from_version(llvm);
                 let layout = PortLayout::new(release.unwrap_or(Release::Llvm23), ports, lanes)
                     .expect("the drawn layouts are valid");
                 let port = draw.below(ports as usize) as u32;

@@ -43,6 +43,11 @@ impl Named {
         self.role.is_stream() || self.role == Role::Text
     }
 
+    /// A lane keeps of these only whether they are 0.
+    pub(super) fn is_opaque(self) -> bool {
+        matches!(self.role, Role::Handle | Role::NewHandle | Role::Address | Role::NewAddress)
+    }
+
     /// Without the bits and bytes that its role gives no meaning.
     fn plain(self, value: &Value) -> Value {
         match value {
@@ -70,7 +75,19 @@ impl Term {
         }
     }
 
-    /// `None` if it needs something that this exchange did not have, or whose number is unknown.
+    /// Whether it needs a stream that was too long for the lane to keep.
+    fn is_lost(&self, exchanged: &Exchanged) -> bool {
+        match self {
+            Self::Constant(_) => false,
+            Self::Field(named) => {
+                named.values(exchanged).iter().any(|value| matches!(value, Value::Word(_)))
+            }
+            Self::Length(of) => of.is_lost(exchanged),
+            Self::Apply(_, terms) => terms.iter().any(|term| term.is_lost(exchanged)),
+        }
+    }
+
+    /// `None` if it needs something that this exchange did not have.
     fn value(&self, exchanged: &Exchanged, round: usize) -> Option<Value> {
         match self {
             Self::Constant(value) => Some(value.clone()),
@@ -101,11 +118,10 @@ impl Claim {
         round: usize,
         got: Option<&Value>,
     ) -> Result<(), String> {
+        if self.term.is_lost(exchanged) {
+            return Err(format!("line {} needs a stream that is too long to be kept", self.line));
+        }
         match self.term.value(exchanged, round).map(|value| self.subject.plain(&value)) {
-            // A script keeps of a new handle only that it is not 0.
-            Some(value) if matches!(got, Some(Value::Handle(_))) && value != Value::Int(0) => {
-                Ok(())
-            }
             Some(value) if got != Some(&value) => {
                 Err(format!("line {} expects {}={value}", self.line, self.subject.name))
             }

@@ -77,6 +77,12 @@ impl Reader {
         (named.is_bytes() == is_bytes).then_some(()).ok_or_else(error)
     }
 
+    fn opaque(tokens: &Tokens, named: Named) -> Error {
+        let name = named.name;
+        tokens
+            .error(format!("`{name}` is a handle or an address, and can only be expected to be 0"))
+    }
+
     fn constant(tokens: &mut Tokens) -> Result<Value, Error> {
         if let Token::Bytes(bytes) = tokens.peek().clone() {
             tokens.take();
@@ -96,7 +102,10 @@ impl Reader {
         }
         match tokens.peek() {
             Token::Mark("(") => tokens.between(["(", ")"], |tokens| self.sum(tokens)),
-            Token::Word(_) => self.named(tokens, None).map(Term::Field),
+            Token::Word(_) => match self.named(tokens, None)? {
+                named if named.is_opaque() => Err(Self::opaque(tokens, named)),
+                named => Ok(Term::Field(named)),
+            },
             _ => Self::constant(tokens).map(Term::Constant),
         }
     }
@@ -136,6 +145,9 @@ impl Reader {
             self.terms_left = TERMS_MAX;
             let term = self.sum(tokens)?;
             Self::require_kind(tokens, subject, term.is_bytes())?;
+            if subject.is_opaque() && !matches!(term, Term::Constant(Value::Int(0))) {
+                return Err(Self::opaque(tokens, subject));
+            }
             claims.push(Claim { line, subject, term });
         }
         Ok(claims)

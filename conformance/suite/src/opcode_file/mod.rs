@@ -189,7 +189,7 @@ fn releases(tokens: &mut Tokens) -> Result<Vec<Release>, Error> {
     let mut listed = Vec::new();
     while listed.is_empty() || tokens.accept(",") {
         let version: u32 = tokens.number()?;
-        let release = RELEASES.into_iter().find(|release| release.version() == version);
+        let release = Release::from_version(version);
         let [newest, .., oldest] = RELEASES.map(Release::version);
         let unknown = || tokens.error(format!("LLVM {version} is not one of {oldest} to {newest}"));
         listed.push(release.ok_or_else(unknown)?);

@@ -63,7 +63,7 @@ pub(super) fn opcode(
             "reply" => opcode.reply = tokens.one_of(what, REPLIES)?,
             _ => {
                 opcode = opcode.with_data(match tokens.one_of(what, DATA)? {
-                    Data::Fixed(_) => Data::Fixed(tokens.number()?),
+                    Data::Fixed(_) => Data::Fixed(tokens.number::<u16>()?.into()),
                     data => data,
                 });
             }

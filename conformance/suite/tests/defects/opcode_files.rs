@@ -181,3 +181,31 @@ fn a_ring_opcode_is_held_to_its_formula() {
     let reports = on_host(keeping(3), "ring/copy_out/generated");
     assert!(failure(&reports).contains("COPY_OUT payload=\"aaaa\"\nwith"), "{reports:#?}");
 }
+
+#[test]
+fn shrinking_sends_no_path_that_leaves_the_folder() {
+    let seen = Arc::new(Mutex::new(BTreeSet::new()));
+    let record = seen.clone();
+    let cases = served("port RM = 0x9000 C(it: path) S{done: status}", move |mut call| {
+        let record = record.clone();
+        async move {
+            let paths = call.recv_stream().await?;
+            record.lock().unwrap().extend(paths.clone());
+            call.send(paths.iter().map(|path| Packet::of(path.contains(&b'/').into()))).await
+        }
+    });
+    assert!(failure(&on_host(cases, "ports/rm/generated")).contains("a status is 0 or -1"));
+    let seen = seen.lock().unwrap();
+    assert!(!seen.iter().any(|path| path.starts_with(b"/")), "{seen:?}");
+}
+
+#[test]
+fn a_formula_over_a_stream_that_was_not_kept_does_not_pass() {
+    let text = "port BIG = 0x9000 C{} S(data) S{count} expect count = len(data) + 5";
+    let cases = served(text, |mut call| async move {
+        let lanes = call.recv().await?.len();
+        call.send_stream(&vec![[7; 2000]; lanes]).await?;
+        call.send_all(Packet::of(2000)).await
+    });
+    assert!(failure(&on_host(cases, "ports/big/generated")).contains("too long to be kept"));
+}

@@ -21,6 +21,12 @@ pub enum Release {
 }
 
 impl Release {
+    /// The release with this major version.
+    pub fn from_version(version: u32) -> Option<Self> {
+        let all = [Self::Llvm19, Self::Llvm20, Self::Llvm21, Self::Llvm22, Self::Llvm23];
+        all.into_iter().find(|release| release.version() == version)
+    }
+
     /// The release's major version.
     pub fn version(self) -> u32 {
         match self {

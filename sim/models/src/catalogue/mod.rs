@@ -1,6 +1,7 @@
 //! The models of warpcall's own protocols and server, each with the twins that must be rejected.
 
 mod calls;
+mod doorbell;
 #[cfg(test)]
 mod orderings;
 mod port_sharing;
@@ -78,8 +79,14 @@ impl Twin {
 }
 
 pub(crate) fn loom() -> Vec<Scenario> {
-    [ports::scenarios(), port_sharing::scenarios(), ring::scenarios(), ring_results::scenarios()]
-        .concat()
+    [
+        ports::scenarios(),
+        port_sharing::scenarios(),
+        doorbell::scenarios(),
+        ring::scenarios(),
+        ring_results::scenarios(),
+    ]
+    .concat()
 }
 
 pub(crate) fn shuttle(seed: u64, iterations: usize) -> Vec<Scenario> {

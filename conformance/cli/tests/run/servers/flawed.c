@@ -4,7 +4,7 @@
 
 #include "handover.h"
 
-enum { NOOP = 0x63000000, EXIT, TEST_INCREMENT = 0x63008000 };
+enum { NOOP = 0x63000000, EXIT, ABORT = 0x6300000D, TEST_INCREMENT = 0x63008000 };
 
 static struct warpcall_case served;
 static const char *flaw = "";
@@ -51,8 +51,9 @@ static void serve(uint32_t port) {
   uint64_t *slots = (uint64_t *)served.memory + 3 * served.ports + 8 * served.lanes * port;
   uint32_t opcode = (uint32_t)header[1];
   misbehave();
-  if (opcode == EXIT) {
+  if (opcode == EXIT || opcode == ABORT) {
     for (flip(port); !is_ours(port);) sched_yield();
+    if (opcode == ABORT) abort();
     exit(has("exits-with-another-status") ? 1 : (int)slots[8 * __builtin_ctzll(header[0])]);
   }
   if (opcode != NOOP && opcode != TEST_INCREMENT && !has("answers-anything")) return;
@@ -65,7 +66,7 @@ static void serve(uint32_t port) {
 
 int main(int count, char **arguments) {
   if (count > 1) flaw = arguments[1];
-  served = warpcall_begin("releases 22\nlanes 32\nports NOOP EXIT TEST_INCREMENT");
+  served = warpcall_begin("releases 22\nlanes 32\nports NOOP EXIT ABORT TEST_INCREMENT");
   if (has("exits-at-once")) return 7;
   if (has("is-never-ready")) hang();
   if (has("stays-in-another-folder")) warpcall_require(chdir("..") == 0, "chdir");

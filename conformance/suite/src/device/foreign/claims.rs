@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use warpcall_wire::ports::Release;
+use warpcall_wire::{ports, ring};
 
 use super::handover::VERSION;
 use super::streams::{lines, shown};
-use crate::fuzz::compile::RELEASES;
+use crate::case::feature;
 
 /// Names, in upper case, and numbers.
 #[derive(Debug, Default, PartialEq)]
@@ -48,7 +49,8 @@ pub(super) struct Claims {
 impl Claims {
     /// An error says what the server did.
     pub(super) fn parse(said: &[u8]) -> Result<Self, String> {
-        let (mut claims, mut lines) = (Self::default(), lines(said));
+        let (mut claims, mut lines) =
+            (Self::default(), lines(said).filter(|(verb, _)| verb != "note"));
         let opening = format!("`handover {VERSION}`");
         match lines.next() {
             None => return Err(format!("wrote no {opening} to descriptor 3")),
@@ -57,7 +59,7 @@ impl Claims {
                 return Err(format!("began with {} instead of {opening}", shown(&verb, &rest)));
             }
         }
-        for (verb, rest) in lines.filter(|(verb, _)| verb != "note") {
+        for (verb, rest) in lines {
             let mut words = rest.split([' ', '\t', ',']).filter(|word| !word.is_empty());
             words.try_for_each(|word| {
                 claims
@@ -77,7 +79,7 @@ impl Claims {
         let number = word.parse::<u32>().ok();
         match verb {
             "releases" => {
-                let release = RELEASES.into_iter().find(|it| Some(it.version()) == number);
+                let release = number.and_then(Release::from_version);
                 self.releases.insert(release.ok_or("a release from 19 to 23")?);
             }
             "lanes" => {
@@ -90,6 +92,18 @@ impl Claims {
             _ => return Err("a claim of releases, lanes, ports, ring or features"),
         }
         Ok(())
+    }
+
+    /// A claim that is no standard name, and is nearly `wanted`.
+    pub(super) fn misspelling_of(&self, wanted: &str) -> Option<&str> {
+        let is_standard = |name: &str| {
+            ports::opcodes::ALL.iter().any(|it| it.name == name)
+                || ring::opcodes::ALL.iter().any(|it| it.name == name)
+                || feature::ALL.contains(&name)
+        };
+        let claimed = [&self.ports.0, &self.ring.0, &self.features].into_iter().flatten();
+        let mut unknown = claimed.map(String::as_str).filter(|name| !is_standard(name));
+        unknown.find(|name| (1..=2).contains(&strsim::osa_distance(name, wanted)))
     }
 
     pub(super) fn is_empty(&self) -> bool {

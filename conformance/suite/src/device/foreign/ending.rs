@@ -109,11 +109,24 @@ impl Remains {
     }
 
     /// Adds the server's own words.
-    pub(super) fn explaining(&self, mut violation: Violation) -> Violation {
+    /// What to add to a finding's message.
+    pub(super) fn remarks(&self) -> String {
         let notes = lines(&self.said).filter(|(verb, _)| verb == "note").take(NOTES_MAX);
         let notes = notes.flat_map(|(_, note)| last_lines(note.as_bytes()));
-        violation.message.extend(notes.map(|note| format!("\nthe server said: {note}")));
-        violation.message.extend(self.last_errors().iter().map(|line| format!("\nstderr: {line}")));
+        let errors = self.last_errors().into_iter().map(|line| format!("\nstderr: {line}"));
+        notes.map(|note| format!("\nthe server said: {note}")).chain(errors).collect()
+    }
+
+    pub(super) fn explaining(&self, mut violation: Violation) -> Violation {
+        violation.message += &self.remarks();
         violation
+    }
+
+    /// The outputs, without the line in which a shell that outlived the server tells of its abort.
+    pub(super) fn own_outputs(&self) -> [Vec<u8>; 2] {
+        let [stdout, stderr] = &self.outputs;
+        let is_told = self.status.and_then(|it| it.code()) == Some(SHELL_SIGNALS + libc::SIGABRT);
+        let own = stderr.strip_suffix(b"Aborted\n").filter(|_| is_told);
+        [stdout.clone(), own.unwrap_or(stderr).to_vec()]
     }
 }

@@ -25,7 +25,7 @@ pub(super) fn fit(case: &Case, plan: &Arc<Plan>, claims: &Claims) -> Result<Arc<
         Protocol::Ports(_) if claims.ports.is_empty() => return Err(unclaimed("the ports")),
         Protocol::Ring { opcodes, .. } => {
             for opcode in opcodes.values() {
-                require(claims.ring.has(opcode.name, opcode.number), opcode.name)?;
+                require(claims, claims.ring.has(opcode.name, opcode.number), "", opcode.name)?;
                 check_harmless(plan, opcode.name, ring_opcode_reaches_out(opcode))?;
             }
             plan.clone()
@@ -33,7 +33,7 @@ pub(super) fn fit(case: &Case, plan: &Arc<Plan>, claims: &Claims) -> Result<Arc<
         Protocol::Ports(stated) => fit_ports(case, plan, *stated, claims)?,
     };
     for feature in features(case, &plan) {
-        require(claims.features.contains(feature), &format!("the feature `{feature}`"))?;
+        require(claims, claims.features.contains(feature), "the feature ", feature)?;
     }
     match &plan.generated {
         Some(generated) if generated.may_wait || !generated.scribbles.is_empty() => {
@@ -47,8 +47,12 @@ fn unclaimed(what: &str) -> String {
     format!("the server does not claim {what}")
 }
 
-fn require(is_claimed: bool, what: &str) -> Result<(), String> {
-    if is_claimed { Ok(()) } else { Err(unclaimed(what)) }
+fn require(claims: &Claims, is_claimed: bool, kind: &str, name: &str) -> Result<(), String> {
+    if is_claimed {
+        return Ok(());
+    }
+    let instead = claims.misspelling_of(name).map(|near| format!(", but it claims {near:?}"));
+    Err(unclaimed(&format!("{kind}{name}{}", instead.unwrap_or_default())))
 }
 
 fn features(case: &Case, plan: &Plan) -> impl Iterator<Item = &'static str> {
@@ -143,7 +147,7 @@ fn fit_ports(
     for (old, opcode) in &called {
         match opcode {
             Some(opcode) => {
-                require(claims.ports.has(opcode.name, numbers[old]), opcode.name)?;
+                require(claims, claims.ports.has(opcode.name, numbers[old]), "", opcode.name)?;
                 check_harmless(plan, opcode.name, port_opcode_reaches_out(opcode))?;
             }
             None if claims.ports.has_number(*old) => {

@@ -25,12 +25,26 @@ use crate::{Case, RunError};
 
 /// What a shell exits with when it cannot run, or cannot find, a command.
 const SHELL_REFUSALS: [i32; 2] = [126, 127];
+/// After this many, the cases that are left fail at once.
+const FAILED_ASKINGS_MAX: usize = 3;
+const WHEN_ASKED: &str = "when it was asked for its claims";
 
 /// The command that starts a server, and what all of its processes in one run share.
 pub(crate) struct ForeignServer {
     command: String,
     janitor: Janitor,
-    claims: Mutex<Option<Arc<Claims>>>,
+    asked: Mutex<Asked>,
+}
+
+#[derive(Default)]
+struct Asked {
+    claims: Option<Arc<Claims>>,
+    failures: Vec<Violation>,
+}
+
+/// Whether a finding is that the server never stated its claims, which says nothing of its case.
+pub(crate) fn is_about_claims(message: &str) -> bool {
+    message.lines().next().is_some_and(|line| line.ends_with(WHEN_ASKED))
 }
 
 /// What becomes of a case before its server starts.
@@ -44,8 +58,8 @@ pub(crate) enum Fit {
 
 impl ForeignServer {
     pub(crate) fn new(command: &str) -> Result<Self, RunError> {
-        let (command, claims) = (command.trim().to_owned(), Mutex::default());
-        let server = Self { command, janitor: Janitor::hire()?, claims };
+        let (command, asked) = (command.trim().to_owned(), Mutex::default());
+        let server = Self { command, janitor: Janitor::hire()?, asked };
         if server.command.is_empty() || server.command.contains('\0') {
             return Err(server.unusable("it is empty, or has a NUL"));
         }
@@ -63,15 +77,19 @@ impl ForeignServer {
         patience: Duration,
     ) -> Result<Fit, RunError> {
         // Each case asks until one gets an answer, so a process that fails costs that case alone.
-        let known = || self.claims.lock().unwrap_or_else(PoisonError::into_inner);
-        let claims = known().clone();
-        let claims = match claims {
-            Some(claims) => claims,
-            None => match self.ask_for_claims(patience)? {
-                Ok(claims) => known().insert(Arc::new(claims)).clone(),
-                Err(violation) => return Ok(Fit::Failed(violation)),
+        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        let claims = match (&asked.claims, asked.failures.get(FAILED_ASKINGS_MAX - 1)) {
+            (Some(claims), _) => claims.clone(),
+            (None, Some(last)) => return Ok(Fit::Failed(last.clone())),
+            (None, None) => match self.ask_for_claims(patience)? {
+                Ok(claims) => asked.claims.insert(Arc::new(claims)).clone(),
+                Err(violation) => {
+                    asked.failures.push(violation.clone());
+                    return Ok(Fit::Failed(violation));
+                }
             },
         };
+        drop(asked);
         Ok(fit::fit(case, plan, &claims).map_or_else(Fit::Skipped, Fit::Runs))
     }
 
@@ -81,7 +99,6 @@ impl ForeignServer {
         process.tell_to_stop();
         process.await_end(patience);
         let remains = process.finish();
-        let when = "when it was asked for its claims";
         if remains.said.is_empty()
             && remains
                 .status
@@ -94,9 +111,10 @@ impl ForeignServer {
         }
         let read = || {
             remains.check_quiet()?;
-            remains.check_success(when, patience)?;
-            Claims::parse(&remains.said)
-                .map_err(|problem| Rule::HandOver.broken(format!("the server {problem}, {when}")))
+            remains.check_success(WHEN_ASKED, patience)?;
+            Claims::parse(&remains.said).map_err(|problem| {
+                Rule::HandOver.broken(format!("the server {problem}, {WHEN_ASKED}"))
+            })
         };
         match read() {
             Ok(claims) if claims.is_empty() => Err(self.unusable("it claims no opcode")),

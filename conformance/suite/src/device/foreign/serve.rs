@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use warpcall_server::{Builder, Event, Limits, Server, SetupError};
 use warpcall_wire::LayoutError;
-use warpcall_wire::ports::PortLayout;
+use warpcall_wire::ports::{PortLayout, Release};
 use warpcall_wire::ring::{RingLayout, RingMemory};
 use warpcall_world::{Host, Memory, OsFiles, OsThreads, SharedMemory};
 
@@ -82,7 +82,7 @@ fn attach(server: Builder, task: &str) -> Result<Builder, ServeError> {
         return Ok(server.ring(layout, RingMemory { ring: memory(0, "BYTES")?, up, down }));
     }
     let version: u32 = variable("RELEASE")?;
-    let release = RELEASES.into_iter().find(|release| release.version() == version);
+    let release = Release::from_version(version);
     let release =
         release.ok_or(ServeError::Variable { name: "RELEASE", value: version.to_string() })?;
     let layout = PortLayout::new(release, variable("PORTS")?, variable("LANES")?)?;

@@ -193,13 +193,14 @@ impl Stage<'_> {
             regions,
             tally: None,
             files,
-            outputs: remains.outputs.clone(),
+            outputs: remains.own_outputs(),
             events,
             ports_excused,
             exit_code,
             open_handles,
             time: self.stopwatch.read(),
             disturbed: false,
+            remarks: remains.remarks(),
         })
     }
 }

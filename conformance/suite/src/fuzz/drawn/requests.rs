@@ -86,7 +86,20 @@ impl Drawn {
                 is_ordinary
             })
         };
-        self.manner == Manner::Hostile || workload.warps.iter().all(is_ordinary)
+        let stays_inside = |call: &Call| {
+            let opcodes = cast.iter().filter(|it| it.name() == call.opcode);
+            let mut fields = opcodes.flat_map(|&opcode| client_fields(opcode));
+            fields.all(|field| {
+                let mut values = call.lanes.iter().flat_map(|lane| &lane.values);
+                !values.any(|(name, datum)| {
+                    matches!((field.shape, datum), (Shape::Path, Datum::Bytes(path))
+                        if name == field.name && leaves_the_folder(path))
+                })
+            })
+        };
+        // Cutting a harmless path short can leave an absolute one, and nothing confines the handler.
+        workload.warps.iter().flatten().all(stays_inside)
+            && (self.manner == Manner::Hostile || workload.warps.iter().all(is_ordinary))
     }
 
     /// The newest that the lane was given, or with no maker standard output or 0.
@@ -101,7 +114,8 @@ impl Drawn {
 }
 
 fn leaves_the_folder(path: &[u8]) -> bool {
-    path.starts_with(b"/") || path.starts_with(b"..") || path == b"escape"
+    let mut parts = path.split(|byte| b"/\0".contains(byte));
+    path.starts_with(b"/") || parts.any(|part| part == b".." || part == b"escape")
 }
 
 impl Drawing<'_> {
