@@ -29,5 +29,5 @@ pub use memory::{Memory, Order, Scope, Update};
 pub use os::{OsFiles, OsThreads, ProcessStreams, os_clock, os_file};
 pub use rendezvous::{Rendezvous, WarpMisuse};
 pub use shared_memory::SharedMemory;
-pub use threads::{AnyLock, Joiner, Lock, Parker, Threads, panic_message};
+pub use threads::{AnyLock, Joiner, Lock, Parker, Threads, Watch, panic_message};
 pub use warp::{Round, WarpLane, run_warp};

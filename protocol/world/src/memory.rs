@@ -1,5 +1,10 @@
 //! Memory that two sides share.
 
+use std::io;
+use std::ops::Range;
+
+use crate::File;
+
 /// How a flag operation or a fence orders the accesses around it, as in the PTX memory model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -108,6 +113,15 @@ pub trait Memory: Send + Sync {
     #[track_caller]
     fn write(&self, at: usize, bytes: &[u8]);
 
+    /// Fills the start of `range` with one read of `file`, and returns how many bytes that gave.
+    #[track_caller]
+    fn read_file(&self, range: Range<usize>, file: &dyn File, offset: u64) -> io::Result<usize> {
+        read_through_a_buffer(self, range, file, offset)
+    }
+
+    /// Says that these bytes will soon be used. It is no access, and they may lie anywhere.
+    fn prefetch(&self, _range: Range<usize>) {}
+
     /// Compares the flags from `at` on with `known`, and appends the index of each that differs.
     ///
     /// The answer is a hint that orders nothing: load a flag again before acting on it.
@@ -120,4 +134,19 @@ pub trait Memory: Send + Sync {
             }
         }
     }
+}
+
+#[track_caller]
+pub(crate) fn read_through_a_buffer(
+    memory: &(impl Memory + ?Sized),
+    range: Range<usize>,
+    file: &dyn File,
+    offset: u64,
+) -> io::Result<usize> {
+    let mut buffer = vec![0; range.len()];
+    let length = file.read_at(&mut buffer, offset)?;
+    if length > 0 {
+        memory.write(range.start, &buffer[..length]);
+    }
+    Ok(length)
 }

@@ -2,7 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use std::os::fd::BorrowedFd;
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{self, AtomicU8, AtomicU32, AtomicU64, Ordering};
 use std::{io, slice};
@@ -10,19 +12,34 @@ use std::{io, slice};
 use rustix::fs::{SealFlags, fcntl_get_seals, fstat};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
-use crate::{Memory, Order, Scope, Update};
+use crate::memory::read_through_a_buffer;
+use crate::{File, Memory, Order, Scope, Update};
 
 const _: () = assert!(cfg!(target_endian = "little"), "both protocols are little-endian");
 
+/// A scan compares this many flags at once, with the widest loads that the CPU has.
+const SCAN_STEP_FLAGS: usize = 256;
+const CACHE_LINE_BYTES: usize = 64;
+
+type Copy = unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> *mut c_void;
+type Compare = unsafe extern "C" fn(*const c_void, *const c_void, usize) -> c_int;
+
+/// The C library's `memcpy` and `memcmp`. The compiler must not know them for that, or it could
+/// drop a copy and read the shared bytes twice.
+fn routines() -> (Copy, Compare) {
+    static ROUTINES: (Copy, Compare) = (libc::memcpy, libc::memcmp);
+    // SAFETY: it is a static that nobody writes.
+    unsafe { ptr::read_volatile(&raw const ROUTINES) }
+}
+
 /// Memory in this process's address space, such as a pinned allocation that a GPU has mapped.
 ///
-/// Payload moves as relaxed atomic words. That costs little, and means that a peer which rewrites
-/// a payload in mid-copy yields torn bytes instead of a value the compiler may read twice.
+/// Payload is moved by foreign code, the C library's or the kernel's, which to Rust is as good as
+/// relaxed atomic bytes. So a peer that rewrites a payload in mid-copy yields torn bytes instead of a
+/// value the compiler may read twice.
 ///
-/// Payload moves in words of 8 bytes and 1, and flags in words of 4. Rust's model does not define a
-/// race between atomics of different sizes, which takes a peer in this very process that breaks the
-/// protocol; there this relies on the hardware, which tears. One width would avoid that, but would
-/// write a range's edges with read-modify-writes, which are not atomic across the bus.
+/// Rust's model does not define a race between atomics of different sizes, such as a scan's and a
+/// flag's. There this relies on the hardware, which at worst tears what is only a hint.
 pub struct SharedMemory {
     base: NonNull<u8>,
     size: usize,
@@ -108,10 +125,10 @@ impl SharedMemory {
         unsafe { slice::from_raw_parts(bytes.as_ptr().cast(), count) }
     }
 
+    /// The start of `length` bytes, which lie inside.
     #[track_caller]
-    fn payload(&self, at: usize, length: usize) -> (&[AtomicU8], &[AtomicU64], &[AtomicU8]) {
-        // SAFETY: any eight aligned atomic bytes are a valid `AtomicU64`.
-        unsafe { self.bytes(at, length).align_to() }
+    fn payload(&self, at: usize, length: usize) -> *mut c_void {
+        self.bytes(at, length).as_ptr().cast_mut().cast()
     }
 }
 
@@ -124,8 +141,7 @@ fn ordering(order: Order) -> Ordering {
     }
 }
 
-// Scopes are ignored: a CPU's atomics always cover the whole system. Payload is relaxed because
-// the flags around it do the ordering.
+// Scopes are ignored: a CPU's atomics always cover the whole system. The flags around a payload order it.
 impl Memory for SharedMemory {
     fn size(&self) -> usize {
         self.size
@@ -162,32 +178,60 @@ impl Memory for SharedMemory {
     }
 
     fn read(&self, at: usize, into: &mut [u8]) {
-        let (head, words, tail) = self.payload(at, into.len());
-        let (into_head, rest) = into.split_at_mut(head.len());
-        let (into_words, into_tail) = rest.split_at_mut(8 * words.len());
-        for (to, from) in into_words.as_chunks_mut().0.iter_mut().zip(words) {
-            *to = from.load(Ordering::Relaxed).to_ne_bytes();
-        }
-        for (to, from) in into_head.iter_mut().zip(head).chain(into_tail.iter_mut().zip(tail)) {
-            *to = from.load(Ordering::Relaxed);
-        }
+        // SAFETY: both have the length, and nothing borrows this memory, so they do not overlap.
+        unsafe { routines().0(into.as_mut_ptr().cast(), self.payload(at, into.len()), into.len()) };
     }
 
     fn write(&self, at: usize, bytes: &[u8]) {
-        let (head, words, tail) = self.payload(at, bytes.len());
-        let (from_head, rest) = bytes.split_at(head.len());
-        let (from_words, from_tail) = rest.split_at(8 * words.len());
-        for (to, from) in words.iter().zip(from_words.as_chunks().0) {
-            to.store(u64::from_ne_bytes(*from), Ordering::Relaxed);
-        }
-        for (to, from) in head.iter().zip(from_head).chain(tail.iter().zip(from_tail)) {
-            to.store(*from, Ordering::Relaxed);
+        // SAFETY: as for a read, and atomic bytes may be written through a shared reference.
+        unsafe { routines().0(self.payload(at, bytes.len()), bytes.as_ptr().cast(), bytes.len()) };
+    }
+
+    fn read_file(&self, range: Range<usize>, file: &dyn File, offset: u64) -> io::Result<usize> {
+        let (Some(descriptor), Ok(start)) = (file.descriptor(), offset.try_into()) else {
+            return read_through_a_buffer(self, range, file, offset);
+        };
+        let into = self.payload(range.start, range.len());
+        // SAFETY: the descriptor is borrowed, and the kernel writes no more than these bytes.
+        let length = unsafe { libc::pread(descriptor.as_raw_fd(), into, range.len(), start) };
+        usize::try_from(length).map_err(|_| io::Error::last_os_error())
+    }
+
+    fn prefetch(&self, range: Range<usize>) {
+        for _line in range.step_by(CACHE_LINE_BYTES).map(|at| self.base.as_ptr().wrapping_add(at)) {
+            // SAFETY: a prefetch cannot fault, and every x86-64 has it.
+            #[cfg(target_arch = "x86_64")]
+            unsafe {
+                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T0>(_line.cast());
+            }
         }
     }
 
     fn scan(&self, at: usize, known: &[u32], changed: &mut Vec<usize>) {
-        let flags = self.flags(at, known.len());
-        changed.extend((0..known.len()).filter(|&i| flags[i].load(Ordering::Relaxed) != known[i]));
+        let flags = self.flags(at, known.len()).chunks(SCAN_STEP_FLAGS);
+        for (step, (flags, known)) in flags.zip(known.chunks(SCAN_STEP_FLAGS)).enumerate() {
+            let (theirs, ours) = (flags.as_ptr().cast(), known.as_ptr().cast());
+            // SAFETY: both have this length.
+            if unsafe { routines().1(theirs, ours, size_of_val(known)) } != 0 {
+                note_changes(step * SCAN_STEP_FLAGS, flags, known, changed);
+            }
+        }
+    }
+}
+
+fn note_changes(first: usize, flags: &[AtomicU32], known: &[u32], changed: &mut Vec<usize>) {
+    const LINE_FLAGS: usize = CACHE_LINE_BYTES / 4;
+    // Relaxed: the caller acquires the flags that it goes on to use.
+    let difference = |(flag, known): (&AtomicU32, &u32)| flag.load(Ordering::Relaxed) ^ known;
+    for (line, (flags, known)) in flags.chunks(LINE_FLAGS).zip(known.chunks(LINE_FLAGS)).enumerate()
+    {
+        let differences = flags.iter().zip(known).map(difference);
+        // One branch for a whole line, since most have no change.
+        if differences.clone().fold(0, |any, difference| any | difference) != 0 {
+            let numbered = (first + line * LINE_FLAGS..).zip(differences);
+            changed.extend(numbered.filter(|&(_, difference)| difference != 0).map(|it| it.0));
+        }
     }
 }
 
@@ -212,6 +256,19 @@ mod tests {
             memory.read(from, &mut seen);
             prop_assert_eq!(seen, &model[from..]);
         }
+
+        #[test]
+        fn a_scan_of_any_length_finds_just_what_changed(
+            count in 1..900usize,
+            stores in prop::collection::btree_set(0..900usize, 0..20),
+        ) {
+            let (memory, mut changed) = (SharedMemory::zeroed(4 * 901), Vec::new());
+            for index in &stores {
+                memory.store(4 + 4 * index, 1 << (index % 32), Order::Relaxed, Scope::System);
+            }
+            memory.scan(4, &vec![0; count], &mut changed);
+            prop_assert_eq!(changed, Vec::from_iter(stores.range(..count).copied()));
+        }
     }
 
     #[test]
@@ -222,6 +279,19 @@ mod tests {
         let mut changed = Vec::new();
         memory.scan(4, &[0, 0, 5, 7], &mut changed);
         assert_eq!(changed, [1, 2]);
+    }
+
+    #[test]
+    fn a_file_fills_its_range_and_nothing_else() {
+        let file = crate::os_file(tempfile::tempfile().unwrap());
+        file.write_at(b"abcdef", 0).unwrap();
+        let (memory, mut bytes) = (SharedMemory::zeroed(9), [0; 9]);
+        assert_eq!(memory.read_file(1..3, &*file, 1).unwrap(), 2);
+        assert_eq!(memory.read_file(4..8, &*file, 4).unwrap(), 2);
+        assert_eq!(memory.read_file(0..9, &*file, 6).unwrap(), 0);
+        assert!(memory.read_file(0..9, &*file, u64::MAX).is_err());
+        memory.read(0, &mut bytes);
+        assert_eq!(&bytes, b"\0bc\0ef\0\0\0");
     }
 
     #[test]

@@ -6,6 +6,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Memory;
+
 /// Waits for a spawned thread to end.
 pub type Joiner = Box<dyn FnOnce() + Send>;
 
@@ -41,8 +43,22 @@ pub trait Parker: Send + Sync {
     /// up: the simulator does not return from it until something changes.
     fn idle(&self, empty_polls: u32);
 
+    /// The same, for a poller that may be able to say which flags its next work will change.
+    /// Another thread can then watch those for it.
+    fn idle_watching(&self, empty_polls: u32, _watch: &dyn Fn() -> Option<Watch>) {
+        self.idle(empty_polls);
+    }
+
     /// Ends the current wait, or else the next one.
     fn unpark(&self);
+}
+
+/// The flags from `at` on, and what they hold while there is nothing to do.
+#[allow(missing_docs)]
+pub struct Watch {
+    pub memory: Arc<dyn Memory>,
+    pub at: usize,
+    pub known: Vec<u32>,
 }
 
 /// A lock that belongs to a [`Threads`].

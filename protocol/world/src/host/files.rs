@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 
 /// How to open a file. The fields mean what they do in [`std::fs::OpenOptions`].
@@ -126,6 +127,11 @@ pub trait Files: Send + Sync {
 pub trait File: Send + Sync {
     /// Reads at `offset`; 0 is the end of the file.
     fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// A descriptor that reads as [`read_at`](Self::read_at) does, so that a copy can be saved.
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
 
     /// Writes at `offset`, or at the end of a file that was opened for appending.
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize>;

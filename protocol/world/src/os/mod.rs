@@ -6,6 +6,7 @@
 mod files;
 mod library;
 mod network;
+mod parker;
 mod programs;
 mod streams;
 mod threads;

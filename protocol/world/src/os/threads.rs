@@ -1,17 +1,11 @@
 //! The real [`Threads`].
 
 use std::any::Any;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
-use std::{hint, io, thread};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{io, thread};
 
+use super::parker::OsParker;
 use crate::{AnyLock, Joiner, Parker, Threads};
-
-/// A reply usually follows within microseconds, so the first empty polls do not leave the core.
-const SPINNING_POLLS: u32 = 64;
-const YIELDING_POLLS: u32 = 2048;
-/// A device cannot wake a host thread, so this bounds the latency of an idle server.
-const IDLE_SLEEP: Duration = Duration::from_micros(100);
 
 /// The operating system's threads.
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,39 +37,5 @@ struct OsLock(Mutex<Box<dyn Any + Send>>);
 impl AnyLock for OsLock {
     fn with(&self, critical: &mut dyn FnMut(&mut dyn Any)) {
         critical(&mut **lock_despite_poison(&self.0));
-    }
-}
-
-#[derive(Default)]
-struct OsParker {
-    woken: Mutex<bool>,
-    wake: Condvar,
-}
-
-impl Parker for OsParker {
-    fn park(&self) {
-        let woken = self.wake.wait_while(lock_despite_poison(&self.woken), |woken| !*woken);
-        *woken.unwrap_or_else(PoisonError::into_inner) = false;
-    }
-
-    fn idle(&self, empty_polls: u32) {
-        if empty_polls < SPINNING_POLLS {
-            hint::spin_loop();
-        } else if empty_polls < YIELDING_POLLS {
-            thread::yield_now();
-        } else {
-            self.park_timeout(IDLE_SLEEP);
-        }
-    }
-
-    fn park_timeout(&self, timeout: Duration) {
-        let woken = lock_despite_poison(&self.woken);
-        let woken = self.wake.wait_timeout_while(woken, timeout, |woken| !*woken);
-        *woken.unwrap_or_else(PoisonError::into_inner).0 = false;
-    }
-
-    fn unpark(&self) {
-        *lock_despite_poison(&self.woken) = true;
-        self.wake.notify_one();
     }
 }
