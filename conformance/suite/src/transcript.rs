@@ -49,7 +49,8 @@ impl Transcript {
                 let layout = plan.stated_layout.unwrap_or(*layout);
                 let (release, ports, lanes) =
                     (layout.release().version(), layout.ports(), layout.lanes());
-                writeln!(text, "ports: llvm={release} ports={ports} lanes={lanes}")
+                let packed = if layout.is_packed() { " packed" } else { "" };
+                writeln!(text, "ports: llvm={release} ports={ports} lanes={lanes}{packed}")
             }
         };
         Self { text, warps: plan.warps.len(), unlisted: None }

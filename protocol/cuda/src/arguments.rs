@@ -110,6 +110,7 @@ pub struct PortClientArgument {
     port_count: u32,
     lanes: u32,
     release: u32,
+    is_packed: u32,
 }
 
 impl PortClientArgument {
@@ -134,6 +135,7 @@ impl PortClientArgument {
             port_count: layout.ports(),
             lanes: layout.lanes(),
             release: layout.release().version(),
+            is_packed: layout.is_packed().into(),
         }
     }
 
@@ -144,10 +146,9 @@ impl PortClientArgument {
 
     /// The parameter's bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let padding = 0;
         lay_out(
             [self.inboxes, self.outboxes, self.headers, self.slots, self.locks, self.stop],
-            [self.port_count, self.lanes, self.release, padding],
+            [self.port_count, self.lanes, self.release, self.is_packed],
         )
     }
 }

@@ -19,6 +19,7 @@ pub struct Attachment {
     pub down_bytes: usize,
     pub port_count: u32,
     pub release: Release,
+    pub is_packed: bool,
     pub device_heap_bytes: usize,
 }
 
@@ -30,6 +31,7 @@ impl Default for Attachment {
             down_bytes: 16 << 20,
             port_count: 1024,
             release: Release::Llvm23,
+            is_packed: false,
             device_heap_bytes: 16 << 20,
         }
     }
@@ -38,7 +40,8 @@ impl Default for Attachment {
 impl Attachment {
     /// The layouts of the ring and of the ports.
     pub fn layouts(&self) -> Result<(RingLayout, PortLayout), LayoutError> {
-        Ok((RingLayout::new(self.ring_slots)?, PortLayout::new(self.release, self.port_count, 32)?))
+        let ports = PortLayout::new(self.release, self.port_count, 32)?;
+        Ok((RingLayout::new(self.ring_slots)?, if self.is_packed { ports.packed() } else { ports }))
     }
 
     /// Starts `server` on memory of these sizes. It calls `stop_kernel` at each EXIT and ABORT.

@@ -164,6 +164,11 @@ pub struct Pinned {
 }
 
 impl Pinned {
+    /// The same memory as its concrete type, which has an address on the host.
+    pub fn shared(&self) -> &SharedMemory {
+        &self.memory
+    }
+
     /// The host's view.
     pub fn memory(&self) -> Arc<dyn Memory> {
         self.memory.clone()

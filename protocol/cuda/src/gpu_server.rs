@@ -11,6 +11,9 @@ use warpcall_world::{Host, OsThreads};
 use crate::clients::StopWord;
 use crate::{Attachment, Gpu, GpuError, GpuPorts, GpuRing, PortClientArgument, RingClientArgument};
 
+/// What 16 lanes of PCIe 3 carry. No card that the headers support was made for a slower link.
+const LINK_BYTES_PER_SECOND_MIN: u64 = 12_000_000_000;
+
 /// A [`GpuServer`] that has not started yet.
 #[must_use]
 pub struct GpuServerBuilder {
@@ -38,6 +41,12 @@ impl GpuServerBuilder {
     /// Sets the LLVM release whose layout and numbers the ports have: 23 by default.
     pub fn release(self, release: Release) -> Self {
         Self { sizes: Attachment { release, ..self.sizes }, ..self }
+    }
+
+    /// [Packs](warpcall_wire::ports::PortLayout::packed) the ports' lanes, and has printf take one
+    /// round trip. That is faster, and for warpcall's headers only.
+    pub fn packed_lanes(self) -> Self {
+        Self { sizes: Attachment { is_packed: true, ..self.sizes }, ..self }
     }
 
     /// Sets how much device memory the ports' MALLOC hands out: 16 MiB by default.
@@ -143,7 +152,8 @@ impl GpuServer {
     pub fn builder(gpu: &Gpu, host: Host) -> GpuServerBuilder {
         GpuServerBuilder {
             gpu: gpu.clone(),
-            server: Server::builder(host, Arc::new(OsThreads)),
+            server: Server::builder(host, Arc::new(OsThreads))
+                .link_speed(LINK_BYTES_PER_SECOND_MIN),
             sizes: Attachment::default(),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -14,7 +14,7 @@ use warpcall_world::{Host, Memory, Parker, Threads};
 
 use crate::driver::DriverPlan;
 use crate::ports::{PortEndpoint, PortHandler};
-use crate::ring::{RingEndpoint, RingHandler};
+use crate::ring::{Commons, RingEndpoint, RingHandler};
 use crate::shared::{HostFunctions, Listener, Resolver, Shared};
 use crate::tasks::Doorbell;
 use crate::trace::Narrator;
@@ -45,7 +45,10 @@ pub enum SetupError {
 /// What the embedder chose, and the running server still needs.
 pub(crate) struct Settings {
     pub(crate) ring: Option<(RingLayout, RingMemory)>,
+    /// Once the server runs, how many it has.
+    pub(crate) ring_drivers: u32,
     pub(crate) workers: usize,
+    pub(crate) link_bytes_per_second: u64,
     pub(crate) limits: Limits,
     pub(crate) granted: BTreeSet<Permission>,
     pub(crate) listen_address: IpAddr,
@@ -80,7 +83,9 @@ impl Builder {
     pub(crate) fn new(host: Host, threads: Arc<dyn Threads>) -> Self {
         let settings = Settings {
             ring: None,
+            ring_drivers: 1,
             workers: 4,
+            link_bytes_per_second: 0,
             limits: Limits::default(),
             granted: [Permission::Basic, Permission::Files].into(),
             listen_address: Ipv4Addr::LOCALHOST.into(),
@@ -97,7 +102,7 @@ impl Builder {
             narrator: None,
         };
         let (ring_handlers, port_handlers) = Default::default();
-        let builder = Self {
+        let mut builder = Self {
             host,
             threads,
             settings,
@@ -106,7 +111,15 @@ impl Builder {
             port_handlers,
             port_drivers: 1,
         };
-        crate::ports::add_standard(crate::ring::add_standard(builder))
+        // A simulation makes thousands of servers a second, so these are listed only once.
+        static STANDARD: OnceLock<(Vec<RingHandler>, Vec<PortHandler>)> = OnceLock::new();
+        if let Some(standard) = STANDARD.get() {
+            (builder.ring_handlers, builder.port_handlers) = standard.clone();
+            return builder;
+        }
+        let builder = crate::ports::add_standard(crate::ring::add_standard(builder));
+        _ = STANDARD.set((builder.ring_handlers.clone(), builder.port_handlers.clone()));
+        builder
     }
 
     /// Sets the ring to serve. Starting the server initialises it, so its clients start after
@@ -117,7 +130,7 @@ impl Builder {
     }
 
     /// Sets the ports to serve. Starting the server initialises them, so their clients start after
-    /// that, with their lock bits at zero.
+    /// that, with their locks at zero.
     pub fn ports(self, layout: PortLayout, region: Arc<dyn Memory>) -> Self {
         Self { ports: Some((layout, region)), ..self }
     }
@@ -181,6 +194,19 @@ impl Builder {
     /// Sets how many threads share the ports: 1 by default, and at most one a port.
     pub fn port_drivers(self, port_drivers: u32) -> Self {
         Self { port_drivers, ..self }
+    }
+
+    /// Sets how many threads share the ring: 1 by default, and at most one a slot.
+    pub fn ring_drivers(mut self, ring_drivers: u32) -> Self {
+        self.settings.ring_drivers = ring_drivers;
+        self
+    }
+
+    /// Says how fast the device reads host memory. A block stream on auto is then sent raw if the
+    /// workers could not encode it as fast. By default the link is taken to be slow.
+    pub fn link_speed(mut self, bytes_per_second: u64) -> Self {
+        self.settings.link_bytes_per_second = bytes_per_second;
+        self
     }
 
     /// Replaces the limits.
@@ -277,7 +303,7 @@ impl Builder {
         layout: PortLayout,
         region: Arc<dyn Memory>,
     ) -> Result<BlockingServer, SetupError> {
-        let handlers = number_port_handlers(&self.port_handlers, layout.release())?;
+        let handlers = number_port_handlers(self.port_handlers, layout.release())?;
         environment::apply(&mut self.settings)?;
         layout.initialise(&*region)?;
         self.settings.runs_jobs_in_place = true;
@@ -293,19 +319,29 @@ impl Builder {
         environment::apply(&mut self.settings)?;
         let mut plans = Vec::new();
         if let Some((layout, memory)) = self.settings.ring.clone() {
-            let handlers = number(self.ring_handlers.iter().map(|handler| {
-                Ok((Some(handler.opcode.number), handler.opcode.name, handler.clone()))
-            }))?;
-            let end = ServerEnd::new(layout, memory)?;
-            plans.push(DriverPlan {
-                name: "ring driver".to_owned(),
-                build: Box::new(move |context| {
-                    Box::new(RingEndpoint::new(context, layout, end, handlers))
-                }),
-            });
+            let handlers =
+                Arc::new(number(self.ring_handlers.into_iter().map(|handler| {
+                    Ok((Some(handler.opcode.number), handler.opcode.name, handler))
+                }))?);
+            let commons = Arc::new(Commons::new(&*self.threads, self.settings.limits));
+            let ends = ServerEnd::new(layout, memory)?.split(self.settings.ring_drivers);
+            for (driver, end) in ends.into_iter().enumerate() {
+                let (commons, handlers) = (commons.clone(), handlers.clone());
+                plans.push(DriverPlan {
+                    name: if driver == 0 {
+                        "ring driver".to_owned()
+                    } else {
+                        format!("ring driver {driver}")
+                    },
+                    build: Box::new(move |context| {
+                        Box::new(RingEndpoint::new(context, layout, (end, commons), &handlers))
+                    }),
+                });
+            }
         }
+        self.settings.ring_drivers = plans.len() as u32;
         if let Some((layout, region)) = self.ports {
-            let handlers = number_port_handlers(&self.port_handlers, layout.release())?;
+            let handlers = Arc::new(number_port_handlers(self.port_handlers, layout.release())?);
             layout.initialise(&*region)?;
             if let Some((doorbell, _)) = &self.settings.doorbell {
                 doorbell.install(layout, &*region)?;
@@ -331,17 +367,17 @@ impl Builder {
 }
 
 fn number_port_handlers(
-    handlers: &[PortHandler],
+    handlers: Vec<PortHandler>,
     release: Release,
 ) -> Result<BTreeMap<u32, PortHandler>, SetupError> {
-    number(handlers.iter().map(|handler| {
+    number(handlers.into_iter().map(|handler| {
         let opcode = handler.opcode;
-        opcode.validate()?;
+        handler.validity.clone()?;
         match (opcode.number, opcode.number.in_release(release)) {
             (Number::Fixed(_), None) => {
                 Err(SetupError::NumberTooWide { opcode: opcode.name, release })
             }
-            (_, number) => Ok((number, opcode.name, handler.clone())),
+            (_, number) => Ok((number, opcode.name, handler)),
         }
     }))
 }
@@ -350,13 +386,16 @@ fn number_port_handlers(
 fn number<H>(
     handlers: impl Iterator<Item = Result<(Option<u32>, &'static str, H), SetupError>>,
 ) -> Result<BTreeMap<u32, H>, SetupError> {
-    let mut table = BTreeMap::new();
+    let mut table = Vec::with_capacity(handlers.size_hint().0);
     for entry in handlers {
-        if let (Some(number), second, handler) = entry?
-            && let Some((first, _)) = table.insert(number, (second, handler))
-        {
-            return Err(SetupError::NumberTaken { number, first, second });
-        }
+        let (number, name, handler) = entry?;
+        table.extend(number.map(|number| (number, name, handler)));
     }
-    Ok(table.into_iter().map(|(number, (_, handler))| (number, handler)).collect())
+    table.sort_by_key(|entry| entry.0);
+    if let Some(&[(number, first, _), (_, second, _)]) =
+        table.windows(2).find(|it| it[0].0 == it[1].0)
+    {
+        return Err(SetupError::NumberTaken { number, first, second });
+    }
+    Ok(table.into_iter().map(|(number, _, handler)| (number, handler)).collect())
 }

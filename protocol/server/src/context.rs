@@ -15,7 +15,8 @@ use warpcall_world::{Host, Lock, Threads};
 use crate::log::Log;
 use crate::refusal::Refusal;
 use crate::shared::Shared;
-use crate::tasks::Doorbell;
+use crate::stream::Batches;
+use crate::tasks::{Doorbell, Task};
 use crate::waiting::Waits;
 use crate::{Awaiting, Event, Limits};
 
@@ -24,6 +25,8 @@ struct Local {
     doorbell: Arc<Doorbell>,
     waits: Waits,
     log: RefCell<Log>,
+    batches: Batches,
+    new_chores: RefCell<Vec<Task<()>>>,
 }
 
 /// A handler's way to the host.
@@ -33,7 +36,8 @@ pub struct Context(Rc<Local>);
 impl Context {
     pub(crate) fn new(shared: Arc<Shared>, doorbell: Arc<Doorbell>) -> Self {
         let waits = Waits::new(&*shared.threads);
-        Self(Rc::new(Local { shared, doorbell, waits, log: RefCell::default() }))
+        let (log, batches, new_chores) = Default::default();
+        Self(Rc::new(Local { shared, doorbell, waits, log, batches, new_chores }))
     }
 
     pub(crate) fn shared(&self) -> &Arc<Shared> {
@@ -54,6 +58,19 @@ impl Context {
 
     pub(crate) fn log(&self) -> &RefCell<Log> {
         &self.0.log
+    }
+
+    pub(crate) fn batches(&self) -> &Batches {
+        &self.0.batches
+    }
+
+    /// Has the driver start `chore` at the end of its pass.
+    pub(crate) fn add_chore(&self, chore: impl Future<Output = ()> + 'static) {
+        self.0.new_chores.borrow_mut().push(Box::pin(chore));
+    }
+
+    pub(crate) fn take_new_chores(&self) -> Vec<Task<()>> {
+        self.0.new_chores.take()
     }
 
     pub(crate) fn now(&self) -> Duration {

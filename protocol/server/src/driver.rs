@@ -1,16 +1,14 @@
 //! The polling loop that the ring and the ports share.
 
 use std::sync::Arc;
-use std::task;
 use std::time::Duration;
 
+use warpcall_world::Watch;
+
+use crate::chores::{Chores, FIRST_CHORE};
 use crate::orders::{Answers, Order};
 use crate::stalls::StallWatch;
-use crate::tasks::Task;
 use crate::{Context, Event, Occupant, Survey, log};
-
-/// What the log's writer is woken as. No slot or port has this index.
-const LOG_WRITER: usize = usize::MAX;
 
 /// The protocol's half of a driver.
 pub(crate) trait Endpoint {
@@ -32,12 +30,20 @@ pub(crate) trait Endpoint {
         false
     }
 
+    /// The flags of which one must change before a poll can find work, if that is known.
+    fn watch(&self) -> Option<Watch>;
+
     /// Starts afresh after [`abandon`](Self::abandon).
     fn reset(&mut self) {}
 
-    /// Whether a request has moved on since this was last true, or none is left to.
+    /// Whether a request has moved on since this was last true.
     fn take_moved(&mut self) -> bool {
-        true
+        false
+    }
+
+    /// Whether any request is left that could.
+    fn has_requests(&self) -> bool {
+        false
     }
 }
 
@@ -61,20 +67,21 @@ pub(crate) struct Driver {
     /// The orders that could not be answered at once.
     orders: Vec<(Order, Arc<Answers>)>,
     stalls: Option<StallWatch>,
-    log_writer: Option<Task<()>>,
+    chores: Chores,
 }
 
 impl Driver {
     pub(crate) fn new(context: Context, plan: DriverPlan) -> Self {
         let (endpoint, stalls) = ((plan.build)(context.clone()), StallWatch::new(&context));
-        Self { context, endpoint, draining: false, orders: Vec::new(), stalls, log_writer: None }
+        let chores = Chores::default();
+        Self { context, endpoint, draining: false, orders: Vec::new(), stalls, chores }
     }
 
     /// The poll that first sees a stop or a reset is the last sweep for new requests, so nothing
     /// published before it is lost. The drain is over once only clients could move it on.
     pub(crate) fn poll(&mut self) -> Activity {
         let mail = self.context.doorbell().collect();
-        for &index in mail.woken.iter().filter(|&&index| index != LOG_WRITER) {
+        for &index in mail.woken.iter().filter(|&&index| index < FIRST_CHORE) {
             self.endpoint.resume(index);
         }
         let mut busy = self.endpoint.poll(!self.draining) || !mail.woken.is_empty();
@@ -91,7 +98,10 @@ impl Driver {
         }
         self.watch_for_stalls();
         self.answer_orders(drained);
-        busy |= self.write_log(mail.woken.contains(&LOG_WRITER));
+        if self.context.log().borrow().needs_a_writer() {
+            self.context.add_chore(log::write_backlog(self.context.clone()));
+        }
+        busy |= self.chores.run(&self.context, &mail.woken);
         match (busy, drained) {
             (false, true) if mail.stop => Activity::Finished,
             (false, false) => Activity::Idle,
@@ -126,26 +136,12 @@ impl Driver {
                     answers.add(Vec::new());
                 }
                 Order::Sweep => _ = answers.add(Vec::new()),
-                Order::AwaitMove if self.endpoint.take_moved() => _ = answers.add(Vec::new()),
+                Order::AwaitMove if answers.are_complete() => {}
+                Order::AwaitMove if self.endpoint.take_moved() => answers.complete(),
+                Order::AwaitMove if !self.endpoint.has_requests() => _ = answers.add(Vec::new()),
                 Order::Reset | Order::AwaitMove => self.orders.push((order, answers)),
             }
         }
-    }
-
-    /// Returns whether there was anything to do.
-    fn write_log(&mut self, woken: bool) -> bool {
-        let starts = self.log_writer.is_none() && !self.context.log().borrow().is_empty();
-        if starts {
-            self.log_writer = Some(Box::pin(log::write_backlog(self.context.clone())));
-        }
-        let Some(writer) = self.log_writer.as_mut().filter(|_| starts || woken) else {
-            return false;
-        };
-        let waker = self.context.doorbell().waker(LOG_WRITER);
-        if writer.as_mut().poll(&mut task::Context::from_waker(&waker)).is_ready() {
-            self.log_writer = None;
-        }
-        true
     }
 }
 
@@ -166,7 +162,8 @@ pub(crate) fn run(mut drivers: Vec<Driver>, runs_jobs: bool) {
             context.doorbell().sleep();
             empty_polls = 0;
         } else {
-            context.doorbell().idle(empty_polls);
+            let watch = || if let [only] = &drivers[..] { only.endpoint.watch() } else { None };
+            context.doorbell().idle(empty_polls, &watch);
             empty_polls = empty_polls.saturating_add(1);
         }
     }

@@ -33,6 +33,7 @@
 
 mod budget;
 mod builder;
+mod chores;
 mod command;
 mod context;
 mod device_heap;

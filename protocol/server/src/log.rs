@@ -11,6 +11,7 @@ const BACKLOG_BYTES_MAX: usize = 64 << 10;
 pub(crate) struct Log {
     backlog: Vec<u8>,
     dropped: u64,
+    is_being_written: bool,
 }
 
 impl Log {
@@ -22,8 +23,8 @@ impl Log {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.backlog.is_empty()
+    pub(crate) fn needs_a_writer(&self) -> bool {
+        !self.backlog.is_empty() && !self.is_being_written
     }
 
     fn take(&mut self) -> Vec<u8> {
@@ -35,7 +36,11 @@ impl Log {
 }
 
 /// Writes the backlog. There is nobody to tell if that fails.
-pub(crate) async fn write_backlog(context: Context) {
-    let text = context.log().borrow_mut().take();
-    context.shared().log.clone().write(&context, At::Position, text).await;
+pub(crate) fn write_backlog(context: Context) -> impl Future<Output = ()> {
+    context.log().borrow_mut().is_being_written = true;
+    async move {
+        let text = context.log().borrow_mut().take();
+        context.shared().log.clone().write(&context, At::Position, text).await;
+        context.log().borrow_mut().is_being_written = false;
+    }
 }

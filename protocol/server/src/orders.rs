@@ -43,11 +43,21 @@ impl Answers {
     pub(crate) fn add(&self, occupants: Vec<Occupant>) -> bool {
         let missing = self.state.with(|(missing, all)| {
             all.extend(occupants);
-            *missing -= 1;
+            *missing = missing.saturating_sub(1);
             *missing
         });
         self.parker.unpark();
         missing == 0
+    }
+
+    /// Answers for all the drivers.
+    pub(crate) fn complete(&self) {
+        self.state.with(|(missing, _)| *missing = 0);
+        self.parker.unpark();
+    }
+
+    pub(crate) fn are_complete(&self) -> bool {
+        self.state.with(|(missing, _)| *missing == 0)
     }
 
     pub(crate) fn wait(&self) -> Vec<Occupant> {

@@ -95,9 +95,8 @@ impl Server {
     }
 
     fn order_ring(&self, order: Order) {
-        if self.shared.settings.ring.is_some() {
-            Answers::ask(&self.shared, &self.shared.doorbells[..1], order).wait();
-        }
+        let drivers = &self.shared.doorbells[..self.shared.settings.ring_drivers as usize];
+        Answers::ask(&self.shared, drivers, order).wait();
     }
 
     /// Drains the ring as a shutdown would, and puts its ticket counter back. Handles and the

@@ -1,12 +1,12 @@
 //! The executor that runs one driver's handlers.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll, Wake, Waker};
 
-use warpcall_world::{Lock, Parker, Threads, panic_message};
+use warpcall_world::{Lock, Parker, Threads, Watch, panic_message};
 
 use crate::orders::{Answers, Order};
 
@@ -17,6 +17,12 @@ pub(crate) type Ended<T> = Result<T, String>;
 
 pub(crate) fn panicked(panic: &(dyn Any + Send)) -> String {
     format!("panicked: {}", panic_message(panic))
+}
+
+/// Makes a handler's task. If that panics, so does the task, where it is caught like any other.
+pub(crate) fn started<T: 'static>(start: impl FnOnce() -> Task<T>) -> Task<T> {
+    catch_unwind(AssertUnwindSafe(start))
+        .unwrap_or_else(|panic| Box::pin(async { resume_unwind(panic) }))
 }
 
 /// What other threads leave for a driver.
@@ -52,8 +58,8 @@ impl Doorbell {
         Arc::new(TaskWaker { doorbell: self.clone(), index }).into()
     }
 
-    pub(crate) fn idle(&self, empty_polls: u32) {
-        self.parker.idle(empty_polls);
+    pub(crate) fn idle(&self, empty_polls: u32, watch: &dyn Fn() -> Option<Watch>) {
+        self.parker.idle_watching(empty_polls, watch);
     }
 
     /// Unlike idling, this ends only with a ring.
@@ -76,17 +82,19 @@ impl Wake for TaskWaker {
 /// At most one task for each slot or port.
 pub(crate) struct Tasks<T> {
     doorbell: Arc<Doorbell>,
-    running: Vec<Option<(Task<T>, Waker)>>,
+    running: Vec<Option<Task<T>>>,
+    /// Each is made for its place's first task, and kept for the later ones.
+    wakers: Vec<Option<Waker>>,
 }
 
 impl<T> Tasks<T> {
     pub(crate) fn new(doorbell: Arc<Doorbell>, count: usize) -> Self {
-        Self { doorbell, running: (0..count).map(|_| None).collect() }
+        Self { doorbell, running: (0..count).map(|_| None).collect(), wakers: vec![None; count] }
     }
 
     /// Adds a task, which first runs at the next [`resume`](Self::resume).
     pub(crate) fn insert(&mut self, index: usize, task: Task<T>) {
-        self.running[index] = Some((task, self.doorbell.waker(index)));
+        self.running[index] = Some(task);
     }
 
     pub(crate) fn has(&self, index: usize) -> bool {
@@ -99,7 +107,8 @@ impl<T> Tasks<T> {
 
     /// Runs a task until it waits or ends. A stale wake-up finds none, and does no harm.
     pub(crate) fn resume(&mut self, index: usize) -> Option<Ended<T>> {
-        let (task, waker) = self.running[index].as_mut()?;
+        let task = self.running[index].as_mut()?;
+        let waker = self.wakers[index].get_or_insert_with(|| self.doorbell.waker(index));
         let poll = AssertUnwindSafe(|| task.as_mut().poll(&mut task::Context::from_waker(waker)));
         let ended = match catch_unwind(poll) {
             Ok(Poll::Pending) => return None,

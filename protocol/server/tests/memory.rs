@@ -226,3 +226,21 @@ fn memory_stays_flat_over_ten_million_calls() {
         "{kept} bytes more at the end, and {most} at most"
     );
 }
+
+#[test]
+fn memory_grows_no_faster_than_the_requests_in_flight_or_their_length() {
+    let _alone = ONE_TEST_AT_A_TIME.lock();
+    let most_for = |requests: usize, bytes: usize| {
+        let (fixture, builder) = Fixture::new();
+        std::fs::write(fixture.folder.path().join("file"), vec![7; bytes]).unwrap();
+        let mut server = builder.manual().unwrap();
+        fixture.ring.up.write(0, b"file");
+        let submit = |_| fixture.submit_large(&ring::READ, [0, 4], 0, bytes as i64);
+        let slots = Vec::from_iter((0..requests).map(submit));
+        let (_, most) = growth(|| run_dry(&mut server));
+        assert!(slots.iter().all(|&slot| fixture.answer(slot) == (Status::COMPLETE, bytes as i64)));
+        most
+    };
+    let usual = most_for(100, 100_000);
+    assert!(most_for(1000, 100_000) <= 10 * usual && most_for(100, 1_000_000) <= 10 * usual);
+}

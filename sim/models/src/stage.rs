@@ -133,7 +133,7 @@ impl Stage {
         let layout = or_reject(PortLayout::new(RELEASE, self.size.ports, width));
         let region =
             self.memory(layout.region_bytes(), false, move |at| layout.place(at).to_string());
-        let locks = self.memory(layout.lock_bytes(), false, |_| "the lock bits".to_owned());
+        let locks = self.memory(layout.lock_bytes(), false, |_| "the locks".to_owned());
         let client = or_reject(PortClient::new(layout, region.clone(), locks));
         (builder.ports(layout, region), Arc::new(client))
     }

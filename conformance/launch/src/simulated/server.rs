@@ -73,7 +73,7 @@ impl SimServer {
         let laps = zeroed(ring_layout.lap_bytes(), Device, Box::new(lap))?;
         let place = move |at| port_layout.place(at).to_string();
         let ports = zeroed(port_layout.region_bytes(), Pinned, Box::new(place))?;
-        let lock = |at| format!("the lock bits from port {}", at / 4 * 32);
+        let lock = |at| format!("the lock of port {}", at / 4);
         let locks = zeroed(port_layout.lock_bytes(), Device, Box::new(lock))?;
         let heap = zeroed(sizes.device_heap_bytes, Device, bytes_of("the device heap"))?;
         let stop = zeroed(4, Pinned, Box::new(|_| "the stop word".to_owned()))?;

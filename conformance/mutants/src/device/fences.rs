@@ -96,7 +96,6 @@ pub(super) fn with_weaker_accessors(text: &str) -> String {
         ("STORE", "store", "release", ""),
         ("UPDATE", "add", "relaxed", ".add.u32"),
         ("UPDATE", "or", "acquire", ".or.b32"),
-        ("UPDATE", "and", "release", ".and.b32"),
     ];
     let mut added = String::new();
     for (shape, operation, strongest, suffix) in kinds {

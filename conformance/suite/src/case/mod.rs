@@ -143,6 +143,28 @@ impl Case {
         Self { large: true, ..self }
     }
 
+    /// The same case under another name.
+    pub fn renamed(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// Has a port case run on [packed](warpcall_wire::ports::PortLayout::packed) lanes, where only
+    /// declared words arrive. The hand-over cannot ask that of a server in another process.
+    pub fn with_packed_lanes(self) -> Self {
+        let build = self.build.clone();
+        let packed = move |cut: Option<&[WarpCut]>| {
+            let mut body = build(cut)?;
+            if let Body::Scripts(plan) = &mut body {
+                let plan = Arc::get_mut(plan).ok_or("its layout cannot be changed")?;
+                if let Protocol::Ports(layout) = &mut plan.protocol {
+                    *layout = layout.packed();
+                }
+            }
+            Ok(body)
+        };
+        Self { build: Arc::new(packed), ..self }
+    }
+
     /// Changes the server before it starts, to add or replace opcodes, say. A server in
     /// [another process](crate::Runner::server_command) is not changed, so it must claim them.
     pub fn with_server(

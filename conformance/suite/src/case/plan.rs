@@ -88,7 +88,7 @@ impl Protocol {
                 format!("the lap counter of slot {}", at / 4)
             }
             (Region::ClientState, Self::Ports(_)) => {
-                format!("the lock bits from port {}", at / 4 * 32)
+                format!("the lock of port {}", at / 4)
             }
             (_, Self::Ring { .. }) => RingLayout::describe(at),
             (_, Self::Ports(layout)) => layout.place(at).to_string(),

@@ -11,6 +11,8 @@ pub(crate) mod feature {
     /// The hand-over has no way to pass one, so it is not among [`ALL`].
     pub(crate) const DOORBELL: &str = "doorbell";
     pub(crate) const EMBEDDER: &str = "embedder";
+    /// Nor can it tell a server its link's speed.
+    pub(crate) const FAST_LINK: &str = "fast-link";
     pub(crate) const LIMITS: &str = "limits";
     pub(crate) const PERMISSIONS: &str = "permissions";
     pub(crate) const RENAMED_FOLDER: &str = "renamed-folder";

@@ -8,6 +8,7 @@ mod ports;
 mod ring;
 mod storage;
 mod streams;
+mod variants;
 
 use warpcall_world::LaneMask;
 
@@ -23,6 +24,7 @@ const SECRET_FROM_THE_ROOT: &str = "/proc/self/cwd/../secret";
 /// Every built-in case, in order of name.
 pub fn builtin_cases() -> Vec<Case> {
     let mut cases = [ports::cases(), ring::cases(), storage::cases(), streams::cases()].concat();
+    cases.extend(variants::of(&cases));
     cases.sort_by(|a, b| a.name().cmp(b.name()));
     cases
 }

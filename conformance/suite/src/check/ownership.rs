@@ -32,6 +32,7 @@ pub(super) fn check_ports(
         let place = layout.place(at);
         check_place(layout, access, place, peek)?;
         at = match place {
+            Place::Slot { .. } if layout.is_packed() => (at + 1).next_multiple_of(8),
             Place::Slot { port, lane } => layout.slot(port, lane) + Packet::BYTES,
             _ => (at + 1).next_multiple_of(4),
         };

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use warpcall_wire::ports::opcodes as port;
-use warpcall_wire::ports::printf::{Format, Packing};
+use warpcall_wire::ports::printf::{Format, Inline, Packing};
 use warpcall_wire::ring::opcodes::{self as ring, flag};
 
-use crate::{Draw, Exchanged, Suite, Talk};
+use crate::case::field;
+use crate::{Draw, Exchanged, Suite, Talk, Value};
 
 pub(crate) fn describe(suite: Suite) -> Suite {
     let mut suite = state_properties(help_ports(help_ring(suite)));
@@ -67,6 +68,20 @@ fn print(draw: &mut Draw, packing: Packing) -> Talk {
     Talk::new().send("format", format).send("arguments", arguments)
 }
 
+fn print_inline(draw: &mut Draw) -> Talk {
+    let talk = print(draw, Packing::Packed);
+    let [format, arguments] = ["format", "arguments"].map(|name| match field(&talk.sent, name) {
+        Some(Value::Bytes(bytes)) => &bytes[..],
+        _ => &[],
+    });
+    let (handle, strings) = (draw.one_of(&[2, 3, 4, 8, 1, 0]), b"one\0\0three");
+    let mut record = Inline { handle, arguments, format, strings }.encode();
+    if draw.once_in(4) {
+        record.truncate(draw.below(record.len()));
+    }
+    Talk::new().send("record", record)
+}
+
 fn help_ports(suite: Suite) -> Suite {
     let prints = [
         (&port::PRINTF_TO_STDOUT, Packing::Aligned),
@@ -81,6 +96,7 @@ fn help_ports(suite: Suite) -> Suite {
         .fold(suite, |suite, (opcode, packing)| {
             suite.generator(opcode, move |draw| print(draw, packing))
         })
+        .generator(&port::PRINTF_INLINE, print_inline)
         .generator(
             &port::OPEN_FILE,
             send_one_of("mode", &["r", "r+", "w", "w+", "a", "a+", "wx", "rb"]),

@@ -11,6 +11,7 @@ mod opcode_files;
 mod orderings;
 mod ptx_client;
 mod replay_files;
+mod set_up_for_speed;
 mod shrinking;
 mod twist;
 mod unusual_opcodes;

@@ -67,7 +67,7 @@ fn a_hang_says_what_is_waited_for_and_its_story_tells_each_request() {
     let folder = tempfile::tempdir().unwrap();
     let finding = report(runner().shrinking(1, folder.path()), &case).finding.unwrap();
     assert_eq!(finding.rule, Rule::Termination);
-    assert!(finding.message.contains("the lock bits"), "{}", finding.message);
+    assert!(finding.message.contains("the lock of port"), "{}", finding.message);
     let story = finding.shrunk.unwrap().story.join("\n");
     assert!(
         story.contains("starts TEST_NOOP") && story.contains("starts TEST_INCREMENT"),

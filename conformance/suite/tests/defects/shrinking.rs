@@ -54,7 +54,7 @@ fn a_race_on_a_full_gpu_is_one_lanes_story() {
         failure.story.iter().map(|step| step.rsplit_once(" (").unwrap().0).collect();
     let expected = [
         "warp 0 lane 0: starts TEST_INCREMENT value=0",
-        "warp 0 lane 0: updates the lock bits from port 0, 0 -> 1, acquiring",
+        "warp 0 lane 0: updates the lock of port 0, 0 -> 1, acquiring",
         "warp 0 lane 0: writes 12 bytes at the header of port 0",
         "warp 0 lane 0: writes 64 bytes at lane 0's slot of port 0",
         "warp 0 lane 0: stores 1 to the client's outbox of port 0, relaxed",

@@ -64,6 +64,11 @@ namespace detail {
 // lanes of one group take different copies of a warp barrier, where they wait for ever.
 __device__ inline u32 per_lane(u32 group) { return group | 1u << lane_id(); }
 
+// The most that one lane can move in one access.
+struct alignas(16) Pair {
+  u64 low, high;
+};
+
 // Each access to host memory crosses the bus, so this copies words where it can.
 __device__ inline void copy(void* to, const void* from, u64 length) {
   u64 done = 0;

@@ -44,6 +44,8 @@ enum Opcode : u32 {
 };
 
 constexpr u32 OFFLOAD_HOST_CALL = 0x6F000000;
+// warpcall's own, which printf uses on packed ports.
+constexpr u32 PRINTF_INLINE = 0x7770;
 // The first release that has RENAME, SYSTEM and OFFLOAD_HOST_CALL. Before it, their calls fail.
 constexpr u32 RELEASE_WITH_EVERY_OPCODE = 20;
 
@@ -71,10 +73,11 @@ class Call : public ports::Port {
   Call(const Call&) = delete;
   __device__ ~Call() { close(); }
 
-  __device__ void send_words(u64 first = 0, u64 second = 0, u64 third = 0) {
-    send({{first, second, third}});
+  template <typename... Words>
+  __device__ void send_words(Words... words) {
+    send({{static_cast<u64>(words)...}}, sizeof...(Words));
   }
-  __device__ u64 recv_word() { return recv().words[0]; }
+  __device__ u64 recv_word() { return recv(1).words[0]; }
   __device__ int recv_int() { return static_cast<int>(recv_word()); }
 };
 
@@ -125,8 +128,70 @@ __device__ inline Opcode for_stream(Opcode to_stdout, File file) {
   return static_cast<Opcode>(to_stdout + step);
 }
 
+// PRINTF_INLINE's record, as the source of a stream.
+class InlineRecord {
+ public:
+  __device__ InlineRecord(File file, Text format, const ArgumentList& arguments)
+      : arguments_(arguments), format_(format) {
+    // The bits above a standard stream's tag mean nothing, and no other handle is that wide.
+    const u64 handle = file.handle % 4 != 0 ? file.handle % 4 : file.handle;
+    head_ = (handle >> 32 == 0 ? handle : 0) | u64{arguments.length()} << 32;
+    // A NUL inside would pass for the start of the strings.
+    for (format_.length = 0; format_.length < format.length && format.bytes[format_.length];) {
+      format_.length++;
+    }
+  }
+
+  __device__ u64 length() const {
+    u64 total = 0;
+    for (u32 index = 0; index < parts(); index++) total += length_of(index);
+    return total;
+  }
+
+  __device__ void take(u8* into, u32 count) {
+    while (count > 0) {
+      const Text text = part(index_);
+      const u32 step = min(u64{count}, length_of(index_) - taken_);
+      ports::Bytes(text.bytes + taken_, text.length - taken_).take(into, step);
+      into += step;
+      count -= step;
+      taken_ += step;
+      if (taken_ == length_of(index_)) index_++, taken_ = 0;
+    }
+  }
+
+ private:
+  static constexpr u32 FORMAT = 2;
+
+  __device__ u32 parts() const { return FORMAT + 1 + arguments_.string_count(); }
+  // From the format on, each part has a NUL.
+  __device__ u64 length_of(u32 index) const { return u64{part(index).length} + (index >= FORMAT); }
+
+  __device__ Text part(u32 index) const {
+    if (index == 0) return {reinterpret_cast<const char*>(&head_), sizeof head_};
+    if (index == 1) return {static_cast<const char*>(arguments_.bytes()), arguments_.length()};
+    return index == FORMAT ? format_ : arguments_.string_at(index - FORMAT);
+  }
+
+  const ArgumentList& arguments_;
+  Text format_;
+  u64 head_;
+  u32 index_ = 0;
+  u32 taken_ = 0;
+};
+
+__device__ inline int print_inline(const ports::Client& client, File file, Text format,
+                                   ArgumentList& arguments) {
+  arguments.lay_out(format, Packing::PACKED);
+  const InlineRecord record(file, format, arguments);
+  Call call(client, PRINTF_INLINE);
+  call.send_stream_from(record, record.length());
+  return call.recv_int();
+}
+
 __device__ __noinline__ inline int print(const ports::Client& client, File file, Packing packing,
                                          Text format, ArgumentList& arguments) {
+  if (client.is_packed) return print_inline(client, file, format, arguments);
   arguments.lay_out(format, packing);
   const Opcode first = packing == Packing::PACKED ? PRINTF_TO_STDOUT_PACKED : PRINTF_TO_STDOUT;
   const Opcode opcode = for_stream(first, file);
@@ -134,10 +199,10 @@ __device__ __noinline__ inline int print(const ports::Client& client, File file,
   if (opcode == PRINTF_TO_STREAM || opcode == PRINTF_TO_STREAM_PACKED) call.send_words(file.handle);
   call.send_text(format);
   // The server says how many bytes it expects. It gets those that exist, and makes do with them.
-  call.recv();
+  call.recv(0);
   call.send_stream(arguments.bytes(), arguments.length());
   for (;;) {
-    const ports::Packet reply = call.recv();
+    const ports::Packet reply = call.recv(2);
     const u64 address = reply.words[1];
     if (!__any_sync(call.group(), address != 0)) return static_cast<int>(reply.words[0]);
     const Text string = arguments.string_at(address);

@@ -87,6 +87,8 @@ class ArgumentList {
 
   __device__ const void* bytes() const { return words_; }
   __device__ u32 length() const { return length_; }
+  // How many are not null. They are numbered from 1.
+  __device__ u32 string_count() const { return string_count_; }
 
   // The string that the server asks for. Two may start at one address, so they go by number.
   __device__ Text string_at(u64 number) const {
@@ -162,7 +164,8 @@ class ArgumentList {
     if (letter == '%' || !has_argument()) return;
 
     if (letter == 's' && !modifier.is_one_l) {
-      const Text string = strings_[string_count_++] = next().as_text(string_bytes_max);
+      const Text string = next().as_text(string_bytes_max);
+      if (string.bytes != nullptr) strings_[string_count_++] = string;
       put(string.bytes != nullptr ? string_count_ : 0, 8);
     } else if (is_one_of(letter, "fFeEgGaA")) {
       put(next().as_real(), 8);

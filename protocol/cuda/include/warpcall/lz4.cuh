@@ -118,7 +118,14 @@ class Decoder {
 
   __device__ Error store(u32 count, u32 output_end) {
     if (count > output_end - written_) return Error::TOO_LONG;
-    copy_literals(read_, count);
+    // Each load crosses the bus, so they are as wide as they can be.
+    const detail::Pair* const source = reinterpret_cast<const detail::Pair*>(input_ + read_);
+    detail::Pair* const target = reinterpret_cast<detail::Pair*>(output_ + written_);
+    const bool is_aligned = (reinterpret_cast<u64>(source) | reinterpret_cast<u64>(target)) % 16 == 0;
+    const u32 pairs = is_aligned ? count / 16 : 0;
+    for (u32 at = group_.rank(); at < pairs; at += group_.size()) target[at] = source[at];
+    written_ += 16 * pairs;
+    copy_literals(read_ + 16 * pairs, count - 16 * pairs);
     read_ += count;
     return Error::NONE;
   }

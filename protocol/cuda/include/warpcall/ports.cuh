@@ -9,8 +9,10 @@
 
 namespace warpcall::ports {
 
+constexpr u32 PACKET_WORDS = 8;
+
 struct Packet {
-  u64 words[8];
+  u64 words[PACKET_WORDS];
 };
 
 struct Header {
@@ -39,9 +41,31 @@ struct alignas(64) Client {
   u32 lanes;
   // The LLVM release whose layout and opcode numbers are in use.
   u32 release;
+  // Whether the lanes' words lie side by side, which only warpcall's server can serve.
+  u32 is_packed;
 
   // The wire's number for libc's opcode n.
   __device__ u32 libc_opcode(u32 n) const { return release >= 20 ? 0x63000000u + n : n; }
+};
+
+// What send_stream() reads from: bytes in one piece, and after them zeros.
+class Bytes {
+ public:
+  __device__ Bytes(const void* bytes, u64 length)
+      : next_(static_cast<const u8*>(bytes)), left_(length) {}
+
+  // Fills the zeroed `into` with the next `count` bytes, and returns how many of them it had.
+  __device__ u32 take(u8* into, u32 count) {
+    const u32 had = min(u64{count}, left_);
+    detail::copy(into, next_, had);
+    next_ += had;
+    left_ -= had;
+    return had;
+  }
+
+ private:
+  const u8* next_;
+  u64 left_;
 };
 
 // One lane's share of an open port. All lanes of the group make the same calls, and end with
@@ -64,10 +88,10 @@ class Port {
     Port port;
     port.client_ = &client;
     port.group_ = group;
-    // A group whose calls are all answered at once never spins, and so would never see a stop.
-    // Relaxed: the stop word publishes nothing.
-    const bool locked =
-        port.leads() && detail::load_relaxed_system(client.stop) == 0 && port.lock_any();
+    // A group whose calls are all answered at once never spins, and so would never see a stop. The
+    // word is on its way while a port is locked. Relaxed: it publishes nothing.
+    const u32 stop = port.leads() ? detail::load_relaxed_system(client.stop) : 0;
+    const bool locked = port.leads() && port.lock_any();
     if (locked) {
       Header& header = client.headers[port.index_];
       header.lanes = group;
@@ -77,7 +101,7 @@ class Port {
         header.narrow_opcode = static_cast<u16>(opcode);
       }
     }
-    port.end_unless_any(locked);
+    port.end_unless_any(locked && stop == 0);
     port.index_ = __shfl_sync(group, port.index_, leader_of(group));
     __syncwarp(group);
     return port;
@@ -85,31 +109,36 @@ class Port {
 
   __device__ u32 group() const { return group_; }
 
-  // Sends this lane's packet. It does not wait for the server to take it.
-  __device__ void send(const Packet& packet) {
+  // Sends this lane's packet, of which only the first `words` need arrive. It does not wait for the
+  // server to take it.
+  __device__ void send(const Packet& packet, u32 words = PACKET_WORDS) {
     await_turn();
-    slot() = packet;
+    put(packet, words);
     flip();
   }
 
-  __device__ Packet recv() {
+  // The words after the first `words` are zero.
+  __device__ Packet recv(u32 words = PACKET_WORDS) {
     await_packet();
-    return slot();
+    return get(words);
   }
 
   // Sends `length` bytes and, if it is `terminated`, a NUL that need not follow them in memory.
   __device__ void send_stream(const void* bytes, u64 length, bool terminated = false) {
-    const u64 total = length + terminated;
+    send_stream_from(Bytes(bytes, length), length + terminated);
+  }
+
+  // Sends `total` bytes, which it takes from something like a Bytes.
+  template <typename Source>
+  __device__ void send_stream_from(Source source, u64 total) {
     u64 done = 0;
     for (u32 skip = LENGTH_BYTES;; skip = 0) {
-      await_turn();
-      if (skip != 0) slot().words[0] = total;
+      // Gathered here, the bytes cross the bus as whole words.
+      Packet packet{{skip != 0 ? total : 0}};
       const u64 part = min(total - done, u64{sizeof(Packet) - skip});
-      const bool has_nul = terminated && part != 0 && done + part == total;
-      detail::copy(slot_bytes() + skip, static_cast<const u8*>(bytes) + done, part - has_nul);
-      if (has_nul) slot_bytes()[skip + part - 1] = 0;
+      source.take(reinterpret_cast<u8*>(&packet) + skip, part);
+      send(packet, words_in(skip + part));
       done += part;
-      flip();
       // A lane that has finished stays in step until the longest stream has.
       if (!__any_sync(group_, done < total)) return;
     }
@@ -122,12 +151,12 @@ class Port {
     u64 length = 0;
     u64 done = 0;
     for (u32 skip = LENGTH_BYTES;; skip = 0) {
-      await_packet();
-      if (skip != 0) length = slot().words[0];
+      const Packet packet = recv(skip != 0 ? PACKET_WORDS : words_in(length - done));
+      if (skip != 0) length = packet.words[0];
       const u64 part = min(length - done, u64{sizeof(Packet) - skip});
       if (done < capacity) {
-        const u64 kept = min(part, capacity - done);
-        detail::copy(static_cast<u8*>(into) + done, slot_bytes() + skip, kept);
+        const u8* const from = reinterpret_cast<const u8*>(&packet) + skip;
+        detail::copy(static_cast<u8*>(into) + done, from, min(part, capacity - done));
       }
       done += part;
       if (!__any_sync(group_, done < length)) return length;
@@ -138,17 +167,46 @@ class Port {
   __device__ void close() {
     // Every lane must have left its slot before another group can have the port.
     __syncwarp(group_);
-    if (leads()) unlock();
+    if (leads()) unlock(owns_ ? IDLE + outbox_ * OUTBOX : 0);
   }
 
  private:
   static constexpr u32 LENGTH_BYTES = 8;
+  // The bits of a port's lock. If its last holder left the port the client's, it says so and what the
+  // outbox holds, which spares the next one a look across the bus.
+  static constexpr u32 LOCKED = 1, IDLE = 2, OUTBOX = 4;
 
+  __device__ static u32 words_in(u64 bytes) { return (min(bytes, u64{sizeof(Packet)}) + 7) / 8; }
   __device__ bool leads() const { return lane_id() == leader_of(group_); }
-  __device__ Packet& slot() const { return client_->slots[index_ * client_->lanes + lane_id()]; }
-  __device__ u8* slot_bytes() const { return reinterpret_cast<u8*>(&slot()); }
-  __device__ u32* lock_word() const { return client_->locks + index_ / 32; }
-  __device__ u32 lock_bit() const { return 1u << index_ % 32; }
+  __device__ u32* lock_word() const { return client_->locks + index_; }
+  __device__ u32 word_stride() const { return client_->is_packed ? client_->lanes : 1; }
+
+  __device__ u64* first_word() const {
+    Packet* const slots = client_->slots + index_ * client_->lanes;
+    return reinterpret_cast<u64*>(slots) + lane_id() * (client_->is_packed ? 1 : PACKET_WORDS);
+  }
+
+  __device__ void put(const Packet& packet, u32 words) const {
+    u64* const first = first_word();
+    if (!client_->is_packed && words > 1 && reinterpret_cast<u64>(first) % 16 == 0) {
+      detail::Pair* const pairs = reinterpret_cast<detail::Pair*>(first);
+      for (u32 word = 0; word < words; word += 2) {
+        pairs[word / 2] = {packet.words[word], packet.words[word + 1]};
+      }
+    } else {
+      for (u32 word = 0; word < words; word++) first[word * word_stride()] = packet.words[word];
+    }
+  }
+
+  __device__ Packet get(u32 words) const {
+    const u64* const first = first_word();
+    Packet packet;
+    // With a fixed count the loop is unrolled, and all its loads cross the bus together.
+    for (u32 word = 0; word < PACKET_WORDS; word++) {
+      packet.words[word] = word < words ? first[word * word_stride()] : 0;
+    }
+    return packet;
+  }
 
   // The lowest lane learns of a stop alone, and the others must not go on without it.
   __device__ void end_unless_any(bool goes_on) const {
@@ -171,16 +229,20 @@ class Port {
   __device__ bool try_lock() {
     // Looking first keeps waiting warps from fighting over locks that are of no use to them.
     // Relaxed: the lock is taken, and the port checked again, below.
-    if ((detail::load_relaxed_device(lock_word()) & lock_bit()) != 0 || !is_clients()) return false;
-    // Acquire: the previous holder's accesses, and its last flip, come first.
-    if ((detail::or_acquire_device(lock_word(), lock_bit()) & lock_bit()) != 0) return false;
-    if (is_clients()) return true;
-    unlock();
+    const u32 seen = detail::load_relaxed_device(lock_word());
+    if ((seen & LOCKED) != 0 || !is_clients(seen)) return false;
+    // Acquire: the previous holder's accesses, and all that it acquired, come first.
+    const u32 old = detail::or_acquire_device(lock_word(), LOCKED);
+    if ((old & LOCKED) != 0) return false;
+    if (is_clients(old)) return true;
+    unlock(old);
     return false;
   }
 
   // An unlocked port is still the server's after a call that ended on a send.
-  __device__ bool is_clients() {
+  __device__ bool is_clients(u32 lock) {
+    outbox_ = (lock & OUTBOX) != 0;
+    if ((lock & IDLE) != 0) return true;
     // Relaxed: only lock holders write it, so the lock orders it. Device scope covers them all,
     // and the server's loads cannot conflict with a load.
     outbox_ = detail::load_relaxed_device(client_->outboxes + index_);
@@ -192,9 +254,9 @@ class Port {
     return detail::load_acquire_system(client_->inboxes + index_);
   }
 
-  __device__ void unlock() const {
+  __device__ void unlock(u32 lock) const {
     // Release: this group's accesses come before the next holder's.
-    detail::and_release_device(lock_word(), ~lock_bit());
+    detail::store_release_device(lock_word(), lock);
   }
 
   __device__ void await_turn() {

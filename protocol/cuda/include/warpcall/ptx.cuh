@@ -46,7 +46,6 @@ WARPCALL_STORE(store_relaxed_system, "relaxed.sys")
 WARPCALL_STORE(store_release_system, "release.sys")
 WARPCALL_UPDATE(add_relaxed_system, "relaxed.sys.add.u32")
 WARPCALL_UPDATE(or_acquire_device, "acquire.gpu.or.b32")
-WARPCALL_UPDATE(and_release_device, "release.gpu.and.b32")
 
 #undef WARPCALL_LOAD
 #undef WARPCALL_STORE

@@ -201,8 +201,12 @@ struct alignas(32) Client {
   __device__ void publish(Ticket ticket, const Record& request) const {
     Record& slot = record(ticket);
     slot.opcode = request.opcode;
-    detail::copy(&slot.offset, &request.offset, 48);
-    slot.padding[0] = slot.padding[1] = 0;
+    slot.offset = request.offset;
+    detail::Pair pairs[PAIRS];
+    memcpy(pairs, &request, sizeof request);
+    pairs[PAIRS - 1].high = 0;
+    // Each store crosses the bus, so all but those beside the status are as wide as they can be.
+    for (u32 pair = 1; pair < PAIRS; pair++) reinterpret_cast<detail::Pair*>(&slot)[pair] = pairs[pair];
     // Release, and last: the server reads the record and the up heap once it sees START.
     detail::store_release_system(&slot.status, START);
   }
@@ -229,7 +233,13 @@ struct alignas(32) Client {
   }
 
   // Valid once the status is final.
-  __device__ Record answer(Ticket ticket) const { return record(ticket); }
+  __device__ Record answer(Ticket ticket) const {
+    const detail::Pair* const slot = reinterpret_cast<const detail::Pair*>(&record(ticket));
+    const detail::Pair pairs[PAIRS] = {slot[0], slot[1], slot[2], slot[3]};
+    Record copy;
+    memcpy(&copy, pairs, sizeof copy);
+    return copy;
+  }
 
   __device__ Record wait(Ticket ticket) const {
     for (Backoff backoff(stop); !ends_wait(status(ticket));) {
@@ -302,6 +312,7 @@ struct alignas(32) Client {
   }
 
  private:
+  static constexpr u32 PAIRS = sizeof(Record) / sizeof(detail::Pair);
   // Laps are multiples of the slot count, which leaves a lap counter's low bit free.
   static constexpr u32 PASSABLE = 1;
   // In turns of a spin.

@@ -91,7 +91,7 @@ fn the_ports_constants_are_the_declared_ones() {
         let name = format!("libc::{}", opcode.name);
         match opcode.number {
             Number::Libc(number) => assert.equal(&name, number),
-            Number::Offload(_) => {
+            Number::Offload(_) | Number::Fixed(_) => {
                 assert.equal(&name, opcode.number.in_release(Release::Llvm23).unwrap());
             }
             _ => {}

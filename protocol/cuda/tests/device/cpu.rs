@@ -78,6 +78,7 @@ impl OnCpu {
     pub fn new(host: Host, setup: &Setup, configure: impl FnOnce(Builder) -> Builder) -> Self {
         let ring_layout = RingLayout::new(setup.slots).unwrap();
         let port_layout = PortLayout::new(setup.release, Setup::PORTS, 1).unwrap();
+        let port_layout = if setup.is_packed { port_layout.packed() } else { port_layout };
         let [ring, up, down, laps, ports, locks, heap, stop] = [
             ring_layout.ring_bytes(),
             Setup::RING_HEAP_BYTES,

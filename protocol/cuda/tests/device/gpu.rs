@@ -37,6 +37,7 @@ impl OnGpu {
             .release(setup.release)
             .device_heap(Setup::DEVICE_HEAP_BYTES)
             .configure(configure);
+        let server = if setup.is_packed { server.packed_lanes() } else { server };
         Self { server: server.start().unwrap(), gpu }
     }
 }

@@ -8,8 +8,13 @@ use warpcall_world::Output;
 
 use crate::rig::{Device, Rig, Setup, Shape};
 
-/// One release for each numbering and layout.
-const RELEASES: [Release; 3] = [Release::Llvm19, Release::Llvm20, Release::Llvm23];
+/// One release for each numbering and layout, and whether its lanes are packed.
+const LAYOUTS: [(Release, bool); 4] = [
+    (Release::Llvm19, false),
+    (Release::Llvm20, false),
+    (Release::Llvm23, false),
+    (Release::Llvm23, true),
+];
 
 on_both_devices!(
     streams,
@@ -22,8 +27,8 @@ on_both_devices!(
 );
 
 fn streams(device: Device) {
-    for release in RELEASES {
-        let rig = Rig::new(device, Setup { release, ..Setup::default() });
+    for (release, is_packed) in LAYOUTS {
+        let rig = Rig::new(device, Setup { release, is_packed, ..Setup::default() });
         rig.run("libc_streams", device.crowd());
         assert_eq!(fs::read_dir(rig.path("")).unwrap().count(), 0);
         assert_eq!(rig.finish().open_handles, 0);
@@ -31,9 +36,9 @@ fn streams(device: Device) {
 }
 
 fn standard_streams_and_commands(device: Device) {
-    for release in RELEASES {
+    for (release, is_packed) in LAYOUTS {
         let allowed = &[Permission::Commands];
-        let setup = Setup { release, allowed, input: b"in\nmore", ..Setup::default() };
+        let setup = Setup { release, is_packed, allowed, input: b"in\nmore", ..Setup::default() };
         let rig = Rig::new(device, setup);
         rig.run("libc_standard_streams", Shape::ONE);
         assert_eq!(rig.written(Output::Stdout), "out, and a line\n");
@@ -54,8 +59,8 @@ fn printf_from_diverged_lanes(device: Device) {
         lines
     };
     let lines: Vec<String> = (0..device.crowd().threads()).map(line).collect();
-    for release in RELEASES {
-        let rig = Rig::new(device, Setup { release, ..Setup::default() });
+    for (release, is_packed) in LAYOUTS {
+        let rig = Rig::new(device, Setup { release, is_packed, ..Setup::default() });
         let mut counts = vec![0; lines.len()];
         rig.run_with("libc_printf", device.crowd(), &mut counts);
         assert!(counts.into_iter().map(usize::from).eq(lines.iter().map(String::len)));
@@ -68,8 +73,6 @@ fn printf_from_diverged_lanes(device: Device) {
 }
 
 fn printf_converts_mismatched_arguments(device: Device) {
-    let rig = Rig::new(device, Setup::default());
-    rig.run_with("libc_printf_mismatches", Shape::ONE, &mut b"xyz".to_owned());
     let expected = [
         "plain %",
         "1 -2 3 4 5.0 1",
@@ -80,13 +83,18 @@ fn printf_converts_mismatched_arguments(device: Device) {
         "1",
         "x xyz xy",
     ];
-    assert_eq!(rig.written(Output::Stdout).lines().collect::<Vec<_>>(), expected);
+    for is_packed in [false, true] {
+        let rig = Rig::new(device, Setup { is_packed, ..Setup::default() });
+        rig.run_with("libc_printf_mismatches", Shape::ONE, &mut b"xyz".to_owned());
+        assert_eq!(rig.written(Output::Stdout).lines().collect::<Vec<_>>(), expected);
+    }
 }
 
 fn host_calls(device: Device) {
-    for release in RELEASES {
+    for (release, is_packed) in LAYOUTS {
         let setup = Setup {
             release,
+            is_packed,
             configure: |server| {
                 server.host_function(7, |bytes| bytes.iter().copied().map(u64::from).sum())
             },

@@ -53,6 +53,7 @@ impl Device {
 pub struct Setup {
     pub slots: u32,
     pub release: Release,
+    pub is_packed: bool,
     pub allowed: &'static [Permission],
     pub input: &'static [u8],
     pub configure: fn(Builder) -> Builder,
@@ -73,6 +74,7 @@ impl Default for Setup {
         Self {
             slots: 1024,
             release: Release::Llvm23,
+            is_packed: false,
             allowed: &[],
             input: b"",
             configure: |server| server,

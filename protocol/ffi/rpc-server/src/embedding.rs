@@ -9,7 +9,7 @@ use warpcall_server::{Builder, Event, Limits, Server};
 use warpcall_wire::Permission;
 use warpcall_wire::ports::PortOpcode;
 use warpcall_wire::ports::opcodes::{
-    FREE, MALLOC, TEST_INCREMENT, TEST_INTERFACE, TEST_NOOP, TEST_STREAM,
+    FREE, MALLOC, PRINTF_INLINE, TEST_INCREMENT, TEST_INTERFACE, TEST_NOOP, TEST_STREAM,
 };
 use warpcall_world::{Host, OsThreads};
 
@@ -17,8 +17,8 @@ use crate::complain;
 use crate::files::RemoveOnly;
 use crate::stdio::ProgramStdio;
 
-static LEFT_TO_CALLBACKS: [&PortOpcode; 6] =
-    [&MALLOC, &FREE, &TEST_NOOP, &TEST_INCREMENT, &TEST_INTERFACE, &TEST_STREAM];
+static LEFT_TO_CALLBACKS: [&PortOpcode; 7] =
+    [&PRINTF_INLINE, &MALLOC, &FREE, &TEST_NOOP, &TEST_INCREMENT, &TEST_INTERFACE, &TEST_STREAM];
 
 pub(crate) fn builder() -> Builder {
     let builder = Server::builder(Host::new(RemoveOnly), Arc::new(OsThreads))

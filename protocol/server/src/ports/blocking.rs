@@ -14,7 +14,7 @@ use warpcall_wire::ports::{
 };
 use warpcall_world::{LaneMask, Lock, Memory};
 
-use super::call::Progress;
+use super::call::{Progress, Region};
 use super::{Call, PortHandler};
 use crate::shared::Shared;
 use crate::tasks::{Doorbell, panicked};
@@ -78,7 +78,7 @@ impl BlockingServer {
             _ => Ok(port.header(&*self.region)),
         };
         let lanes = header.as_ref().map_or(LaneMask::EMPTY, |header| header.lanes);
-        let (port, region) = (Rc::new(RefCell::new(port)), self.region.clone());
+        let (port, region) = (Rc::new(RefCell::new(port)), Region(Rc::new(self.region.clone())));
         let call = Call::new(context, region, port, &NO_MESSAGE, (Place::Port(index), lanes));
         let opcode = header.as_ref().map_or(0, |header| header.opcode);
         let held = HeldPort { server: self, index, opcode, call, has_begun: Cell::new(false) };
@@ -213,7 +213,7 @@ impl HeldPort<'_> {
     }
 
     fn write_log(&self) {
-        if !self.call.context().log().borrow().is_empty() {
+        if self.call.context().log().borrow().needs_a_writer() {
             futures_lite::future::block_on(log::write_backlog(self.call.context().clone()));
         }
     }
@@ -233,7 +233,7 @@ impl HeldPort<'_> {
                 Turn::Illegal(value) => return Err(self.quarantine(Quarantine::IllegalFlip(value))),
                 Turn::Received => 0,
                 Turn::Unchanged => {
-                    self.server.doorbell.idle(empty_polls);
+                    self.server.doorbell.idle(empty_polls, &|| None);
                     empty_polls.saturating_add(1)
                 }
             };

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::future::poll_fn;
+use std::ops::Deref;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -17,6 +18,19 @@ use crate::trace::Site;
 use crate::{Context, Event, Place, Quarantine, trace};
 
 const NO_STREAMS: &[&[u8]] = &[];
+
+/// A driver's own handle on the ports, since counting references on a shared one would have the
+/// drivers fight over its cache line.
+#[derive(Clone)]
+pub(super) struct Region(pub(super) Rc<Arc<dyn Memory>>);
+
+impl Deref for Region {
+    type Target = dyn Memory;
+
+    fn deref(&self) -> &Self::Target {
+        &**self.0
+    }
+}
 
 /// How far a call has come. Its handler moves it on, and the endpoint judges where it ended.
 pub(super) struct Progress {
@@ -75,7 +89,7 @@ impl Progress {
 /// handler should pass on.
 pub struct Call {
     pub(super) context: Context,
-    pub(super) region: Arc<dyn Memory>,
+    pub(super) region: Region,
     pub(super) port: Rc<RefCell<ServerPort>>,
     pub(super) progress: Rc<RefCell<Progress>>,
     pub(super) place: Place,
@@ -89,7 +103,7 @@ pub struct Call {
 impl Call {
     pub(super) fn new(
         context: Context,
-        region: Arc<dyn Memory>,
+        region: Region,
         port: Rc<RefCell<ServerPort>>,
         opcode: &'static PortOpcode,
         (place, lanes): (Place, LaneMask),
@@ -191,6 +205,11 @@ impl Call {
         self.progress.borrow_mut().received = false;
     }
 
+    /// How much of each slot the message that is under way needs.
+    fn words(&self) -> usize {
+        self.next_message().map_or(Packet::WORDS, |(_, message)| message.words())
+    }
+
     pub(super) async fn take(&self, lanes: LaneMask) -> Vec<Packet> {
         if self.progress.borrow().received {
             // Two packets in one direction have an acknowledgement between them.
@@ -198,12 +217,12 @@ impl Call {
         }
         self.await_turn().await;
         self.progress.borrow_mut().received = true;
-        self.port.borrow().read(&*self.region, lanes)
+        self.port.borrow().read(&*self.region, lanes, self.words())
     }
 
     pub(super) async fn give(&self, lanes: LaneMask, packets: &[Packet]) {
         self.await_turn().await;
-        self.port.borrow().write(&*self.region, lanes, packets);
+        self.port.borrow().write(&*self.region, lanes, packets, self.words());
         self.flip();
     }
 
@@ -261,7 +280,8 @@ impl Call {
     ) -> Result<(), Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Server, Message::Packet(_))));
         self.require(declared, "sends a packet")?;
-        let packets: Vec<_> = packets.into_iter().collect();
+        let (given, mut packets) = (packets, Vec::with_capacity(self.lanes.count() as usize));
+        packets.extend(given);
         self.require_one_each(packets.len())?;
         self.give(self.lanes, &packets).await;
         self.advance(&packets, NO_STREAMS);
@@ -282,7 +302,8 @@ impl Call {
             let limit = self.context.limits().port_buffer_bytes_max;
             return Err(self.fail(Quarantine::BuffersFull { limit }));
         }
-        let mut streams = vec![Vec::new(); lengths.len()];
+        let mut streams: Vec<_> =
+            lengths.iter().map(|&it| Vec::with_capacity(it as usize)).collect();
         let mut unfinished = self.lanes;
         for index in 0.. {
             for (lane, packet) in unfinished.lanes().zip(&packets) {
@@ -306,14 +327,18 @@ impl Call {
         let declared = matches!(self.next_message(), Some((Side::Server, Message::Stream(..))));
         self.require(declared, "sends a stream")?;
         self.require_one_each(streams.len())?;
+        let mut packets = Vec::with_capacity(streams.len());
         for index in 0.. {
-            let (lanes, packets): (Vec<u32>, Vec<Packet>) = (self.lanes.lanes().zip(streams))
-                .filter_map(|(lane, bytes)| Some((lane, stream::packet(bytes.as_ref(), index)?)))
-                .unzip();
-            if packets.is_empty() {
+            let lanes: LaneMask = (self.lanes.lanes().zip(streams))
+                .filter_map(|(lane, bytes)| {
+                    stream::packet(bytes.as_ref(), index).map(|it| packets.push(it)).and(Some(lane))
+                })
+                .collect();
+            if lanes.is_empty() {
                 break;
             }
-            self.give(lanes.into_iter().collect(), &packets).await;
+            self.give(lanes, &packets).await;
+            packets.clear();
         }
         self.advance(&[], streams);
         Ok(())

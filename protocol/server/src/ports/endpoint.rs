@@ -7,20 +7,24 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpcall_wire::ports::{PortLayout, PortOpcode, ServerPort, Side, Turn};
-use warpcall_world::Memory;
+use warpcall_wire::ports::{DeclarationError, PortLayout, PortOpcode, ServerPort, Side, Turn};
+use warpcall_world::{Memory, Watch};
 
-use super::call::{Call, Progress};
+use super::call::{Call, Progress, Region};
 use super::refuse::refuse;
 use crate::driver::Endpoint;
-use crate::tasks::{Ended, Task, Tasks};
+use crate::tasks::{Ended, Task, Tasks, started};
 use crate::{Awaiting, Context, Event, Occupant, Place, Quarantine};
 
 type Outcome = Result<(), Quarantine>;
 
+/// How many calls ahead their memory is asked for, so that it comes while others are served.
+const PREFETCH_DISTANCE: usize = 2;
+
 #[derive(Clone)]
 pub(crate) struct PortHandler {
     pub(crate) opcode: &'static PortOpcode,
+    pub(crate) validity: Result<(), DeclarationError>,
     start: Arc<dyn Fn(Call) -> Task<Outcome> + Send + Sync>,
 }
 
@@ -29,17 +33,19 @@ impl PortHandler {
         opcode: &'static PortOpcode,
         handler: impl Fn(Call) -> F + Send + Sync + 'static,
     ) -> Self {
-        Self { opcode, start: Arc::new(move |call| Box::pin(handler(call))) }
+        Self {
+            opcode,
+            validity: opcode.validate(),
+            start: Arc::new(move |call| Box::pin(handler(call))),
+        }
     }
 
     /// Serves `call`, or refuses it if its permission is lacking.
     pub(super) fn start(&self, call: Call) -> Task<Outcome> {
-        let Self { opcode, start } = self.clone();
+        let opcode = self.opcode;
         let permitted = call.context.permits(opcode.name, opcode.permission);
         call.context.trace(call.place, opcode.name, format_args!("starts for {}", call.lanes));
-        Box::pin(
-            async move { if permitted { start(call).await } else { refuse(call, opcode).await } },
-        )
+        if permitted { started(|| (self.start)(call)) } else { Box::pin(refuse(call, opcode)) }
     }
 }
 
@@ -55,9 +61,9 @@ enum State {
 pub(crate) struct PortEndpoint {
     context: Context,
     layout: PortLayout,
-    region: Arc<dyn Memory>,
+    region: Region,
     first_port: u32,
-    handlers: BTreeMap<u32, PortHandler>,
+    handlers: Arc<BTreeMap<u32, PortHandler>>,
     ports: Vec<Rc<RefCell<ServerPort>>>,
     states: Vec<State>,
     /// The clients' mailboxes as last seen, side by side for scanning.
@@ -69,6 +75,8 @@ pub(crate) struct PortEndpoint {
     /// When each last moved, and what its handler waits for.
     moves: Vec<(Duration, Option<Awaiting>)>,
     tasks: Tasks<Outcome>,
+    /// Empty between polls, and kept for its room.
+    changed: Vec<usize>,
 }
 
 impl PortEndpoint {
@@ -77,7 +85,7 @@ impl PortEndpoint {
         layout: PortLayout,
         region: Arc<dyn Memory>,
         ports: Range<u32>,
-        handlers: BTreeMap<u32, PortHandler>,
+        handlers: Arc<BTreeMap<u32, PortHandler>>,
     ) -> Self {
         Self {
             tasks: Tasks::new(context.doorbell().clone(), ports.len()),
@@ -90,13 +98,18 @@ impl PortEndpoint {
             ports: ports.map(|port| Rc::new(RefCell::new(ServerPort::new(layout, port)))).collect(),
             context,
             layout,
-            region,
+            region: Region(Rc::new(region)),
             handlers,
+            changed: Vec::new(),
         }
     }
 
     fn place(&self, index: usize) -> Place {
         Place::Port(self.first_port + index as u32)
+    }
+
+    fn first_inbox(&self) -> usize {
+        self.layout.outbox(Side::Client, self.first_port)
     }
 
     /// Takes the port's call off the doorbell's count, if it has one that is still on it.
@@ -155,10 +168,15 @@ impl PortEndpoint {
 
 impl Endpoint for PortEndpoint {
     fn poll(&mut self, admit: bool) -> bool {
-        let (mut changed, mut found_work) = (Vec::new(), false);
-        let first_inbox = self.layout.outbox(Side::Client, self.first_port);
-        self.region.scan(first_inbox, &self.inboxes, &mut changed);
-        for index in changed {
+        let (mut changed, mut found_work) = (std::mem::take(&mut self.changed), false);
+        self.region.scan(self.first_inbox(), &self.inboxes, &mut changed);
+        let mut to_prefetch = changed.iter();
+        for (served, &index) in changed.iter().enumerate() {
+            for &ahead in
+                to_prefetch.by_ref().take(if served == 0 { 1 + PREFETCH_DISTANCE } else { 1 })
+            {
+                self.ports[ahead].borrow().prefetch(&*self.region);
+            }
             let turn = self.ports[index].borrow_mut().poll(&*self.region);
             self.inboxes[index] = self.ports[index].borrow().inbox();
             self.admitted[index] = admit;
@@ -171,17 +189,24 @@ impl Endpoint for PortEndpoint {
             }
             found_work = true;
         }
+        changed.clear();
+        self.changed = changed;
         found_work
+    }
+
+    fn watch(&self) -> Option<Watch> {
+        let memory = Arc::clone(&self.region.0);
+        Some(Watch { memory, at: self.first_inbox(), known: self.inboxes.clone() })
     }
 
     fn resume(&mut self, index: usize) {
         if !self.tasks.has(index) {
             return;
         }
-        let ended = self.tasks.resume(index);
-        self.moves[index] = (self.context.now(), self.context.waits().take_latest());
-        if let Some(ended) = ended {
-            self.end(index, ended);
+        let (ended, awaiting) = (self.tasks.resume(index), self.context.waits().take_latest());
+        match ended {
+            Some(ended) => self.end(index, ended),
+            None => self.moves[index] = (self.context.now(), awaiting),
         }
     }
 

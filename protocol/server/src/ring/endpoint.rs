@@ -1,19 +1,18 @@
 //! Takes requests off a ring, runs their handlers and writes their answers.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use warpcall_wire::ports::Side;
-use warpcall_wire::ring::{Data, RingLayout, RingOpcode, ServedSlot, ServerEnd};
+use warpcall_wire::ring::{Data, RingLayout, RingOpcode, ServedSlot, ServerEnd, header};
+use warpcall_world::Watch;
 
-use super::host_memory::HostMemory;
 use super::in_flight::InFlight;
-use super::request::Ring;
+use super::request::{Commons, Ring};
 use super::{Failure, Request};
-use crate::budget::Budget;
 use crate::driver::Endpoint;
 use crate::tasks::{Task, Tasks};
 use crate::{Awaiting, Context, Event, Occupant, Place, trace};
@@ -47,34 +46,36 @@ struct Slot {
 pub(crate) struct RingEndpoint {
     ring: Rc<Ring>,
     end: ServerEnd,
-    handlers: BTreeMap<u32, RingHandler>,
+    /// Counted apart from the other drivers', which would fight over a cache line.
+    handlers: BTreeMap<u32, Rc<RingHandler>>,
     tasks: Tasks<Outcome>,
     slots: Vec<Slot>,
     in_flight: usize,
+    /// Empty between polls, and kept for its room.
+    taken: Vec<ServedSlot>,
 }
 
 impl RingEndpoint {
     pub(crate) fn new(
         context: Context,
         layout: RingLayout,
-        end: ServerEnd,
-        handlers: BTreeMap<u32, RingHandler>,
+        (end, commons): (ServerEnd, Arc<Commons>),
+        handlers: &BTreeMap<u32, RingHandler>,
     ) -> Self {
-        let (slots, limits) = (layout.slots() as usize, *context.limits());
+        let slots = layout.slots() as usize;
         let tasks = Tasks::new(context.doorbell().clone(), slots);
         let ring = Rc::new(Ring {
             memory: end.memory().clone(),
-            buffers: Budget::new(context.threads(), limits.ring_buffer_bytes_max.max(1)),
-            descriptors: Budget::new(context.threads(), limits.ring_paths_max.max(1)),
-            listeners: RefCell::default(),
-            host_memory: RefCell::new(HostMemory::new(limits)),
+            commons,
             moved: Cell::new(false),
             context,
         });
-        Self { ring, end, handlers, tasks, slots: vec![Slot::default(); slots], in_flight: 0 }
+        let handlers = handlers.iter().map(|(&number, it)| (number, Rc::new(it.clone()))).collect();
+        let slots = vec![Slot::default(); slots];
+        Self { ring, end, handlers, tasks, slots, in_flight: 0, taken: Vec::new() }
     }
 
-    fn begin(&mut self, served: ServedSlot) {
+    fn begin(&mut self, served: ServedSlot, now: Duration) {
         let slot = served.slot() as usize;
         let handler = self.handlers.get(&served.request().opcode).cloned();
         let in_flight = Rc::new(InFlight::new(served, handler.as_ref().map(|known| known.opcode)));
@@ -83,8 +84,8 @@ impl RingEndpoint {
         self.in_flight += 1;
         let ring = self.ring.clone();
         let task = async move {
-            let RingHandler { opcode, start } =
-                handler.ok_or(Failure::Invalid("no handler has its number"))?;
+            let handler = handler.ok_or(Failure::Invalid("no handler has its number"))?;
+            let opcode = handler.opcode;
             if !ring.context.permits(opcode.name, opcode.permission) {
                 return Err(Failure::Invalid("the opcode is not permitted"));
             }
@@ -94,10 +95,19 @@ impl RingEndpoint {
             if request.path().is_ok() {
                 request.reserve_descriptor().await;
             }
-            start(request).await
+            (handler.start)(request).await
         };
         self.tasks.insert(slot, Box::pin(task));
-        self.resume(slot);
+        self.run(slot, now);
+    }
+
+    fn run(&mut self, slot: usize, now: Duration) {
+        let ended = self.tasks.resume(slot);
+        self.slots[slot].awaiting = self.ring.context.waits().take_latest();
+        self.slots[slot].last_moved = now;
+        if let Some(ended) = ended {
+            self.finish(slot, ended.unwrap_or_else(|panic| Err(Failure::HandlerFault(panic))));
+        }
     }
 
     fn finish(&mut self, slot: usize, outcome: Outcome) {
@@ -127,29 +137,32 @@ impl RingEndpoint {
 
 impl Endpoint for RingEndpoint {
     fn poll(&mut self, admit: bool) -> bool {
-        let mut taken = Vec::new();
+        let (mut taken, mut time) = (std::mem::take(&mut self.taken), None);
+        // Reading the clock costs as much as a request, so a whole poll has one time.
+        let context = self.ring.context.clone();
+        let mut now = || *time.get_or_insert_with(|| context.now());
         if admit {
             self.end.poll(&mut taken, |ticketed| {
                 let slot = &mut self.slots[ticketed as usize];
                 if slot.in_flight.is_none() {
-                    slot.last_moved = self.ring.context.now();
+                    slot.last_moved = now();
                 }
             });
         }
         let found_work = !taken.is_empty();
-        taken.into_iter().for_each(|served| self.begin(served));
+        taken.drain(..).for_each(|served| self.begin(served, now()));
+        self.taken = taken;
         found_work
     }
 
+    fn watch(&self) -> Option<Watch> {
+        let known = vec![self.end.quiet_tickets()?];
+        Some(Watch { memory: self.ring.memory.ring.clone(), at: header::TICKETS, known })
+    }
+
     fn resume(&mut self, slot: usize) {
-        if !self.tasks.has(slot) {
-            return;
-        }
-        let ended = self.tasks.resume(slot);
-        self.slots[slot].awaiting = self.ring.context.waits().take_latest();
-        self.slots[slot].last_moved = self.ring.context.now();
-        if let Some(ended) = ended {
-            self.finish(slot, ended.unwrap_or_else(|panic| Err(Failure::HandlerFault(panic))));
+        if self.tasks.has(slot) {
+            self.run(slot, self.ring.context.now());
         }
     }
 
@@ -184,6 +197,10 @@ impl Endpoint for RingEndpoint {
     }
 
     fn take_moved(&mut self) -> bool {
-        self.ring.moved.take() || self.in_flight == 0
+        self.ring.moved.take()
+    }
+
+    fn has_requests(&self) -> bool {
+        self.in_flight > 0
     }
 }

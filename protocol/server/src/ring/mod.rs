@@ -8,4 +8,5 @@ mod request;
 
 pub(crate) use endpoint::{RingEndpoint, RingHandler};
 pub(crate) use handlers::add_standard;
+pub(crate) use request::Commons;
 pub use request::{Failure, Request};

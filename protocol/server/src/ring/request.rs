@@ -1,23 +1,24 @@
 //! A ring request as its handler sees it: validated against its declaration.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::{fmt, io};
 
 use warpcall_wire::ring::{
     CompressionError, Data, Piece, Record, Reply, RingMemory, RingOpcode, Scalar, ServedSlot,
     Target, TargetKind, heap_range,
 };
-use warpcall_world::OpenMode;
+use warpcall_world::{Lock, OpenMode, Threads};
 
 use super::host_memory::HostMemory;
 use super::in_flight::InFlight;
 use crate::budget::{Budget, Reservation};
 use crate::socket::Listeners;
-use crate::{Awaiting, Context, Stream, trace};
+use crate::{Awaiting, Context, Limits, Stream, trace};
 
 /// Buffers this small never queue behind large ones. The slot count bounds their total.
 const UNRESERVED_BYTES_MAX: usize = 4096;
@@ -43,13 +44,29 @@ pub enum Failure {
 }
 
 /// What all requests of one ring share.
+pub(crate) struct Commons {
+    buffers: Budget,
+    descriptors: Budget,
+    pub(super) listeners: Lock<Listeners>,
+    pub(super) host_memory: Lock<HostMemory>,
+}
+
+impl Commons {
+    pub(crate) fn new(threads: &dyn Threads, limits: Limits) -> Self {
+        Self {
+            buffers: Budget::new(threads, limits.ring_buffer_bytes_max.max(1)),
+            descriptors: Budget::new(threads, limits.ring_paths_max.max(1)),
+            listeners: Lock::new(threads, Listeners::default()),
+            host_memory: Lock::new(threads, HostMemory::new(limits)),
+        }
+    }
+}
+
+/// The ring as one driver's requests see it.
 pub(super) struct Ring {
     pub(super) context: Context,
     pub(super) memory: RingMemory,
-    pub(super) buffers: Budget,
-    pub(super) descriptors: Budget,
-    pub(super) listeners: RefCell<Listeners>,
-    pub(super) host_memory: RefCell<HostMemory>,
+    pub(super) commons: Arc<Commons>,
     /// Whether a request has been answered or has made progress.
     pub(super) moved: Cell<bool>,
 }
@@ -224,8 +241,9 @@ impl Request {
     /// cannot deadlock.
     pub(super) async fn reserve_descriptor(&mut self) {
         if self.descriptor.is_none() {
-            let descriptor =
-                self.context().labelled(Awaiting::Turn, self.ring.descriptors.reserve(1));
+            let descriptor = self
+                .context()
+                .see_through(Awaiting::Turn, self.ring.commons.descriptors.reserve(1));
             self.descriptor = Some(descriptor.await);
         }
     }
@@ -235,7 +253,9 @@ impl Request {
     pub async fn reserve(&mut self, bytes: usize) {
         self.buffer = None;
         if bytes > UNRESERVED_BYTES_MAX {
-            let buffer = self.context().labelled(Awaiting::Turn, self.ring.buffers.reserve(bytes));
+            let buffer = self
+                .context()
+                .see_through(Awaiting::Turn, self.ring.commons.buffers.reserve(bytes));
             self.buffer = Some(buffer.await);
         }
     }
@@ -352,6 +372,12 @@ impl Request {
             self.in_flight.served.borrow_mut().publish(&self.ring.memory, &self.room, piece);
         self.ring.moved.set(true);
         self.require(fitted, "published a piece out of order or beyond the request's room")
+    }
+
+    /// Publishes the next `length` bytes of a raw result, which lie in its room already.
+    pub(super) fn publish_in_place(&self, length: usize) {
+        self.in_flight.served.borrow_mut().publish_in_place(&self.ring.memory, length);
+        self.ring.moved.set(true);
     }
 
     /// For the trace. A text is traced when it is copied.

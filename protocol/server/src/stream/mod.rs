@@ -1,6 +1,7 @@
 //! Open files, pipes and standard streams.
 
 mod backing;
+mod batch;
 mod transfer;
 mod turn;
 
@@ -9,6 +10,7 @@ use std::io;
 use std::sync::Arc;
 
 use backing::Backing;
+pub(crate) use batch::{BATCHED_BYTES_MAX, Batches};
 pub(crate) use turn::{Turn, Until};
 use warpcall_world::{Channel, Direction, File, Lock, OpenMode, Output, Threads};
 

@@ -47,16 +47,20 @@ impl Cursor {
 }
 
 impl Stream {
-    /// Only a drain makes this fail.
-    pub(crate) async fn turn(&self, context: &Context) -> io::Result<Turn> {
-        let patience = match self.0.backing {
+    /// What a wait for its turn is, to a drain.
+    pub(super) fn patience(&self) -> Awaiting {
+        match self.0.backing {
             Backing::File { .. } | Backing::Stdio { .. } => Awaiting::Turn,
             Backing::Output { when_full, .. } => when_full,
             // A reset drains only the ring, and a port call may keep this turn for ever.
             Backing::Input | Backing::Pipe { .. } => Awaiting::Peer,
-        };
-        let turn =
-            context.labelled(Awaiting::Turn, context.wait(patience, self.0.turns.reserve(1)));
+        }
+    }
+
+    /// Only a drain makes this fail.
+    pub(crate) async fn turn(&self, context: &Context) -> io::Result<Turn> {
+        let turn = context.wait(self.patience(), self.0.turns.reserve(1));
+        let turn = context.labelled(Awaiting::Turn, turn);
         let hold = Hold { stream: self.clone(), _turn: Some(Arc::new(turn.await?)) };
         Ok(Turn { context: context.clone(), hold })
     }

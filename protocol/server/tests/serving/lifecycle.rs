@@ -135,6 +135,35 @@ fn a_program_that_waits_for_a_request_is_not_launched_before_it_has_moved() {
 }
 
 #[test]
+fn one_drivers_move_is_enough_for_a_rerun_and_a_reset_reaches_them_all() {
+    let (fixture, builder) = Fixture::new();
+    let server = builder.ring_drivers(2).start().unwrap();
+    let mut slots = [0; 2];
+    let Ok(()) = server.rerun(|| {
+        if word(&fixture, header::RUNS) == 0 {
+            slots[0] = fixture.submit(&TIMEOUT, "0", i64::MAX, b"");
+            // The next stripe of slots is the other driver's.
+            (1..32).for_each(|_| _ = fixture.take_slot());
+            slots[1] = fixture.submit(&TIMEOUT, "0", 30_000, b"");
+            set(&fixture, header::RERUN, 2);
+        }
+        Ok::<_, Infallible>(())
+    });
+    assert_eq!(
+        slots.map(|slot| fixture.record(slot).status),
+        [Status::IN_PROGRESS, Status::COMPLETE]
+    );
+    server.reset();
+    assert_eq!(
+        (fixture.record(slots[0]).status, word(&fixture, header::TICKETS)),
+        (Status::ERROR, 0)
+    );
+    for _ in 0..64 {
+        assert_eq!(fixture.wait(fixture.submit(&NOP, "0", 0, b"")).status, Status::COMPLETE);
+    }
+}
+
+#[test]
 fn a_launch_that_fails_ends_the_reruns() {
     let (fixture, builder) = Fixture::new();
     let launch = || {

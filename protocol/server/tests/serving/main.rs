@@ -5,6 +5,7 @@
 
 mod against_glibc;
 mod against_std_fs;
+mod batches;
 mod blocking;
 mod fixture;
 mod garbage;

@@ -18,8 +18,15 @@ pub struct PortClient {
     ringer: Option<Ringer>,
 }
 
-fn lock_bit(port: u32) -> (usize, u32) {
-    (4 * (port / 32) as usize, 1 << (port % 32))
+/// The bits of a port's lock.
+const LOCKED: u32 = 1;
+/// The last holder left the port the client's, which spares the next one a look across the bus.
+const IDLE: u32 = 2;
+/// What the outbox of an idle port holds.
+const OUTBOX: u32 = 4;
+
+fn lock_word(port: u32) -> usize {
+    4 * port as usize
 }
 
 impl PortClient {
@@ -86,27 +93,31 @@ impl PortClient {
     }
 
     async fn try_lock(&self, lane: &impl Lane, port: u32) -> Option<u32> {
-        let (word, bit) = lock_bit(port);
+        let word = lock_word(port);
         // Looking first keeps waiting warps from fighting over locks that are of no use to them.
         // Relaxed: the lock is taken, and the port checked again, below.
-        if lane.after(self.locks.load(word, Order::Relaxed, Scope::Device)).await & bit != 0 {
+        let seen = lane.after(self.locks.load(word, Order::Relaxed, Scope::Device)).await;
+        if seen & LOCKED != 0 {
             return None;
         }
-        self.outbox_if_owned(lane, port).await?;
-        // Acquire: the previous holder's accesses, and its last flip, come first.
-        let old = self.locks.update(word, Update::Or(bit), Order::Acquire, Scope::Device);
-        if lane.after(old).await & bit != 0 {
+        self.outbox_if_owned(lane, port, seen).await?;
+        // Acquire: the previous holder's accesses, and all that it acquired, come first.
+        let old = self.locks.update(word, Update::Or(LOCKED), Order::Acquire, Scope::Device);
+        if lane.after(old).await & LOCKED != 0 {
             return None;
         }
-        let outbox = self.outbox_if_owned(lane, port).await;
+        let outbox = self.outbox_if_owned(lane, port, old).await;
         if outbox.is_none() {
-            self.unlock(lane, port).await;
+            self.unlock(lane, port, old).await;
         }
         outbox
     }
 
     /// An unlocked port is still the server's after a call that ended on a send.
-    async fn outbox_if_owned(&self, lane: &impl Lane, port: u32) -> Option<u32> {
+    async fn outbox_if_owned(&self, lane: &impl Lane, port: u32, lock: u32) -> Option<u32> {
+        if lock & IDLE != 0 {
+            return Some((lock & OUTBOX != 0).into());
+        }
         let at = self.layout.outbox(Side::Client, port);
         // Relaxed: only lock holders write it, so the lock orders it. Device scope covers them all,
         // and the server's loads cannot conflict with a load.
@@ -120,10 +131,10 @@ impl PortClient {
         lane.after(self.region.load(at, Order::Acquire, Scope::System)).await
     }
 
-    async fn unlock(&self, lane: &impl Lane, port: u32) {
-        let (word, bit) = lock_bit(port);
+    async fn unlock(&self, lane: &impl Lane, port: u32, lock: u32) {
         // Release: this group's accesses come before the next holder's.
-        lane.after(self.locks.update(word, Update::And(!bit), Order::Release, Scope::Device)).await;
+        self.locks.store(lock_word(port), lock, Order::Release, Scope::Device);
+        lane.step().await;
     }
 }
 
@@ -151,8 +162,11 @@ impl<L: Lane> ClientPort<'_, L> {
         self.lane.index() == self.group.leader()
     }
 
-    fn slot(&self) -> usize {
-        self.client.layout.slot(self.port, self.lane.index())
+    /// Where each piece of this lane's slot lies, and how long they are.
+    fn pieces(&self) -> (impl Iterator<Item = usize> + use<L>, usize) {
+        let (layout, port, lane) = (self.client.layout, self.port, self.lane.index());
+        let bytes = if layout.is_packed() { 8 } else { Packet::BYTES };
+        ((0..).map(move |word| layout.word(port, lane, word)), bytes)
     }
 
     async fn await_turn(&mut self) {
@@ -184,7 +198,10 @@ impl<L: Lane> ClientPort<'_, L> {
     async fn send_or_pass(&mut self, packet: Option<&Packet>) {
         self.await_turn().await;
         if let Some(packet) = packet {
-            self.client.region.write(self.slot(), &packet.0);
+            let (places, bytes) = self.pieces();
+            for (piece, at) in packet.0.chunks(bytes).zip(places) {
+                self.client.region.write(at, piece);
+            }
             self.lane.step().await;
         }
         self.flip().await;
@@ -200,8 +217,10 @@ impl<L: Lane> ClientPort<'_, L> {
     }
 
     async fn read_slot(&self) -> Packet {
-        let mut packet = Packet::ZERO;
-        self.client.region.read(self.slot(), &mut packet.0);
+        let (mut packet, (places, bytes)) = (Packet::ZERO, self.pieces());
+        for (piece, at) in packet.0.chunks_mut(bytes).zip(places) {
+            self.client.region.read(at, piece);
+        }
         self.lane.step().await;
         packet
     }
@@ -256,7 +275,8 @@ impl<L: Lane> ClientPort<'_, L> {
         // Every lane must have left its slot before another group can have the port.
         self.lane.sync(self.group).await;
         if self.leads() {
-            self.client.unlock(self.lane, self.port).await;
+            let lock = if self.owns { IDLE + self.outbox * OUTBOX } else { 0 };
+            self.client.unlock(self.lane, self.port, lock).await;
         }
     }
 }

@@ -127,6 +127,18 @@ pub enum Message {
     Stream(&'static str, Role),
 }
 
+impl Message {
+    /// How many of a slot's words it needs, from the first on.
+    pub fn words(self) -> usize {
+        let end =
+            |field: &Field| if field.role == Role::Text { Packet::WORDS } else { field.word + 1 };
+        match self {
+            Self::Packet(fields) => fields.iter().map(end).max().unwrap_or(0),
+            Self::Stream(..) => Packet::WORDS,
+        }
+    }
+}
+
 /// One element of an exchange's grammar.
 ///
 /// A condition names a field of an earlier packet. It is *set* if that field, when last sent, was

@@ -14,17 +14,21 @@ enum Pending {
 /// A position in the exchange of an opcode that passed [`PortOpcode::validate`].
 #[derive(Clone, Debug)]
 pub struct Exchange {
-    /// What is left, innermost last.
+    /// What is left of the innermost steps. An exchange with no branch never allocates.
+    current: &'static [Step],
+    /// What comes after those, innermost last.
     pending: Vec<Pending>,
-    set_fields: Vec<&'static str>,
+    /// `None` if no condition could ask.
+    set_fields: Option<Vec<&'static str>>,
     next: Option<(Side, Message)>,
 }
 
 impl Exchange {
     /// The start of a call.
     pub fn new(opcode: &PortOpcode) -> Self {
-        let pending = vec![Pending::Steps(opcode.exchange)];
-        let mut exchange = Self { pending, set_fields: Vec::new(), next: None };
+        let current = opcode.exchange;
+        let set_fields = current.iter().any(|step| step.message().is_none()).then(Vec::new);
+        let mut exchange = Self { current, pending: Vec::new(), set_fields, next: None };
         exchange.next = exchange.find_next();
         exchange
     }
@@ -36,41 +40,45 @@ impl Exchange {
 
     /// Moves past the next message. If that is a packet, `packets` holds each lane's.
     pub fn advance(&mut self, packets: &[Packet]) {
-        if let Some((_, Message::Packet(fields))) = self.next {
+        if let (Some((_, Message::Packet(fields))), Some(set)) = (self.next, &mut self.set_fields) {
             for field in fields {
-                self.set_fields.retain(|name| *name != field.name);
+                set.retain(|name| *name != field.name);
                 if packets.iter().any(|packet| field.is_set(packet)) {
-                    self.set_fields.push(field.name);
+                    set.push(field.name);
                 }
             }
         }
         self.next = self.find_next();
     }
 
+    fn is_set(&self, condition: &str) -> bool {
+        self.set_fields.as_ref().is_some_and(|set| set.contains(&condition))
+    }
+
     fn find_next(&mut self) -> Option<(Side, Message)> {
         loop {
-            match self.pending.pop()? {
-                Pending::Steps(steps @ [step, rest @ ..]) => match *step {
-                    Step::Choice { on, set, clear } => {
-                        let taken = if self.set_fields.contains(&on) { set } else { clear };
-                        self.pending.extend([Pending::Steps(rest), Pending::Steps(taken)]);
-                    }
-                    Step::Repeat { first, .. } => {
-                        self.pending.extend([Pending::Test(steps), Pending::Steps(first)]);
-                    }
-                    _ => {
-                        self.pending.push(Pending::Steps(rest));
-                        return step.message();
-                    }
-                },
-                Pending::Test(steps @ [Step::Repeat { while_set, then, .. }, ..])
-                    if self.set_fields.contains(while_set) =>
-                {
-                    self.pending.extend([Pending::Steps(steps), Pending::Steps(then)]);
+            let steps = self.current;
+            let (after, inner) = match steps {
+                [Step::Choice { on, set, clear }, rest @ ..] => {
+                    (Some(Pending::Steps(rest)), if self.is_set(on) { *set } else { *clear })
                 }
-                Pending::Test([_, rest @ ..]) => self.pending.push(Pending::Steps(rest)),
-                Pending::Steps([]) | Pending::Test([]) => {}
-            }
+                [Step::Repeat { first, .. }, ..] => (Some(Pending::Test(steps)), *first),
+                [step, rest @ ..] => {
+                    self.current = rest;
+                    return step.message();
+                }
+                [] => match self.pending.pop()? {
+                    Pending::Test(steps @ [Step::Repeat { while_set, then, .. }, ..])
+                        if self.is_set(while_set) =>
+                    {
+                        (Some(Pending::Steps(steps)), *then)
+                    }
+                    Pending::Test(steps) => (None, &steps[1..]),
+                    Pending::Steps(steps) => (None, steps),
+                },
+            };
+            self.pending.extend(after);
+            self.current = inner;
         }
     }
 }

@@ -104,7 +104,7 @@ impl fmt::Display for Place {
             Self::Outbox { side, port } => write!(f, "the {side}'s outbox of port {port}"),
             Self::Header { port } => write!(f, "the header of port {port}"),
             Self::Slot { port, lane } => write!(f, "lane {lane}'s slot of port {port}"),
-            Self::Outside => write!(f, "memory past the last port"),
+            Self::Outside => write!(f, "memory that is no port's"),
         }
     }
 }
@@ -115,7 +115,11 @@ pub struct PortLayout {
     release: Release,
     ports: u32,
     lanes: u32,
+    is_packed: bool,
 }
+
+/// A whole warp's row of packed words then crosses the bus in as few pieces as it can.
+const PACKED_ALIGNMENT: usize = 256;
 
 impl PortLayout {
     /// `ports` ports of `lanes` lanes each: the width of the client's warps, or 1 for a CPU.
@@ -126,7 +130,18 @@ impl PortLayout {
         if ![1, 32, 64].contains(&lanes) {
             return Err(LayoutError::LaneCount { lanes });
         }
-        Ok(Self { release, ports, lanes })
+        Ok(Self { release, ports, lanes, is_packed: false })
+    }
+
+    /// The same with each port's slots transposed: every lane's first word, then every lane's
+    /// second. Only the words that a packet declares then cross the bus. LLVM's clients cannot use it.
+    pub fn packed(self) -> Self {
+        Self { is_packed: true, ..self }
+    }
+
+    /// Whether it is [`packed`](Self::packed).
+    pub fn is_packed(self) -> bool {
+        self.is_packed
     }
 
     /// The release.
@@ -154,9 +169,9 @@ impl PortLayout {
         self.slot(self.ports, 0)
     }
 
-    /// The length of the clients' lock bits, which live in zeroed device memory.
+    /// The length of the clients' locks, a word for each port, which live in zeroed device memory.
     pub fn lock_bytes(self) -> usize {
-        4 * self.ports.div_ceil(32) as usize
+        4 * self.ports as usize
     }
 
     /// Where the mailbox word that `side` writes lies.
@@ -173,9 +188,20 @@ impl PortLayout {
         self.outbox(Side::Client, self.ports) + Header::BYTES * port as usize
     }
 
-    /// Where a lane's slot lies.
+    /// Where a lane's slot starts.
     pub fn slot(self, port: u32, lane: u32) -> usize {
-        self.header(self.ports) + Packet::BYTES * (port * self.lanes + lane) as usize
+        self.word(port, lane, 0)
+    }
+
+    /// Where word `word` of a lane's slot lies.
+    pub fn word(self, port: u32, lane: u32, word: usize) -> usize {
+        let (lanes, lane, headers_end) =
+            (self.lanes as usize, lane as usize, self.header(self.ports));
+        let (first, within) = match self.is_packed {
+            true => (headers_end.next_multiple_of(PACKED_ALIGNMENT), word * lanes + lane),
+            false => (headers_end, lane * Packet::WORDS + word),
+        };
+        first + Packet::BYTES * lanes * port as usize + 8 * within
     }
 
     /// What the byte at `offset` belongs to.
@@ -184,8 +210,12 @@ impl PortLayout {
             |start: usize, stride: usize| Some((offset.checked_sub(start)? / stride) as u32);
         if offset >= self.region_bytes() {
             Place::Outside
-        } else if let Some(slot) = index(self.slot(0, 0), Packet::BYTES) {
-            Place::Slot { port: slot / self.lanes, lane: slot % self.lanes }
+        } else if let Some(word) = index(self.slot(0, 0), 8) {
+            let slot = word / Packet::WORDS as u32;
+            let lane = if self.is_packed { word } else { slot } % self.lanes;
+            Place::Slot { port: slot / self.lanes, lane }
+        } else if offset >= self.header(self.ports) {
+            Place::Outside
         } else if let Some(port) = index(self.header(0), Header::BYTES) {
             Place::Header { port }
         } else {

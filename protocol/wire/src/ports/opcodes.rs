@@ -1,7 +1,7 @@
-//! LLVM libc's opcodes.
+//! LLVM libc's opcodes, and one of warpcall's own.
 
 use super::Message::{Packet, Stream};
-use super::Number::{Libc, Offload, Test};
+use super::Number::{Fixed, Libc, Offload, Test};
 use super::Step::{Choice, Client, Repeat, Server};
 use super::{Field, PortOpcode, Role, Step};
 use crate::Permission::{Commands, Files, HostCalls};
@@ -134,6 +134,11 @@ declare! {
     SYSTEM = Libc(29), &[Client(Stream("command", Role::String)), SERVER_INT], needs Commands;
     /// The offload runtime's [`HOST_CALL`].
     OFFLOAD_HOST_CALL = Offload(0), CALLS_HOST, needs HostCalls;
+    /// warpcall's `fprintf` in one round trip, from an [inline record](super::printf::Inline).
+    PRINTF_INLINE = Fixed(0x7770), &[
+        Client(Stream("record", Role::Bytes)),
+        packet!(Server, 0 "written" Int),
+    ];
     /// Does nothing. Releases from 22 on do not have it.
     TEST_NOOP = Test(0), &[packet!(Client)];
     /// Answers each lane's value plus one.

@@ -5,6 +5,8 @@ use warpcall_world::{LaneMask, Memory, Order, Scope, Update};
 use super::{Doorbell, Header, Packet, PortLayout, Release, Side};
 use crate::{LayoutError, require_size};
 
+const LANES_MAX: usize = 64;
+
 /// What a look at the client's mailbox showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
@@ -70,24 +72,52 @@ impl ServerPort {
         Header::decode(bytes, self.layout.release())
     }
 
-    /// Copies out the slots of `lanes`, which must be lanes that the layout has.
-    pub fn read(&self, region: &dyn Memory, lanes: LaneMask) -> Vec<Packet> {
-        debug_assert!(self.owns());
-        let mut slots = vec![Packet::ZERO.0; lanes.count() as usize];
-        for run in lanes.runs() {
-            let into = &mut slots[lanes.rank(run.start) as usize..][..run.len()];
-            region.read(self.layout.slot(self.port, run.start), into.as_flattened_mut());
-        }
-        slots.into_iter().map(Packet).collect()
+    /// Has the header and the start of the slots on their way into the cache.
+    pub fn prefetch(&self, region: &dyn Memory) {
+        let (header, slots) = (self.layout.header(self.port), self.layout.slot(self.port, 0));
+        region.prefetch(header..header + 1);
+        region.prefetch(slots..self.layout.slot(self.port, self.layout.lanes() - 1) + 1);
     }
 
-    /// Fills the slots of `lanes`, with one of `packets` for each.
-    pub fn write(&self, region: &dyn Memory, lanes: LaneMask, packets: &[Packet]) {
+    /// Copies out the slots of `lanes`, which must be lanes that the layout has. Of packed ones it
+    /// takes only the first `words`.
+    pub fn read(&self, region: &dyn Memory, lanes: LaneMask, words: usize) -> Vec<Packet> {
         debug_assert!(self.owns());
-        let slots: Vec<_> = packets.iter().map(|packet| packet.0).collect();
+        let mut packets = vec![Packet::ZERO; lanes.count() as usize];
         for run in lanes.runs() {
-            let from = &slots[lanes.rank(run.start) as usize..][..run.len()];
-            region.write(self.layout.slot(self.port, run.start), from.as_flattened());
+            let into = &mut packets[lanes.rank(run.start) as usize..][..run.len()];
+            if !self.layout.is_packed() {
+                region.read(self.layout.slot(self.port, run.start), bytemuck::cast_slice_mut(into));
+                continue;
+            }
+            let row = &mut [[0; 8]; LANES_MAX][..run.len()];
+            for word in 0..words {
+                region.read(self.layout.word(self.port, run.start, word), row.as_flattened_mut());
+                for (packet, bytes) in into.iter_mut().zip(&*row) {
+                    packet.0.as_chunks_mut().0[word] = *bytes;
+                }
+            }
+        }
+        packets
+    }
+
+    /// Fills the slots of `lanes`, with one of `packets` for each. Of packed ones it fills only the
+    /// first `words`.
+    pub fn write(&self, region: &dyn Memory, lanes: LaneMask, packets: &[Packet], words: usize) {
+        debug_assert!(self.owns());
+        for run in lanes.runs() {
+            let from = &packets[lanes.rank(run.start) as usize..][..run.len()];
+            if !self.layout.is_packed() {
+                region.write(self.layout.slot(self.port, run.start), bytemuck::cast_slice(from));
+                continue;
+            }
+            let row = &mut [[0; 8]; LANES_MAX][..run.len()];
+            for word in 0..words {
+                for (packet, bytes) in from.iter().zip(&mut *row) {
+                    *bytes = packet.0.as_chunks().0[word];
+                }
+                region.write(self.layout.word(self.port, run.start, word), row.as_flattened());
+            }
         }
     }
 

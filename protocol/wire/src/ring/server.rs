@@ -4,8 +4,13 @@ use std::ops::Range;
 
 use warpcall_world::{Order, Scope};
 
-use super::{Piece, Record, RingLayout, RingMemory, Status, TABLE_BYTES, header};
+use super::{
+    PROGRESS_BYTES_MAX, Piece, Record, RingLayout, RingMemory, Status, TABLE_BYTES, header,
+};
 use crate::LayoutError;
+
+/// A warp's requests mostly go to one end together.
+const STRIPE_SLOTS_MAX: u32 = 32;
 
 #[derive(Clone, Copy, Default)]
 struct SlotState {
@@ -18,9 +23,12 @@ struct SlotState {
 ///
 /// The ticket counter says which slots to watch. Each is watched until it shows START, so a client
 /// that stalls with a ticket holds up nobody else.
+#[derive(Clone)]
 pub struct ServerEnd {
     layout: RingLayout,
     memory: RingMemory,
+    /// It serves the stripes of slots whose number leaves the first when divided by the second.
+    share: (u32, u32),
     tickets_seen: u32,
     slots: Vec<SlotState>,
     watched: Vec<u32>,
@@ -31,7 +39,33 @@ impl ServerEnd {
     pub fn new(layout: RingLayout, memory: RingMemory) -> Result<Self, LayoutError> {
         layout.initialise(&*memory.ring)?;
         let slots = vec![SlotState::default(); layout.slots() as usize];
-        Ok(Self { layout, memory, tickets_seen: layout.first_ticket(), slots, watched: Vec::new() })
+        let tickets_seen = layout.first_ticket();
+        Ok(Self { layout, memory, share: (0, 1), tickets_seen, slots, watched: Vec::new() })
+    }
+
+    /// Deals the slots of a new end out to `count` ends, or to one for each slot if that is fewer.
+    pub fn split(self, count: u32) -> Vec<Self> {
+        let count = count.clamp(1, self.layout.slots());
+        (0..count).map(|index| Self { share: (index, count), ..self.clone() }).collect()
+    }
+
+    /// The steps below `end` at which the tickets from the last one seen fall to this end.
+    fn own_steps(&self, end: u32) -> impl Iterator<Item = u32> + use<> {
+        let (layout, first, (index, count)) = (self.layout, self.tickets_seen, self.share);
+        let stripe = 1 << (layout.slots() / count).min(STRIPE_SLOTS_MAX).ilog2();
+        let mut step = 0;
+        let stripes = std::iter::from_fn(move || {
+            let slot = (step < end).then(|| layout.slot_of(first.wrapping_add(step)))?;
+            let steps = step..end.min(step + stripe - slot % stripe);
+            step = steps.end;
+            Some(if slot / stripe % count == index { steps } else { 0..0 })
+        });
+        stripes.flatten()
+    }
+
+    /// The ticket counter as last seen, if only a change of it can bring a request.
+    pub fn quiet_tickets(&self) -> Option<u32> {
+        self.watched.is_empty().then_some(self.tickets_seen)
     }
 
     /// The ring and its heaps.
@@ -76,7 +110,7 @@ impl ServerEnd {
         // Relaxed: each slot's own status says when it may be read.
         let tickets = self.memory.ring.load(header::TICKETS, Order::Relaxed, Scope::System);
         let (new, slots) = (tickets.wrapping_sub(self.tickets_seen), self.layout.slots());
-        for step in 0..new.min(slots) {
+        for step in self.own_steps(new.min(slots)) {
             let slot = self.layout.slot_of(self.tickets_seen.wrapping_add(step));
             let state = &mut self.slots[slot as usize];
             if state.expected == 0 {
@@ -207,11 +241,24 @@ impl ServedSlot {
             }
         };
         if delivered {
-            let at = RingLayout::slot_offset(self.slot) + Record::PROGRESS;
-            // Release: it publishes the bytes that it covers, their table entries and the codec.
-            memory.ring.store(at, self.delivered as u32, Order::Release, Scope::System);
+            self.publish_progress(memory);
         }
         delivered
+    }
+
+    /// Publishes the next `length` bytes of a raw result, which have been put in its room already.
+    pub fn publish_in_place(&mut self, memory: &RingMemory, length: usize) {
+        let end = self.delivered + length;
+        while self.delivered < end {
+            self.delivered = end.min(self.delivered + PROGRESS_BYTES_MAX);
+            self.publish_progress(memory);
+        }
+    }
+
+    fn publish_progress(&self, memory: &RingMemory) {
+        let at = RingLayout::slot_offset(self.slot) + Record::PROGRESS;
+        // Release: it publishes the bytes that it covers, their table entries and the codec.
+        memory.ring.store(at, self.delivered as u32, Order::Release, Scope::System);
     }
 
     /// Zeroes the compression word. Returns false if it is too late for that.

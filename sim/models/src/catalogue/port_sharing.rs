@@ -21,7 +21,7 @@ pub(super) const VALUE: Message = Message::Packet(&[Field::new("value", 0, Role:
 
 pub(super) static TELL: PortOpcode = PortOpcode::new("TELL", Number::Fixed(1), &[Client(VALUE)]);
 
-const LOCK_BITS: &str = "the lock bits";
+const LOCKS: &str = "the locks";
 
 pub(super) fn scenarios() -> Vec<Scenario> {
     let two_calls = Size { calls: 2, ..Size::PORT };
@@ -60,12 +60,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
             two_warps,
             Depth::preemptions(2),
             increments,
-            [Twin::relaxing(
-                "the lock orders nothing",
-                Update,
-                LOCK_BITS,
-                "port 0, warp 1's write",
-            )],
+            [Twin::relaxing("the lock orders nothing", Update, LOCKS, "port 0, warp 1's write")],
         ),
         Scenario::loom(
             "ports/two_clients/asynchronous",
@@ -74,7 +69,7 @@ pub(super) fn scenarios() -> Vec<Scenario> {
             |stage| tell(stage, &TELL, false),
             [Twin::new(
                 "taking the lock is not atomic",
-                Defect::on(Update, LOCK_BITS, Harm::Split),
+                Defect::on(Update, LOCKS, Harm::Split),
                 Reason::Race,
                 "header",
             )],

@@ -129,8 +129,7 @@ fn increments() -> Vec<Case> {
                 warp.call(&TEST_INCREMENT, LaneMask::first(2)).each(increment);
             });
         }),
-        // The lock bits of ports 31 and 32 lie in different words.
-        case("test_increment/two_words_of_lock_bits", |case| {
+        case("test_increment/ports_of_one_lane", |case| {
             case.layout(Release::Llvm20, 33, 1);
             case.warps(70, |index, warp| warp.call_one(&TEST_INCREMENT, increment(index)));
         }),

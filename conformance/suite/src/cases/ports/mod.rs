@@ -8,6 +8,7 @@ mod hostile;
 mod names;
 mod output;
 mod printf;
+mod printf_inline;
 mod process;
 mod state;
 mod streams;
@@ -57,6 +58,7 @@ pub(super) fn cases() -> Vec<Case> {
         names::cases(),
         output::cases(),
         printf::cases(),
+        printf_inline::cases(),
         process::cases(),
         state::cases(),
         streams::cases(),

@@ -4,6 +4,7 @@ use warpcall_wire::ring::opcodes::READ;
 use warpcall_wire::ring::{Codec, Compression};
 use warpcall_world::LaneMask;
 
+use crate::case::feature;
 use crate::cases::data::{noise, text};
 use crate::{Answer, Case, Request};
 
@@ -163,6 +164,19 @@ pub(super) fn cases() -> Vec<Case> {
                 ]
             },
         ),
+        on_file(
+            "auto_is_raw_on_a_fast_link".into(),
+            || text(13, 30_000),
+            move |content| {
+                vec![
+                    read(BLOCK_STREAM, Codec::Raw, content),
+                    stream(BLOCK_STREAM.at_speed(7), content),
+                    failing(Compression::lz4_block_stream(0), content.len()),
+                ]
+            },
+        )
+        .with_server(|server| server.link_speed(50_000_000_000))
+        .needing(feature::FAST_LINK),
         on_file(
             "compressed_three_bytes".into(),
             || b"abc".to_vec(),

@@ -23,6 +23,7 @@ pub(super) fn fit(case: &Case, plan: &Arc<Plan>, claims: &Claims) -> Result<Arc<
     let plan = match &plan.protocol {
         Protocol::Ring { .. } if claims.ring.is_empty() => return Err(unclaimed("the ring")),
         Protocol::Ports(_) if claims.ports.is_empty() => return Err(unclaimed("the ports")),
+        Protocol::Ports(layout) if layout.is_packed() => return Err(unclaimed("packed lanes")),
         Protocol::Ring { opcodes, .. } => {
             for opcode in opcodes.values() {
                 require(claims, claims.ring.has(opcode.name, opcode.number), "", opcode.name)?;

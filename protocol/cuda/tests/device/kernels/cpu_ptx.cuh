@@ -50,7 +50,7 @@ constexpr auto load_relaxed_device = load, load_acquire_device = load;
 constexpr auto load_relaxed_system = load, load_acquire_system = load;
 constexpr auto store_relaxed_device = store, store_release_device = store;
 constexpr auto store_relaxed_system = store, store_release_system = store;
-constexpr auto add_relaxed_system = atomicAdd, and_release_device = atomicAnd;
+constexpr auto add_relaxed_system = atomicAdd;
 
 }  // namespace detail
 }  // namespace warpcall

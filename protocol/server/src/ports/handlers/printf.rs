@@ -1,15 +1,15 @@
 //! printf: fetching what a format needs from the device, and writing each lane's text whole.
 
 use warpcall_wire::ports::opcodes::{self, tag};
-use warpcall_wire::ports::printf::{Format, Packing, TooLong};
+use warpcall_wire::ports::printf::{Format, Inline, Packing, TooLong};
 use warpcall_wire::ports::{Packet, Release};
 
 use super::{FAILED, canonical, destinations, lookup};
-use crate::stream::Turn;
+use crate::stream::{BATCHED_BYTES_MAX, Turn};
 use crate::{Awaiting, Builder, Call, Context, Quarantine};
 
 /// Texts up to this long are made on the driver, and written together.
-const SHORT_TEXT_BYTES_MAX: usize = 64 << 10;
+const SHORT_TEXT_BYTES_MAX: usize = BATCHED_BYTES_MAX;
 /// A longer format is rendered on a worker, and before parsing it the driver looks at other ports.
 const SHORT_FORMAT_BYTES_MAX: usize = 4096;
 
@@ -26,9 +26,45 @@ pub(super) fn add(builder: Builder) -> Builder {
     .fold(builder, |builder, (opcode, standard, packing)| {
         builder.port_opcode(opcode, move |call| printf(call, standard, packing))
     })
+    .port_opcode(&opcodes::PRINTF_INLINE, printf_inline)
 }
 
 /// What one lane wants printed.
+trait Printable: Send + 'static {
+    fn handle(&self) -> u64;
+    /// `None` if it has no format that can be used.
+    fn format_bytes(&self) -> Option<usize>;
+    fn render(&self, bytes_max: usize) -> Result<Vec<u8>, TooLong>;
+
+    /// The text, if the driver can afford to make it.
+    fn render_short(&self, bytes_max: usize) -> Option<Vec<u8>> {
+        self.format_bytes().filter(|&bytes| bytes <= SHORT_FORMAT_BYTES_MAX)?;
+        self.render(bytes_max).ok()
+    }
+}
+
+/// One that came as a single record.
+struct Record {
+    release: Release,
+    /// Empty if its format is over the limit.
+    bytes: Vec<u8>,
+}
+
+impl Printable for Record {
+    fn handle(&self) -> u64 {
+        self.bytes.first_chunk().map_or(0, |&handle| u32::from_le_bytes(handle).into())
+    }
+
+    fn format_bytes(&self) -> Option<usize> {
+        Inline::decode(&self.bytes).map(|inline| inline.format.len())
+    }
+
+    fn render(&self, bytes_max: usize) -> Result<Vec<u8>, TooLong> {
+        Inline::decode(&self.bytes).ok_or(TooLong)?.render(self.release, bytes_max)
+    }
+}
+
+/// One whose parts were asked for in turn.
 struct Print {
     handle: u64,
     packing: Packing,
@@ -46,6 +82,16 @@ impl Print {
             context.yield_now().await;
         }
         Format::new(text, self.packing)
+    }
+}
+
+impl Printable for Print {
+    fn handle(&self) -> u64 {
+        self.handle
+    }
+
+    fn format_bytes(&self) -> Option<usize> {
+        self.format.as_ref().map(Vec::len)
     }
 
     fn render(&self, bytes_max: usize) -> Result<Vec<u8>, TooLong> {
@@ -92,48 +138,77 @@ async fn receive(
     Ok(prints)
 }
 
-/// Writes `texts` in one go, and gives each its length, or -1 if it did not all land.
-async fn flush(turn: &Turn, texts: &mut Vec<Vec<u8>>, results: &mut Vec<u64>) {
-    let (written, mut end) = (turn.write(texts.concat()).await, 0);
-    for text in texts.drain(..) {
-        end += text.len();
-        results.push(if end <= written.done { text.len() as u64 } else { FAILED });
-    }
+/// Each text's length, or -1 if it did not all land among the first `written` bytes.
+fn results_of(texts: &[Vec<u8>], written: usize) -> impl Iterator<Item = u64> {
+    texts.iter().scan(0, move |end, text| {
+        *end += text.len();
+        Some(if *end <= written { text.len() as u64 } else { FAILED })
+    })
 }
 
-async fn print_long(context: &Context, turn: &Turn, print: Print) -> Option<u64> {
+async fn print_long(context: &Context, turn: &Turn, print: impl Printable) -> Option<u64> {
     let _room = context.see_through(Awaiting::Turn, context.shared().long_texts.reserve(1)).await;
     let bytes_max = context.limits().printf_bytes_max;
     let text = context.blocking(move |_| print.render(bytes_max)).await.ok()?;
     Some(turn.write(text).await.whole().ok()? as u64)
 }
 
-async fn printf(mut call: Call, standard: Option<u64>, packing: Packing) -> Result<(), Quarantine> {
-    let mut prints = receive(&mut call, standard, packing).await?.into_iter().peekable();
-    let (context, mut results) = (call.context(), Vec::new());
-    let short = SHORT_TEXT_BYTES_MAX.min(context.limits().printf_bytes_max);
-    while let Some(handle) = prints.peek().map(|print| print.handle) {
-        // The turn comes first, so that calls which wait for a stream hold no text.
-        let turn = async { lookup(context, handle)?.turn(context).await.ok() };
-        let Some(turn) = turn.await else {
-            results.extend(prints.next().map(|_| FAILED));
-            continue;
-        };
-        let mut texts = Vec::new();
-        while let Some(print) = prints.next_if(|print| canonical(print.handle) == canonical(handle))
-        {
-            let is_short =
-                print.format.as_ref().is_some_and(|text| text.len() <= SHORT_FORMAT_BYTES_MAX);
-            let text = is_short.then(|| print.render(short).ok()).flatten();
-            if text.is_none() || texts.iter().map(Vec::len).sum::<usize>() > SHORT_TEXT_BYTES_MAX {
-                flush(&turn, &mut texts, &mut results).await;
-            }
-            match text {
-                Some(text) => texts.push(text),
-                None => results.push(print_long(context, &turn, print).await.unwrap_or(FAILED)),
-            }
+/// The texts of the first of `prints`, for as long as they are short together.
+fn short_texts(context: &Context, prints: &[impl Printable]) -> Vec<Vec<u8>> {
+    let (mut room, mut texts) = (SHORT_TEXT_BYTES_MAX, Vec::with_capacity(prints.len()));
+    texts.extend(prints.iter().map_while(|print| {
+        let text = print.render_short(room.min(context.limits().printf_bytes_max))?;
+        room -= text.len();
+        Some(text)
+    }));
+    texts
+}
+
+/// Prints lanes that name one stream, with nothing else between their texts.
+async fn print_run(context: &Context, mut prints: Vec<impl Printable>) -> Option<Vec<u64>> {
+    let stream = lookup(context, prints[0].handle())?;
+    let mut texts = short_texts(context, &prints);
+    if texts.len() == prints.len() {
+        let written = stream.write_in_company(context, texts.concat()).await;
+        return Some(results_of(&texts, written).collect());
+    }
+    // The turn comes first, so that calls which wait for a stream hold no long text.
+    let (turn, mut results) = (stream.turn(context).await.ok()?, Vec::new());
+    while !prints.is_empty() {
+        if texts.is_empty() {
+            results.push(print_long(context, &turn, prints.remove(0)).await.unwrap_or(FAILED));
+        } else {
+            results.extend(results_of(&texts, turn.write(texts.concat()).await.done));
+            prints.drain(..texts.len());
         }
-        flush(&turn, &mut texts, &mut results).await;
+        texts = short_texts(context, &prints);
+    }
+    Some(results)
+}
+
+async fn print_all(mut call: Call, mut prints: Vec<impl Printable>) -> Result<(), Quarantine> {
+    let mut results = Vec::with_capacity(prints.len());
+    while let Some(handle) = prints.first().map(|print| canonical(print.handle())) {
+        let count = prints.iter().take_while(|print| canonical(print.handle()) == handle).count();
+        let later = prints.split_off(count);
+        let printed = print_run(call.context(), std::mem::replace(&mut prints, later)).await;
+        results.extend(printed.unwrap_or_else(|| vec![FAILED; count]));
     }
     call.send(results.into_iter().map(Packet::of)).await
+}
+
+async fn printf(mut call: Call, standard: Option<u64>, packing: Packing) -> Result<(), Quarantine> {
+    let prints = receive(&mut call, standard, packing).await?;
+    print_all(call, prints).await
+}
+
+async fn printf_inline(mut call: Call) -> Result<(), Quarantine> {
+    let (release, limit) = (call.port.borrow().release(), call.context().limits().text_bytes_max);
+    let record = |bytes: Vec<u8>| {
+        let fits = bytes.len() <= limit
+            || Inline::decode(&bytes).is_some_and(|inline| inline.format.len() <= limit);
+        Record { release, bytes: if fits { bytes } else { Vec::new() } }
+    };
+    let records = call.recv_stream().await?.into_iter().map(record).collect();
+    print_all(call, records).await
 }

@@ -5,7 +5,7 @@ use warpcall_wire::ports::opcodes::{self, tag};
 
 use super::{canonical, destinations, lookup};
 use crate::stream::Until;
-use crate::{At, Builder, Call, Quarantine, Transfer};
+use crate::{Builder, Call, Quarantine, Transfer};
 
 pub(super) fn add(builder: Builder) -> Builder {
     builder
@@ -27,7 +27,7 @@ async fn write(mut call: Call, standard: Option<u64>, ending: &[u8]) -> Result<(
         let mut written = 0;
         if let Some(stream) = lookup(call.context(), run[0].0) {
             let parts: Vec<&[u8]> = run.iter().flat_map(|(_, bytes)| [bytes, ending]).collect();
-            written = stream.write(call.context(), At::Position, parts.concat()).await.done;
+            written = stream.write_in_company(call.context(), parts.concat()).await;
         }
         for (_, bytes) in run {
             let share = written.min(bytes.len() + ending.len());

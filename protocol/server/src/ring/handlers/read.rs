@@ -1,13 +1,20 @@
 //! READ, which encodes and publishes a stream's bytes piece by piece, and READLINE.
 
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+
 use warpcall_wire::ring::{Codec, Compression, PROGRESS_BYTES_MAX, Piece, ReplyEncoder, opcodes};
-use warpcall_world::OpenMode;
+use warpcall_world::{File, Memory, OpenMode};
 
 use crate::stream::Until;
-use crate::{At, Builder, Failure, Request};
+use crate::{At, Builder, Context, Failure, Request, Stream};
 
 /// Roughly what a frame encoder holds besides the data.
 const ENCODER_BYTES: usize = 2 << 20;
+/// A raw read's first bytes come soon, and its later steps grow to this, to need fewer jobs.
+const RAW_STEP_BYTES_MAX: usize = 1 << 20;
+/// How many bytes of text a worker encodes as LZ4 in a second, at best.
+const LZ4_BYTES_PER_SECOND: u64 = 800_000_000;
 
 pub(super) fn add(builder: Builder) -> Builder {
     builder.ring_opcode(&opcodes::READ, read).ring_opcode(&opcodes::READLINE, read_line)
@@ -22,6 +29,49 @@ fn buffered_bytes(codec: Codec, length: usize) -> usize {
         Codec::Lz4BlockStream => 2 * length,
         Codec::Lz4Frame | Codec::Zstd => 2 * length + ENCODER_BYTES,
     }
+}
+
+/// Whether the link could carry the raw bytes sooner than all workers could encode them.
+fn outruns_the_encoder(context: &Context) -> bool {
+    let settings = &context.shared().settings;
+    settings.link_bytes_per_second
+        > LZ4_BYTES_PER_SECOND.saturating_mul(settings.workers.max(1) as u64)
+}
+
+/// Returns how much of `range` the file had bytes for.
+fn fill(heap: &dyn Memory, range: Range<usize>, file: &dyn File, offset: u64) -> io::Result<usize> {
+    let mut done = 0;
+    while done < range.len() {
+        match heap.read_file(range.start + done..range.end, file, offset + done as u64) {
+            Ok(0) => break,
+            Ok(length) => done += length,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(done)
+}
+
+/// Has workers read a file straight into the request's room, with no copy between.
+async fn read_in_place(request: Request, stream: Stream, start: u64) -> Result<(), Failure> {
+    request.publish(&Piece::ChooseRaw)?;
+    let (room, mut count, mut step) = (request.room(), 0, PROGRESS_BYTES_MAX);
+    while count < room.len() {
+        let (heap, stream) = (request.ring.memory.down.clone(), stream.clone());
+        let (at, wanted) = (room.start + count, step.min(room.len() - count));
+        let job = move |_: &_| {
+            let file = stream.file().ok_or(ErrorKind::Unsupported)?;
+            fill(&*heap, at..at + wanted, file, start + count as u64)
+        };
+        let length = request.context().blocking(job).await?;
+        request.publish_in_place(length);
+        count += length;
+        if length < wanted {
+            break;
+        }
+        step = RAW_STEP_BYTES_MAX.min(4 * step);
+    }
+    request.set_count(count)
 }
 
 async fn read(mut request: Request) -> Result<(), Failure> {
@@ -41,6 +91,13 @@ async fn read(mut request: Request) -> Result<(), Failure> {
         let size = stream.size(&context).await?;
         let available = size.map_or(u64::MAX, |size| size.saturating_sub(start));
         length = length.min(usize::try_from(available).unwrap_or(usize::MAX));
+    }
+    let is_auto = compression.has_table() && compression.speed().is_none();
+    if stream.file().is_some() && (codec == Codec::Raw || is_auto && outruns_the_encoder(&context))
+    {
+        // A request that is wrong must be so on every link.
+        ReplyEncoder::new(compression, length, room.len())?;
+        return read_in_place(request, stream, start).await;
     }
     // What can block for ever must not hold room that others wait for. Its turn bounds it instead.
     let mut turn = None;

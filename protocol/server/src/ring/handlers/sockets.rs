@@ -47,8 +47,8 @@ pub(super) fn close(request: &Request) -> Result<(), Failure> {
 
 async fn listen(request: Request) -> Result<(), Failure> {
     let vacancy = request.context().handles().vacancy()?;
-    let (socket, port) =
-        request.ring.listeners.borrow_mut().listen(request.context(), port(&request)?)?;
+    let (listeners, wanted) = (&request.ring.commons.listeners, port(&request)?);
+    let (socket, port) = listeners.with(|all| all.listen(request.context(), wanted))?;
     request.set_offset(port.into())?;
     answer_with(&request, vacancy, socket)
 }

@@ -59,8 +59,11 @@ fn significant_digits(buffer: &mut [u8], mut value: u64, radix: Radix, upper_cas
     let mut start = buffer.len();
     while value != 0 {
         start -= 1;
-        buffer[start] = alphabet[(value % radix as u64) as usize];
-        value /= radix as u64;
+        // Dividing by a constant is several times as fast.
+        let rest =
+            if radix == Radix::Decimal { value / 10 } else { value >> (radix as u32).ilog2() };
+        buffer[start] = alphabet[(value - rest * radix as u64) as usize];
+        value = rest;
     }
     &buffer[start..]
 }

@@ -23,12 +23,14 @@
 
 mod arguments;
 mod float;
+mod inline;
 mod integer;
 mod output;
 mod syntax;
 mod text;
 
 use arguments::{Arguments, Value};
+pub use inline::Inline;
 use output::Output;
 use syntax::{Conversion, Piece, Pieces};
 
@@ -96,8 +98,16 @@ impl<'a> Format<'a> {
         strings: &[Vec<u8>],
         bytes_max: usize,
     ) -> Result<Vec<u8>, TooLong> {
+        self.fill_in(arguments, strings.iter().map(|string| before_nul(string)), bytes_max)
+    }
+
+    fn fill_in<'s>(
+        self,
+        arguments: &[u8],
+        mut strings: impl Iterator<Item = &'s [u8]>,
+        bytes_max: usize,
+    ) -> Result<Vec<u8>, TooLong> {
         let mut arguments = Arguments::new(arguments, self.packing);
-        let mut strings = strings.iter().map(|string| before_nul(string));
         let mut output = Output::new(bytes_max);
         for Piece { written, conversion } in Pieces::new(self.text) {
             let Some(conversion) = conversion else {

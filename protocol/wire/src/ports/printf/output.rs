@@ -3,6 +3,9 @@
 use super::TooLong;
 use super::syntax::Flags;
 
+/// Room for most lines, so that they take one allocation.
+const USUAL_BYTES: usize = 128;
+
 /// How to print a value, with any stars filled in.
 #[derive(Clone, Copy)]
 pub struct Style {
@@ -53,7 +56,8 @@ pub struct Output {
 impl Output {
     /// Takes up to `bytes_max` bytes, and no more than printf's `int` result can count.
     pub fn new(bytes_max: usize) -> Self {
-        Self { text: Vec::new(), runs: Vec::new(), room: bytes_max.min(i32::MAX as usize) }
+        let text = Vec::with_capacity(USUAL_BYTES);
+        Self { text, runs: Vec::new(), room: bytes_max.min(i32::MAX as usize) }
     }
 
     /// Adds bytes as they are.

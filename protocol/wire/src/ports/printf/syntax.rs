@@ -120,8 +120,9 @@ impl<'a> Pieces<'a> {
         let flags = self.take_while(|byte| b"-+ #0'I".contains(&byte));
         let width = self.amount();
         let precision = self.skip(b".").then(|| self.amount().unwrap_or(Amount::Written(0)));
-        let (length, bits) =
-            LENGTH_BITS.into_iter().find(|(length, _)| self.skip(length)).unwrap_or((b"", 32));
+        let first = self.rest.first();
+        let mut likely = LENGTH_BITS.iter().filter(|(length, _)| length.first() == first);
+        let (length, bits) = likely.find(|it| self.skip(it.0)).copied().unwrap_or((b"", 32));
         let letter = self.byte()?;
         let kind = match letter {
             b'd' | b'i' => Kind::Signed { bits },
