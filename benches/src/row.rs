@@ -85,6 +85,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// What the columns of a printed row are.
+    pub fn heading() -> String {
+        format!("{:<34}{:>29}{:>29} {:>8}  peer", "", "our median, spread", "the peer's", "ratio")
+    }
+
     /// `name` is unique, and reads like a case's.
     pub fn new(name: &str, unit: Unit, ours: Figure, (peer_name, peer): (&str, Figure)) -> Self {
         Self {

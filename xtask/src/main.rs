@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bench;
 mod corpus;
 mod fuzz;
 mod gallery;
@@ -15,7 +16,7 @@ use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, anyhow, ensure};
@@ -64,10 +65,17 @@ enum Task {
     Fuzz(fuzz::Arguments),
     /// Runs warpcall against LLVM's real clients and servers, and the lz4 and zstd programs.
     Interop(interop::Arguments),
+    /// Measures warpcall beside its peers, and checks the data that both moved.
+    Bench(bench::Arguments),
 }
 
 fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies inside the workspace")
+}
+
+fn target_folder() -> io::Result<PathBuf> {
+    let chosen = env::var_os("CARGO_TARGET_DIR").filter(|folder| !folder.is_empty());
+    std::path::absolute(chosen.map_or_else(|| workspace().join("target"), PathBuf::from))
 }
 
 fn cargo(arguments: &[&str]) -> Command {
@@ -163,6 +171,9 @@ fn main() -> ExitCode {
         }
         Ok(Task::Interop(arguments)) => {
             return interop::run(&arguments).unwrap_or_else(|error| refuse(&error));
+        }
+        Ok(Task::Bench(arguments)) => {
+            return bench::run(&arguments).unwrap_or_else(|error| refuse(&error));
         }
         Ok(Task::Test) => test(),
         Ok(Task::Bless) => execute(

@@ -25,10 +25,8 @@ pub struct Context {
 
 impl Context {
     pub(super) fn new(arguments: &Arguments) -> anyhow::Result<Self> {
-        let target = env::var_os("CARGO_TARGET_DIR").filter(|folder| !folder.is_empty());
-        let target = target.map_or_else(|| crate::workspace().join("target"), PathBuf::from);
         Ok(Self {
-            work: std::path::absolute(target.join("interop"))?,
+            work: crate::target_folder()?.join("interop"),
             checkouts: Checkout::open_all(&arguments.llvm_src)?,
             quick: arguments.quick,
             ignore_installed: arguments.ignore_installed,

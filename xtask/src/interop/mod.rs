@@ -10,6 +10,7 @@ mod context;
 mod dispatch;
 mod gpu;
 mod opcodes;
+pub mod peers;
 mod process;
 mod programs;
 mod servers;
@@ -26,7 +27,7 @@ use serde::Serialize;
 
 use self::context::Context;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Arguments {
     /// A check's name, a prefix or a glob. Without one, every check runs.
     #[arg(value_name = "QUERY")]
@@ -96,7 +97,7 @@ struct Row {
 }
 
 /// A reader that has gone away, such as `head`, is no error.
-fn say(text: &str) {
+pub fn say(text: &str) {
     let inert = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
     _ = writeln!(io::stdout(), "{}", text.replace(inert, "\u{FFFD}"));
 }

@@ -59,7 +59,7 @@ impl<'a> Libc<'a> {
         Ok(clang)
     }
 
-    fn clang_for_its_own_code(&self) -> anyhow::Result<Command> {
+    pub fn clang_for_its_own_code(&self) -> anyhow::Result<Command> {
         let mut clang = self.clang()?;
         clang.args(FOR_ITS_OWN_CODE.split_whitespace()).arg("-I").arg(&self.source);
         Ok(clang)

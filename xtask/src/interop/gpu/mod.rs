@@ -12,7 +12,7 @@ use std::process::Output;
 use anyhow::ensure;
 
 use self::catalogue::{ENVIRONMENT, PROGRAMS, Program};
-use self::libc::Libc;
+pub use self::libc::Libc;
 use super::Check;
 use super::context::Context;
 use super::process::{Run, tail};
