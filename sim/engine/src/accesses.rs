@@ -28,6 +28,11 @@ impl Engine {
         (self.regions[region].namer)(at)
     }
 
+    #[inline(always)]
+    fn trace_access(&mut self, region: usize, at: usize, length: usize) {
+        self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
+    }
+
     /// The range of an access, if that is legal.
     #[inline(always)]
     pub(crate) fn reach(
@@ -36,7 +41,7 @@ impl Engine {
         (at, length, alignment): (usize, usize, usize),
         site: Site,
     ) -> Option<Range<usize>> {
-        self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
+        self.trace_access(region, at, length);
         let (size, placement) = (self.regions[region].size, self.regions[region].placement);
         let fits = at <= size && length <= size - at;
         let is_aligned = at & (alignment - 1) == 0;
@@ -107,6 +112,64 @@ impl Engine {
         self.check_flushed(region, range, access)
     }
 
+    /// Whether nobody asks to be told of a payload access, and no remote write needs a thought.
+    #[inline(always)]
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.observer.is_none() && self.log.is_none() && !self.streams.has_remote_writes()
+    }
+
+    /// Does as [`read`](Self::read) in a [quiet](Self::is_quiet) run, for a lane's usual read. Returns
+    /// whether it was one. If not, nothing has happened.
+    #[inline(always)]
+    pub(crate) fn try_small_read(
+        &mut self,
+        region: usize,
+        at: usize,
+        into: &mut [u8],
+        site: Site,
+    ) -> bool {
+        let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
+        let (word, read) =
+            (Word { at, bytes: into.len() }, view.access(Kind::Read, Scope::System, site));
+        if !(view.reaches_device
+            && memory.has_small(word)
+            && memory.note_small_read(word, read, view, &self.roster))
+        {
+            return false;
+        }
+        into.copy_from_slice(&memory.bytes[word.range()]);
+        self.trace_access(region, at, word.bytes);
+        true
+    }
+
+    /// The same for [`write`](Self::write), whose result it gives.
+    #[inline(always)]
+    pub(crate) fn try_small_write(
+        &mut self,
+        region: usize,
+        at: usize,
+        bytes: &[u8],
+        site: Site,
+    ) -> Option<bool> {
+        let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
+        let (word, write) =
+            (Word { at, bytes: bytes.len() }, view.access(Kind::Write, Scope::System, site));
+        if !view.reaches_device || memory.is_polled || !memory.has_small(word) {
+            return None;
+        }
+        let changes = memory.bytes[word.range()] != *bytes;
+        if !changes
+            && memory.placement == Placement::Shared
+            && memory.has_twin(&word.range(), &write)
+        {
+            return None;
+        }
+        memory.note_small_write(word, write, view, &self.roster).ok()?;
+        memory.bytes[word.range()].copy_from_slice(bytes);
+        self.trace_access(region, at, word.bytes);
+        Some(changes)
+    }
+
     #[inline(always)]
     pub(crate) fn read(
         &mut self,
@@ -142,8 +205,8 @@ impl Engine {
         self.note_write(region, range, access);
         self.regions[region].bytes[at..][..bytes.len()].copy_from_slice(bytes);
         if self.regions[region].is_polled {
-            let woken = self.regions[region].start_afresh(&(at..at + bytes.len()));
-            self.wake_pollers(woken);
+            self.regions[region].start_afresh(&(at..at + bytes.len()), &mut self.woken);
+            self.wake_pollers();
         }
         self.log_access((region, at), Touch::Write { bytes: bytes.len() }, site);
         Some(changes)
@@ -167,15 +230,19 @@ impl Engine {
         self.judge(region, access, |it, view, roster| it.check_freeing(access, view, roster))
     }
 
+    #[inline(always)]
     fn check_atomic(&mut self, atomic: Atomic, kind: Kind) -> Option<Access> {
         let Atomic { region, word, scope, site, .. } = atomic;
         // Compilers widen an atomic on a byte to its whole word, which may overhang the allocation.
         let is_widened = word.bytes == 4 && self.agent().site.is_some();
         self.reach(region, (word.at, if is_widened { 1 } else { word.bytes }, word.bytes), site)?;
         let access = self.agent().view.access(kind, scope, site);
-        self.judge(region, access, |it, view, roster| {
-            it.check_atomic(word, &access, view, roster)
-        })?;
+        self.judge(
+            region,
+            access,
+            #[inline(always)]
+            |it, view, roster| it.check_atomic(word, &access, view, roster),
+        )?;
         self.check_flushed(region, &word.range(), access)
     }
 
@@ -185,13 +252,13 @@ impl Engine {
 
     /// What the newest stores of other widths to these bytes carry, if there are such flags. PTX
     /// leaves mixed widths undefined. Here they act on the newest bytes, and synchronise.
-    #[inline]
+    #[inline(always)]
     fn messages_of_other_widths(&mut self, atomic: Atomic) -> Vec<Option<Rc<Message>>> {
-        let mut messages = Vec::new();
-        for flag in self.regions[atomic.region].overlapping(atomic.word) {
-            messages.push(flag.message(0));
+        let region = &mut self.regions[atomic.region];
+        if !region.may_be_mixed(atomic.word) {
+            return Vec::new();
         }
-        messages
+        region.overlapping(atomic.word).map(|flag| flag.message(0)).collect()
     }
 
     pub(crate) fn load(&mut self, atomic: Atomic, may_be_stale: bool) -> Option<u64> {
@@ -216,7 +283,8 @@ impl Engine {
         let races = self.tolerates_races && flag.rivals(staleness, &access, view, &self.roster) > 0;
         let (stored, message) =
             if races { (flag.glance(staleness), None) } else { flag.load(staleness, access) };
-        view.receive_all(others.iter().flatten().chain(message), atomic, overhears);
+        others.iter().flatten().for_each(|other| view.hear(other, atomic, overhears));
+        view.finish_reading(message, atomic, overhears);
         let value = if staleness == 0 { newest } else { stored };
         self.journal_look(atomic, access, value, staleness);
         self.log_access((region, word.at), Touch::Load { value, newest, order }, site);
@@ -262,7 +330,6 @@ impl Engine {
     }
 
     /// The same for one that reads the store which lies `staleness` before the newest.
-    #[inline]
     pub(crate) fn update_from(
         &mut self,
         atomic: Atomic,
@@ -276,7 +343,7 @@ impl Engine {
         let own = self.regions[region].flag(word).message(staleness);
         let inherited = self.messages_of_other_widths(atomic).into_iter().fold(own, merge);
         let overhears = self.regions[region].orders_by_dependency;
-        self.agent().view.receive_all(inherited.iter(), atomic, overhears);
+        self.agent().view.finish_reading(inherited.as_ref(), atomic, overhears);
         self.journal_look(atomic, access, old, staleness);
         self.commit(atomic, access, (new, 0), inherited);
         self.log_access((region, word.at), Touch::Update { old, new, order }, site);
@@ -284,6 +351,7 @@ impl Engine {
     }
 
     /// An update continues the release sequence that it read from, which is `inherited`.
+    #[inline(always)]
     fn commit(
         &mut self,
         atomic: Atomic,
@@ -305,7 +373,7 @@ impl Engine {
         self.add_store((region, word), value, (access, message), lateness);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_store(
         &mut self,
         (region, word): (usize, Word),
@@ -316,36 +384,37 @@ impl Engine {
         self.note_write(region, word.range(), access);
         let store =
             Store::new(value, access, message, self.rivals((region, word), lateness, &access));
-        let (view, mut woken) = (&self.agents[self.current].view, Vec::new());
-        self.regions[region].store(word, (store, lateness), view, &mut woken);
-        self.wake_pollers(woken);
+        let view = &self.agents[self.current].view;
+        self.regions[region].store(word, (store, lateness), view, &mut self.woken);
+        self.wake_pollers();
         self.trace(value);
     }
 }
 
 impl View {
-    /// Takes the messages of what a load or an update has read.
-    #[inline]
-    fn receive_all<'a>(
-        &mut self,
-        messages: impl Iterator<Item = &'a Rc<Message>>,
-        by: Atomic,
-        overhears: bool,
-    ) {
+    /// Takes the message of a store that a load or an update has read.
+    fn hear(&mut self, message: &Rc<Message>, by: Atomic, overhears: bool) {
         let acquire = by.order.acquires().then_some(self.effective(by.scope));
-        let flag = (by.region, by.word.at);
-        for message in messages {
-            self.receive(message, flag, acquire);
-            if overhears && self.home != Home::Host {
-                self.overheard = merge(self.overheard.take(), Some(message.clone()));
-            }
+        self.receive(message, (by.region, by.word.at), acquire);
+        if overhears && self.home != Home::Host {
+            let overheard = self.overheard_mut();
+            *overheard = merge(overheard.take(), Some(message.clone()));
         }
-        if let Some(scope) = acquire {
-            self.acquire_flag(flag, scope);
+    }
+
+    /// The same for the last one, if it has any.
+    #[inline(always)]
+    fn finish_reading(&mut self, message: Option<&Rc<Message>>, by: Atomic, overhears: bool) {
+        if let Some(message) = message {
+            self.hear(message, by, overhears);
+        }
+        if by.order.acquires() {
+            self.acquire_flag((by.region, by.word.at), self.effective(by.scope));
         }
     }
 }
 
+#[inline]
 pub(crate) fn merge(
     first: Option<Rc<Message>>,
     second: Option<Rc<Message>>,

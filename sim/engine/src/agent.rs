@@ -82,24 +82,26 @@ pub(crate) enum Wait {
     Halted,
 }
 
+// What every turn touches comes first, since thousands of agents compete for the cache.
+#[repr(C)]
 pub(crate) struct Agent {
-    pub(crate) view: View,
-    pub(crate) watch: Watch,
-    /// It is boxed since most threads of a kernel never poll.
-    pub(crate) spin: Option<Box<Spin>>,
-    /// Where a processor stands.
-    pub(crate) site: Option<Site>,
-    /// Where a piece of a stream's work was asked for.
-    pub(crate) ordered_at: Option<Site>,
-    /// What its last exchange came to, until it has looked.
-    pub(crate) exchange: Option<Rc<Exchange>>,
-    pub(crate) wait: Option<Wait>,
-    /// What a stream that is in a wait asks of its word.
-    pub(crate) awaits: Option<(Condition, u32)>,
-    /// Changes whenever the agent blocks, so that an old [`Sleeper`] wakes nobody.
-    pub(crate) wait_number: u64,
     /// The warp's index in the engine and the lane's in the warp.
     pub(crate) lane: Option<(usize, u32)>,
+    pub(crate) wait: Option<Wait>,
+    /// Changes whenever the agent blocks, so that an old [`Sleeper`] wakes nobody.
+    pub(crate) wait_number: u64,
+    /// Where a processor stands.
+    pub(crate) site: Option<Site>,
+    /// What its last exchange came to, until it has looked.
+    pub(crate) exchange: Option<Rc<Exchange>>,
+    /// It is boxed since most threads of a kernel never poll.
+    pub(crate) spin: Option<Box<Spin>>,
+    pub(crate) view: View,
+    pub(crate) watch: Watch,
+    /// Where a piece of a stream's work was asked for.
+    pub(crate) ordered_at: Option<Site>,
+    /// What a stream that is in a wait asks of its word.
+    pub(crate) awaits: Option<(Condition, u32)>,
     /// Teardown has begun to unwind this thread's stack.
     pub(crate) unwinding: bool,
 }
@@ -219,17 +221,23 @@ impl Slab<Agent> {
 
     /// Gives each of these lanes what any of them has overheard.
     pub(crate) fn share_overheard(&mut self, slots: impl Iterator<Item = Slot> + Clone) {
-        let all = slots.clone().map(|slot| self[slot].view.overheard.clone()).fold(None, merge);
+        let overheard = slots.clone().filter_map(|slot| self[slot].view.overheard());
+        let all = overheard.fold(None, |all, message| merge(all, Some(message.clone())));
         if all.is_some() {
-            slots.for_each(|slot| self[slot].view.overheard.clone_from(&all));
+            slots.for_each(|slot| self[slot].view.overheard_mut().clone_from(&all));
         }
     }
 
     /// Orders what these agents have done, and `clock`, before what any of them does next.
-    pub(crate) fn meet(&mut self, slots: impl Iterator<Item = Slot> + Clone, mut clock: Clock) {
+    pub(crate) fn meet(&mut self, slots: &[Slot], mut clock: Clock) {
         // Joins come first: they are nearly free while the agents still share one tree.
-        slots.clone().for_each(|slot| clock.join(self[slot].view.clock()));
-        slots.clone().for_each(|slot| self[slot].view.end_epoch_in(&mut clock));
-        slots.for_each(|slot| self[slot].view.adopt(&clock));
+        let mut previous = None;
+        for known in slots.iter().map(|&slot| self[slot].view.clock()) {
+            if !previous.replace(known).is_some_and(|previous| known.is_same(previous)) {
+                clock.join(known);
+            }
+        }
+        clock.publish_all(slots.iter().map(|&slot| self[slot].view.end_epoch()));
+        slots.iter().for_each(|&slot| self[slot].view.adopt(&clock));
     }
 }

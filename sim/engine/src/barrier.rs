@@ -54,6 +54,7 @@ pub(crate) struct Barrier {
 
 impl Engine {
     /// Blocks the current lane until it may go on.
+    #[inline]
     pub(crate) fn reach_barrier(&mut self, arrival: Arrival) {
         let (warp, lane) = self.seat();
         self.block(Wait::Barrier(arrival.barrier));
@@ -77,10 +78,11 @@ impl Engine {
     }
 
     /// A lane of `warp` has ended.
+    #[inline]
     pub(crate) fn stop_awaiting_lane(&mut self, warp: usize) {
         let state = &self.gpu.warps[warp];
         let is_complete = |&lanes: &u32| lanes != 0 && u64::from(lanes) == state.live.0;
-        if state.arrivals.lanes != [0; _]
+        if state.arrivals.lanes.iter().fold(0, |any, lanes| any | lanes) != 0
             && let Some(barrier) = state.arrivals.lanes.iter().position(is_complete)
         {
             self.bring_warp(warp, barrier);
@@ -92,6 +94,7 @@ impl Engine {
         (0..self.gpu.blocks[block].barriers.len()).for_each(|index| self.try_release(block, index));
     }
 
+    #[inline(never)]
     fn bring_warp(&mut self, warp: usize, index: usize) {
         let state = &mut self.gpu.warps[warp];
         let Arrivals { passing, votes, expected_warps, .. } = std::mem::take(&mut state.arrivals);
@@ -135,8 +138,11 @@ impl Engine {
                 self.regions[memory.region].settle();
             }
         }
-        self.agents
-            .meet(waiting.iter().flat_map(|&(warp, lanes)| warps[warp].slots_of(lanes)), passed);
+        let mut slots = Vec::with_capacity(32 * waiting.len());
+        waiting
+            .iter()
+            .for_each(|&(warp, lanes)| slots.extend_from_slice(&warps[warp].slot_list(lanes)));
+        self.agents.meet(&slots, passed);
         for (warp, lanes) in waiting {
             self.gpu.warps[warp].arrivals.tally = tally;
             self.wake_lanes(warp, lanes);

@@ -52,14 +52,23 @@ pub(crate) struct Plain {
     pub(crate) taken: Vec<Departure>,
 }
 
+#[inline(never)]
+fn withdraw(ready: &mut VecDeque<Slot>, slot: Slot) {
+    let place = ready.iter().position(|&ready| ready == slot);
+    place.and_then(|place| ready.remove(place));
+}
+
 impl Plain {
     pub(crate) fn departing(departures: &[Departure]) -> Self {
         let wanted = departures.iter().map(|departure| departure.split()).collect();
         Self { wanted, ..Self::default() }
     }
 
+    #[inline]
     pub(crate) fn admit(&mut self, slot: Slot, id: AgentId) {
-        self.agents.resize(self.agents.len().max(slot + 1), (0, 0));
+        if slot >= self.agents.len() {
+            self.agents.resize(slot + 1, (0, 0));
+        }
         self.agents[slot] = (id, 0);
     }
 
@@ -87,13 +96,12 @@ impl Plain {
         self.wanted(None).and_then(is_ready).or(self.ready.front()).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note_agent(&mut self, slot: Slot) {
         let ((agent, step), (id, steps)) = (self.running, &mut self.agents[slot]);
         if self.ready.pop_front_if(|first| *first == slot).is_none() {
             self.taken.push(Departure::Switch { agent, step, switch_to: *id });
-            let place = self.ready.iter().position(|&ready| ready == slot);
-            place.and_then(|place| self.ready.remove(place));
+            withdraw(&mut self.ready, slot);
         }
         self.streak = if *id == agent { self.streak.saturating_add(1) } else { 0 };
         *steps = steps.wrapping_add(1);

@@ -97,23 +97,25 @@ impl Driver {
     }
 
     pub(crate) fn drive(&mut self) {
-        while let Some(slot) =
-            self.guarded(|driver| with_engine(|engine| driver.run_processors(engine))).flatten()
+        // How the last step of Rust code ended. That is noted while the engine is borrowed anyway.
+        let mut stop = None;
+        while let Some(slot) = self
+            .guarded(|driver| with_engine(|engine| driver.run_processors(engine, stop)))
+            .flatten()
         {
             let resume = |driver: &mut Self| driver.bodies[slot].as_mut().is_none_or(Body::resume);
             let has_ended = self.guarded(resume).unwrap_or(true);
             self.steps += 1;
-            if let Some(body) = self.bodies[slot].take_if(|_| has_ended) {
+            if has_ended && let Some(body) = self.bodies[slot].take() {
                 body.discard();
                 self.has_main_ended |= slot == 0;
             }
-            with_engine(|engine| {
-                engine.end_step(if has_ended { Stop::Ended } else { Stop::Preempted })
-            });
+            stop = Some(if has_ended { Stop::Ended } else { Stop::Preempted });
         }
     }
 
     /// Turns a panic into a fault of the current agent.
+    #[inline(always)]
     fn guarded<R>(&mut self, act: impl FnOnce(&mut Self) -> R) -> Option<R> {
         let outcome = catch_unwind(AssertUnwindSafe(|| act(self)));
         outcome
@@ -122,8 +124,11 @@ impl Driver {
     }
 
     /// Gives processors their turns, until the run is over or another kind of agent is picked.
-    fn run_processors(&mut self, engine: &mut Engine) -> Option<Slot> {
+    fn run_processors(&mut self, engine: &mut Engine, mut stop: Option<Stop>) -> Option<Slot> {
         loop {
+            if let Some(stop) = stop {
+                engine.end_step(stop);
+            }
             let slot = self.next_agent(engine)?;
             let Some(processor) = self.bodies[slot].as_mut().and_then(Body::processor) else {
                 return Some(slot);
@@ -139,10 +144,12 @@ impl Driver {
             self.steps += u64::from(turn.instructions.div_ceil(INSTRUCTIONS_PER_STEP).max(1));
             self.steps += std::mem::take(&mut engine.spent_steps);
             if turn.stop == Stop::Ended {
-                self.bodies[slot] = None;
+                if let Some(Body::Processor(processor)) = self.bodies[slot].take() {
+                    processor.retire();
+                }
                 (self.progress, self.widened) = (self.steps, self.steps);
             }
-            engine.end_step(turn.stop);
+            stop = Some(turn.stop);
         }
     }
 

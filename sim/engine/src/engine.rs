@@ -35,6 +35,8 @@ pub(crate) struct Engine {
     pub(crate) spawned: Vec<(Slot, Body)>,
     pub(crate) regions: Vec<Region>,
     pub(crate) freed_regions: Vec<usize>,
+    /// Those whose word has just changed. It is kept only for its room.
+    pub(crate) woken: Vec<Sleeper>,
     pub(crate) dozing: Dozing,
     pub(crate) gpu: Gpu,
     pub(crate) host: HostState,
@@ -61,6 +63,7 @@ pub(crate) struct Engine {
 /// The payload that unwinds a host thread's stack when a run is over.
 struct Teardown;
 
+#[inline(always)]
 pub(crate) fn with_engine<R>(act: impl FnOnce(&mut Engine) -> R) -> R {
     ENGINE.with_borrow_mut(|engine| {
         act(engine.as_mut().expect("simulated objects work only inside `Simulation::run`"))
@@ -131,6 +134,7 @@ impl Engine {
             spawned: Vec::new(),
             regions: Vec::new(),
             freed_regions: Vec::new(),
+            woken: Vec::new(),
             dozing: Dozing::default(),
             gpu: Gpu::new(resident_blocks),
             host: HostState::default(),
@@ -206,7 +210,7 @@ impl Engine {
         let Agent { view: View { id, .. }, watch, .. } = &self.agents[self.current];
         let place = site.map(|site| format!(" ({})", self.roster.sites.describe(site)));
         let message = format!("{} {did}{}", self.roster.party(*id), place.unwrap_or_default());
-        let polled = watch.latest.iter().map(|it| self.memory_of(it.place().0)).collect();
+        let polled = watch.latest().iter().map(|it| self.memory_of(it.place().0)).collect();
         Finding { polled, ..self.finding_of(kind, message, &[*id], site.as_slice()) }
     }
 
@@ -251,6 +255,7 @@ impl Engine {
     }
 
     /// Keeps the current agent from being picked again until it is woken.
+    #[inline(always)]
     pub(crate) fn block(&mut self, wait: Wait) -> Sleeper {
         self.waits += 1;
         let sleeper = Sleeper { slot: self.current, wait_number: self.waits };
@@ -268,7 +273,7 @@ impl Engine {
         asleep
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wake_slot(&mut self, slot: Slot) {
         let agent = &mut self.agents[slot];
         if let Some(wait) = agent.wait.take_if(|wait| *wait != Wait::Halted) {
@@ -299,12 +304,12 @@ impl Engine {
             self.idle_nudges = 0;
             return None;
         }
-        if watch.polled.is_empty() && lane.is_some() && wait == Wait::Flags {
+        if watch.polled().is_empty() && lane.is_some() && wait == Wait::Flags {
             // Another lane polls for this one, which goes on to wait for it in a collective.
             return None;
         }
         let sleeper = self.block(wait);
-        for polled in &self.agents[self.current].watch.polled {
+        for polled in self.agents[self.current].watch.polled() {
             let sleepers = match *polled {
                 Polled::Flag { region, word, .. } => &mut self.regions[region].flag(word).sleepers,
                 Polled::Scan { region, index, .. } => {
@@ -317,7 +322,7 @@ impl Engine {
     }
 
     /// Puts the current agent back after a step.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_step(&mut self, stop: Stop) {
         let slot = self.current;
         self.stepping = None;

@@ -86,6 +86,8 @@ pub(crate) struct Gpu {
     pub(crate) held_fences: Vec<HeldFence>,
     resident: u32,
     launches: Vec<Launch>,
+    /// The first this many have started all their blocks.
+    started_launches: usize,
 }
 
 impl Gpu {
@@ -139,7 +141,11 @@ impl Engine {
     }
 
     fn fill_gpu(&mut self) {
-        for launch in 0..self.gpu.launches.len() {
+        let Gpu { launches, started_launches: started, .. } = &mut self.gpu;
+        while launches.get(*started).is_some_and(|it| it.started_blocks == it.grid.blocks()) {
+            *started += 1;
+        }
+        for launch in *started..launches.len() {
             let room = self.gpu.launches[launch].room_for_a_block();
             while room <= self.gpu.resident_max - self.gpu.resident
                 && self.start_block(launch).is_some()
@@ -188,13 +194,13 @@ impl Engine {
             self.gpu.blocks[block].warps.push(warp);
             for lane in 0..lanes {
                 let view = View::new(first_lane + lane, home, before.clone());
-                let body = match program.clone() {
+                let body = match &program {
                     Program::Lanes(make) => {
-                        Body::UnstartedLane(make, SimLane { warp_number, index: lane })
+                        Body::UnstartedLane(make.clone(), SimLane { warp_number, index: lane })
                     }
                     Program::Processors(make) => {
                         let thread = (warp_number - first_warp) * grid.lanes + lane;
-                        Body::UnstartedProcessor(make, index, thread)
+                        Body::UnstartedProcessor(make.clone(), index, thread)
                     }
                 };
                 let slot = self.spawn(view, Some((warp, lane)), body);
@@ -205,6 +211,7 @@ impl Engine {
     }
 
     /// The current lane is ending.
+    #[inline]
     pub(crate) fn keep_fences_for_launch(&mut self, warp: usize) {
         if let Some(fenced) = self.agents[self.current].view.fenced() {
             let launch = self.gpu.blocks[self.gpu.warps[warp].block].launch;

@@ -88,7 +88,7 @@ impl Engine {
         finding.lines.sort();
         finding.lines.dedup();
         let polled =
-            agents().filter(|(_, agent)| polls(agent)).flat_map(|(_, it)| &it.watch.latest);
+            agents().filter(|(_, agent)| polls(agent)).flat_map(|(_, it)| it.watch.latest());
         finding.polled = polled.map(|polled| self.memory_of(polled.place().0)).collect();
         finding
     }
@@ -133,7 +133,7 @@ impl Engine {
         stuck.retain(|&(rank, _, slot)| {
             let agent = &self.agents[slot];
             let Some(site) = agent.site else { return true };
-            let word = agent.watch.latest.first().filter(|_| rank == 0).map(|it| it.place());
+            let word = agent.watch.latest().first().filter(|_| rank == 0).map(|it| it.place());
             let listed = places.entry((rank, site)).or_default();
             let is_full = listed.len() == LISTED_WORDS_MAX;
             match listed.iter().position(|it| it.0 == word).or(is_full.then(|| listed.len() - 1)) {
@@ -161,9 +161,9 @@ impl Engine {
             (wait @ (None | Some(Wait::Flags | Wait::Doze)), _) => {
                 let (watch, runs, awaits) = (&agent.watch, wait.is_none(), agent.awaits);
                 let is_rust = agent.site.is_none();
-                let latest = watch.latest.iter().rev().copied();
+                let latest = watch.latest().iter().rev().copied();
                 let polls: Vec<_> =
-                    latest.filter(|polled| runs || watch.polled.contains(polled)).collect();
+                    latest.filter(|polled| runs || watch.polled().contains(polled)).collect();
                 let polls: Vec<_> =
                     polls.into_iter().map(|polled| self.describe_poll(polled)).collect();
                 match (runs, polls.join("\n  and ")) {

@@ -69,8 +69,8 @@ impl SimMemory {
     pub fn free(self) {
         enter(|engine, site| {
             engine.check_freeing(self.region, site)?;
-            let pollers = engine.regions[self.region].free();
-            engine.wake_pollers(pollers);
+            engine.regions[self.region].free(&mut engine.woken);
+            engine.wake_pollers();
             Some(())
         });
     }
@@ -123,8 +123,8 @@ impl Engine {
 
     /// No access may come through `memory` again.
     pub(crate) fn free(&mut self, memory: SimMemory) {
-        let pollers = self.regions[memory.region].free();
-        self.wake_pollers(pollers);
+        self.regions[memory.region].free(&mut self.woken);
+        self.wake_pollers();
         self.freed_regions.push(memory.region);
     }
 

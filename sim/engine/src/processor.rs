@@ -27,6 +27,9 @@ pub trait Processor {
 
     /// What it would do if no memory changed any more.
     fn outlook(&self, core: &Core) -> Outlook;
+
+    /// Takes the place of its destructor once it has ended, so that it can be kept for another thread.
+    fn retire(self: Box<Self>) {}
 }
 
 /// How one [`Processor::run`] went.
@@ -110,18 +113,34 @@ pub fn launch_processors_as(
 pub struct Core<'a> {
     pub(crate) engine: &'a mut Engine,
     block: usize,
+    /// Nothing within a turn can change this.
+    is_quiet: bool,
 }
 
 impl<'a> Core<'a> {
     /// That of the engine's current agent.
     #[inline]
     pub(crate) fn new(engine: &'a mut Engine) -> Self {
-        Self { block: engine.gpu.warps[engine.seat().0].block, engine }
+        Self { block: engine.gpu.warps[engine.seat().0].block, is_quiet: engine.is_quiet(), engine }
     }
 
     /// Copies payload out.
     #[inline(always)]
     pub fn read(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        into: &mut [u8],
+        site: Site,
+    ) -> Option<()> {
+        if self.is_quiet && self.engine.try_small_read(memory.region, at, into, site) {
+            return Some(());
+        }
+        self.read_any(memory, at, into, site)
+    }
+
+    #[inline(never)]
+    fn read_any(
         &mut self,
         memory: SimMemory,
         at: usize,
@@ -135,11 +154,28 @@ impl<'a> Core<'a> {
     /// Copies payload in.
     #[inline(always)]
     pub fn write(&mut self, memory: SimMemory, at: usize, bytes: &[u8], site: Site) -> Option<()> {
-        self.show_payload((memory, at, bytes.len()), Some(bytes));
-        if self.engine.write(memory.region, at, bytes, site)? {
+        let small = if self.is_quiet {
+            self.engine.try_small_write(memory.region, at, bytes, site)
+        } else {
+            None
+        };
+        if small.or_else(|| self.write_any(memory, at, bytes, site))? {
             self.engine.note_effect();
         }
         Some(())
+    }
+
+    /// Returns whether it changed anything.
+    #[inline(never)]
+    fn write_any(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        bytes: &[u8],
+        site: Site,
+    ) -> Option<bool> {
+        self.show_payload((memory, at, bytes.len()), Some(bytes));
+        self.engine.write(memory.region, at, bytes, site)
     }
 
     /// The newest bytes, unseen by the model, up to the end of the last 32-bit word.
@@ -244,6 +280,7 @@ impl<'a> Core<'a> {
     }
 
     /// Enters a barrier of the block. The turn must end, and the next begins after it.
+    #[inline]
     pub fn reach_barrier(&mut self, arrival: Arrival) {
         self.engine.reach_barrier(arrival);
     }

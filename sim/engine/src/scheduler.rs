@@ -78,6 +78,7 @@ struct Pools {
 }
 
 impl Pools {
+    #[inline(always)]
     fn add(&mut self, slot: Slot, pool: usize, just_ran: bool, dice: &mut Dice) {
         if just_ran && dice.hit(self.new_victim) {
             if let Some((victim, pool)) = self.victim.zip(self.victim_pool.take()) {
@@ -93,6 +94,7 @@ impl Pools {
         }
     }
 
+    #[inline(always)]
     fn pick(&mut self, dice: &mut Dice) -> Option<Slot> {
         if let Some(pool) = self.just_ran.take().filter(|_| dice.hit(self.burst)) {
             return self.ready[pool].pop();
@@ -109,12 +111,28 @@ impl Pools {
 
 struct Priorities {
     ready: BinaryHeap<(i64, Slot)>,
+    /// The latest offer. It stays out of the heap, since it is mostly picked at once.
+    latest: Option<(i64, Slot)>,
     of_slot: Vec<i64>,
     lowest: i64,
     change: Odds,
 }
 
 impl Priorities {
+    #[inline]
+    fn add(&mut self, slot: Slot) {
+        if let Some(earlier) = self.latest.replace((self.of_slot[slot], slot)) {
+            self.ready.push(earlier);
+        }
+    }
+
+    #[inline]
+    fn pick(&mut self) -> Option<Slot> {
+        let Some(latest) = self.latest.take() else { return Some(self.ready.pop()?.1) };
+        let first = self.ready.peek_mut().filter(|first| **first > latest);
+        Some(first.map_or(latest, |mut first| std::mem::replace(&mut *first, latest)).1)
+    }
+
     fn demote(&mut self, slot: Slot) {
         self.lowest -= 1;
         self.of_slot[slot] = self.lowest;
@@ -184,7 +202,7 @@ impl Scheduler {
                 let ready = BinaryHeap::new();
                 Picker::Priorities(
                     seeded,
-                    Priorities { ready, of_slot: Vec::new(), lowest: 0, change },
+                    Priorities { ready, latest: None, of_slot: Vec::new(), lowest: 0, change },
                 )
             }
         };
@@ -196,18 +214,21 @@ impl Scheduler {
     }
 
     /// Introduces the agent that now has `slot`.
+    #[inline]
     pub(crate) fn admit(&mut self, slot: Slot, id: AgentId) {
         if let Some(plain) = &mut self.plain {
             plain.admit(slot, id);
         }
         if let Picker::Priorities(seeded, priorities) = &mut self.picker {
-            priorities.of_slot.resize(priorities.of_slot.len().max(slot + 1), 0);
+            if slot >= priorities.of_slot.len() {
+                priorities.of_slot.resize(slot + 1, 0);
+            }
             priorities.of_slot[slot] = seeded.dice.0.next_u32().into();
         }
     }
 
     /// Offers an agent. Picking it withdraws the offer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ready(&mut self, slot: Slot, is_host: bool, offer: Offer) {
         let just_ran = offer != Offer::Woken;
         match &mut self.picker {
@@ -218,7 +239,7 @@ impl Scheduler {
                 if just_ran && seeded.dice.hit(priorities.change) {
                     priorities.demote(slot);
                 }
-                priorities.ready.push((priorities.of_slot[slot], slot));
+                priorities.add(slot);
             }
             Picker::Turns(_, turns) => turns.ready.push_back(slot),
             Picker::Plain => {}
@@ -232,7 +253,7 @@ impl Scheduler {
     pub(crate) fn pick(&mut self) -> Option<Slot> {
         let slot = match &mut self.picker {
             Picker::Pools(seeded, pools) => pools.pick(&mut seeded.dice),
-            Picker::Priorities(_, priorities) => priorities.ready.pop().map(|(_, slot)| slot),
+            Picker::Priorities(_, priorities) => priorities.pick(),
             Picker::Turns(seeded, turns) => turns.pick(&mut seeded.dice),
             Picker::Plain => self.plain.as_ref()?.suggest_agent(),
         }?;

@@ -192,11 +192,17 @@ impl Engine {
         }
     }
 
-    /// Wakes those who polled a word that has changed.
-    #[inline]
-    pub(crate) fn wake_pollers(&mut self, sleepers: Vec<Sleeper>) {
-        let mut herd = 0;
-        for sleeper in sleepers {
+    /// Wakes those who polled a word that has changed, and so are in `woken`.
+    #[inline(always)]
+    pub(crate) fn wake_pollers(&mut self) {
+        if !self.woken.is_empty() {
+            self.wake_herd();
+        }
+    }
+
+    fn wake_herd(&mut self) {
+        let (mut sleepers, mut herd) = (std::mem::take(&mut self.woken), 0);
+        for sleeper in sleepers.drain(..) {
             let Some(wait) = self.agents.wait_of(sleeper) else { continue };
             self.idle_nudges = 0;
             self.dozing.round = 0;
@@ -207,6 +213,7 @@ impl Engine {
                 self.wake_slot(sleeper.slot);
             }
         }
+        self.woken = sleepers;
     }
 
     /// Wakes every dozer, for about `steps` steps among them at most, or else a turn each.

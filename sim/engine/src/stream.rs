@@ -39,6 +39,14 @@ pub(crate) struct Streams {
     remote_writer: Option<AgentId>,
 }
 
+impl Streams {
+    /// Whether any awaits a flush, or is being made.
+    #[inline(always)]
+    pub(crate) fn has_remote_writes(&self) -> bool {
+        !self.remote_writes.is_empty() || self.remote_writer.is_some()
+    }
+}
+
 impl Engine {
     /// Flushes the remote writes that happen before the current stream.
     fn flush(&mut self) {
@@ -66,8 +74,14 @@ impl Engine {
     }
 
     /// Forgets the remote writes that this one replaces, and remembers it if it is one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note_write(&mut self, region: usize, range: Range<usize>, by: Access) {
+        if self.streams.has_remote_writes() {
+            self.replace_remote_writes(region, range, by);
+        }
+    }
+
+    fn replace_remote_writes(&mut self, region: usize, range: Range<usize>, by: Access) {
         let Streams { remote_writes, remote_writer, .. } = &mut self.streams;
         remote_writes.retain(|old| {
             old.region != region || old.range.start < range.start || range.end < old.range.end

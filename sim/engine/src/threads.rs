@@ -66,9 +66,11 @@ impl Engine {
 
     pub(crate) fn end_thread(&mut self) {
         let view = &mut self.agents[self.current].view;
-        let Some(thread) = self.host.threads.iter_mut().find(|thread| thread.id == view.id) else {
+        // Identities only grow.
+        let Ok(index) = self.host.threads.binary_search_by_key(&view.id, |thread| thread.id) else {
             return;
         };
+        let thread = &mut self.host.threads[index];
         view.publish_into(thread.ended.insert(Clock::default()));
         if let Some(joiner) = thread.joiner {
             self.wake(joiner);

@@ -1,5 +1,6 @@
 //! The lanes of a warp: their collectives, and which of them are converged.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use warpcall_world::{Collective, LaneMask, Rendezvous};
@@ -52,11 +53,22 @@ impl Warp {
 
     /// What the ended lanes did.
     pub(crate) fn after(&mut self) -> &Clock {
-        let lanes = std::mem::take(&mut self.unpublished).lanes();
-        self.after.publish_ended(lanes.map(|lane| self.first_lane + lane));
+        let ended = std::mem::take(&mut self.unpublished);
+        let mut lanes = ended.lanes();
+        let stamp = |_| (self.first_lane + lanes.next().unwrap_or(0), u32::MAX);
+        self.after.publish_all((0..ended.count()).map(stamp));
         &self.after
     }
 
+    pub(crate) fn slot_list(&self, lanes: LaneMask) -> Cow<'_, [Slot]> {
+        if lanes.count() as usize == self.slots.len() {
+            Cow::Borrowed(&self.slots)
+        } else {
+            self.slots_of(lanes).collect()
+        }
+    }
+
+    #[inline]
     pub(crate) fn slots_of(&self, lanes: LaneMask) -> impl Iterator<Item = Slot> + Clone {
         lanes.lanes().map(|lane| self.slots[lane as usize])
     }
@@ -70,6 +82,7 @@ impl Engine {
     }
 
     /// Notes that a lane has blocked or ended. Lanes wait for convergence only while one can run.
+    #[inline(always)]
     pub(crate) fn rest_lane(&mut self, warp: usize) {
         let warp = &mut self.gpu.warps[warp];
         warp.runnable -= 1;
@@ -122,6 +135,7 @@ impl Engine {
     }
 
     /// Enters the current lane into a collective, and blocks it until that is over.
+    #[inline]
     pub(crate) fn arrive(&mut self, mask: LaneMask, operation: Collective, site: Site) {
         let (warp, lane) = self.seat();
         match self.gpu.warps[warp].rendezvous.arrive(lane, mask, operation) {
@@ -131,15 +145,16 @@ impl Engine {
         }
     }
 
+    #[inline(never)]
     fn release_group(&mut self, warp: usize, group: LaneMask) {
         let state = &self.gpu.warps[warp];
         match state.rendezvous.operation(group.leader()) {
             Collective::Sync if group.count() > 1 => {
-                self.agents.meet(state.slots_of(group), Clock::default());
+                self.agents.meet(&state.slot_list(group), Clock::default());
             }
             Collective::Exchange { .. } => {
                 if state.orders_exchanges {
-                    self.agents.meet(state.slots_of(group), Clock::default());
+                    self.agents.meet(&state.slot_list(group), Clock::default());
                 }
                 self.agents.share_overheard(state.slots_of(group));
                 let mut exchange = Exchange { group, values: [0; _] };

@@ -42,6 +42,7 @@ mod machine;
 mod module;
 mod origin;
 mod runtime;
+mod shortcut;
 mod syntax;
 mod thread;
 mod types;

@@ -30,6 +30,8 @@ pub(crate) struct Device {
     pub(crate) heap_bytes: Cell<usize>,
     /// What the live threads' registers and stacks take.
     pub(crate) thread_bytes: Cell<usize>,
+    #[allow(clippy::vec_box, reason = "the boxes are what is used again")]
+    pub(crate) spare_threads: RefCell<Vec<Box<Thread>>>,
     launches: Cell<u64>,
 }
 
@@ -63,6 +65,7 @@ impl Machine {
             instructions: Cell::new(0),
             heap_bytes: Cell::new(0),
             thread_bytes: Cell::new(0),
+            spare_threads: RefCell::default(),
             launches: Cell::new(0),
         }))
     }
@@ -231,6 +234,6 @@ impl Prepared {
 
     /// One of its threads, by the block's number and its own within the block.
     pub fn thread(&self, block: u32, thread: u32) -> Box<dyn Processor> {
-        Box::new(Thread::new(self.context.clone(), Identity { block, thread }))
+        Thread::new(self.context.clone(), Identity { block, thread })
     }
 }

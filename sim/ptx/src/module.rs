@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::code::{Callee, Step};
 use crate::origin::{Origin, demangled};
+use crate::shortcut::Shortcut;
 use crate::{Entry, PtxError, lower, syntax};
 
 /// A global or constant variable.
@@ -53,6 +54,8 @@ pub(crate) struct Program {
     pub(crate) sources: BTreeMap<u32, String>,
     /// Every function's, end to end.
     pub(crate) steps: Vec<Step>,
+    /// One for each step, as are the origins.
+    pub(crate) shortcuts: Vec<Shortcut>,
     pub(crate) origins: Vec<Origin>,
     pub(crate) functions: Vec<Callee>,
     pub(crate) entries: Vec<Entry>,

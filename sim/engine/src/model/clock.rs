@@ -25,6 +25,7 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
+    #[inline]
     pub(crate) fn knows(&self, (agent, epoch): Stamp) -> bool {
         self.recent.iter().any(|recent| recent.0 == agent && recent.1 >= epoch)
             || self.tree.get(agent) >= epoch
@@ -70,21 +71,28 @@ impl Clock {
         }
     }
 
-    /// Adds all that some agents did, which have ended. It must hold all that they knew.
-    pub(crate) fn publish_ended(&mut self, agents: impl Iterator<Item = AgentId> + Clone) {
-        if agents.clone().nth(RECENT_MAX).is_some() {
-            self.tree.complete(agents.clone());
-            self.voucher = None;
-            agents.take(1).for_each(|agent| self.publish(agent, u32::MAX));
-        } else {
-            agents.for_each(|agent| self.publish(agent, u32::MAX));
+    /// The same for several agents, each of which then takes this clock for its own, or has ended.
+    #[inline]
+    pub(crate) fn publish_all(&mut self, stamps: impl ExactSizeIterator<Item = Stamp>) {
+        if stamps.len() <= RECENT_MAX {
+            return stamps.for_each(|(agent, epoch)| self.publish(agent, epoch));
         }
+        let mut stamps = stamps.peekable();
+        let voucher = stamps.peek().copied();
+        self.tree.raise_all(stamps);
+        self.fold_recent();
+        self.voucher = voucher;
     }
 
-    #[inline]
+    /// Lanes that have met, or have learned nothing since their launch, hold the very same.
+    #[inline(always)]
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.tree.is_same_tree(&other.tree) && self.recent == other.recent
+    }
+
+    #[inline(always)]
     pub(crate) fn join(&mut self, other: &Self) {
-        // Lanes that have met, or have learned nothing since their launch, hold the very same.
-        if !(self.tree.is_same_tree(&other.tree) && self.recent == other.recent) {
+        if !self.is_same(other) {
             self.join_different(other);
         }
     }
@@ -155,7 +163,9 @@ mod tests {
                     3 => {
                         let (members, mut met) = ((0..AGENTS).filter(|agent| group >> agent & 1 == 1), Pair::default());
                         members.clone().for_each(|member| met.join(&agents[member]));
-                        members.clone().for_each(|member| met.publish(member));
+                        members.clone().for_each(|member| met.1[member] += 1);
+                        let stamps: Vec<_> = members.clone().map(|it| (100 * it as AgentId, met.1[it])).collect();
+                        met.0.publish_all(stamps.into_iter());
                         members.for_each(|member| agents[member] = met.clone());
                     }
                     _ => agents[agent].join(&mailboxes[mailbox]),

@@ -10,18 +10,20 @@ use crate::agent::AgentId;
 const LEAF_BITS: u32 = 5;
 const BRANCH_BITS: u32 = 4;
 
-type Children = [Option<Rc<Node>>; 1 << BRANCH_BITS];
+type Link = Option<Rc<Node>>;
+type Children = [Link; 1 << BRANCH_BITS];
+type Epochs = [u32; 1 << LEAF_BITS];
 
 #[derive(Clone)]
 enum Node {
-    Leaf([u32; 1 << LEAF_BITS]),
+    Leaf(Epochs),
     Branch(Children),
 }
 
 /// For each agent, the latest of its epochs that is known. 0 is none.
 #[derive(Clone, Default)]
 pub(crate) struct EpochTree {
-    root: Option<Rc<Node>>,
+    root: Link,
     /// How many levels of branches lie above the leaves.
     height: u32,
 }
@@ -68,19 +70,22 @@ impl EpochTree {
         *known = epoch.max(*known);
     }
 
-    /// Knows everything that these agents ever do. Neighbours are cheaper in a row.
-    pub(crate) fn complete(&mut self, agents: impl Iterator<Item = AgentId>) {
-        let mut agents = agents.peekable();
-        while let Some(&first) = agents.peek() {
+    /// Neighbours are cheaper in a row.
+    #[inline]
+    pub(crate) fn raise_all(&mut self, mut stamps: impl Iterator<Item = (AgentId, u32)>) {
+        let mut next = stamps.next();
+        while let Some((first, _)) = next {
             let leaf = self.leaf_of(first);
-            while let Some(agent) = agents.next_if(|agent| agent >> LEAF_BITS == first >> LEAF_BITS)
+            while let Some((agent, epoch)) =
+                next.filter(|it| it.0 >> LEAF_BITS == first >> LEAF_BITS)
             {
-                leaf[leaf_index(agent)] = u32::MAX;
+                leaf[leaf_index(agent)] = epoch.max(leaf[leaf_index(agent)]);
+                next = stamps.next();
             }
         }
     }
 
-    fn leaf_of(&mut self, agent: AgentId) -> &mut [u32; 1 << LEAF_BITS] {
+    fn leaf_of(&mut self, agent: AgentId) -> &mut Epochs {
         while !self.covers(agent) {
             self.grow();
         }
@@ -99,8 +104,9 @@ impl EpochTree {
     }
 
     /// Whether both have the very same root. Equal trees need not.
+    #[inline(always)]
     pub(crate) fn is_same_tree(&self, other: &Self) -> bool {
-        self.root.as_ref().map(Rc::as_ptr) == other.root.as_ref().map(Rc::as_ptr)
+        is_same(&self.root, &other.root)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -111,68 +117,104 @@ impl EpochTree {
         if other.is_empty() || self.is_same_tree(other) {
             return;
         }
-        let mut other = other.clone();
         while self.height < other.height {
             self.grow();
         }
+        if other.height == self.height {
+            return join_into(&mut self.root, &other.root);
+        }
+        let mut other = other.clone();
         while other.height < self.height {
             other.grow();
         }
-        match join(&self.root, &other.root) {
-            Joined::Both | Joined::Ours => {}
-            Joined::Theirs => self.root = other.root,
-            Joined::New(node) => self.root = Some(node),
-        }
+        join_into(&mut self.root, &other.root);
     }
 }
 
-/// Which node a join comes to. Reusing an operand's keeps trees shared.
-enum Joined {
-    Both,
-    Ours,
-    Theirs,
-    New(Rc<Node>),
+#[inline(always)]
+fn is_same(one: &Link, other: &Link) -> bool {
+    one.as_ref().map(Rc::as_ptr) == other.as_ref().map(Rc::as_ptr)
+}
+
+/// The children in which `theirs` may have something new.
+#[inline]
+fn differences(ours: &Children, theirs: &Children) -> impl Iterator<Item = usize> + use<> {
+    let differs = |child: usize| theirs[child].is_some() & !is_same(&ours[child], &theirs[child]);
+    let mut left =
+        (0..ours.len()).fold(0u32, |all, child| all | u32::from(differs(child)) << child);
+    std::iter::from_fn(move || {
+        let child = (left != 0).then(|| left.trailing_zeros())?;
+        left &= left - 1;
+        Some(child as usize)
+    })
+}
+
+fn are_same(ours: &Children, theirs: &Children) -> bool {
+    ours.iter().zip(theirs).all(|(ours, theirs)| is_same(ours, theirs))
+}
+
+/// Changes in place the nodes that no other tree has. One that comes to equal theirs gives way to it,
+/// which keeps trees shared.
+fn join_into(ours: &mut Link, theirs: &Link) {
+    let Some(theirs) = theirs else { return };
+    let Some(own) = ours else { return *ours = Some(theirs.clone()) };
+    let replacement = match (Rc::get_mut(own), &**theirs) {
+        (Some(Node::Branch(own)), Node::Branch(others)) => {
+            differences(own, others).for_each(|child| join_into(&mut own[child], &others[child]));
+            are_same(own, others).then(|| theirs.clone())
+        }
+        (Some(Node::Leaf(own)), Node::Leaf(others)) => {
+            *own = later_of(own, others);
+            (own == others).then(|| theirs.clone())
+        }
+        _ => joined(own, theirs),
+    };
+    if replacement.is_some() {
+        *ours = replacement;
+    }
 }
 
 #[inline]
-fn join(ours: &Option<Rc<Node>>, theirs: &Option<Rc<Node>>) -> Joined {
-    match (ours, theirs) {
-        (None, None) => Joined::Both,
-        (Some(_), None) => Joined::Ours,
-        (None, Some(_)) => Joined::Theirs,
-        (Some(ours), Some(theirs)) if Rc::ptr_eq(ours, theirs) => Joined::Both,
-        (Some(ours), Some(theirs)) => join_nodes(ours, theirs),
-    }
+fn later_of(ours: &Epochs, theirs: &Epochs) -> Epochs {
+    let mut later = *ours;
+    later.iter_mut().zip(theirs).for_each(|(own, &other)| *own = other.max(*own));
+    later
 }
 
-fn join_nodes(ours: &Node, theirs: &Node) -> Joined {
-    match (ours, theirs) {
-        (Node::Leaf(ours), Node::Leaf(theirs)) => {
-            let joined = std::array::from_fn(|lane| ours[lane].max(theirs[lane]));
-            if joined == *theirs {
-                Joined::Theirs
-            } else if joined == *ours {
-                Joined::Ours
-            } else {
-                Joined::New(Rc::new(Node::Leaf(joined)))
+/// The node that a join comes to, unless that is ours.
+fn joined(ours: &Node, theirs: &Rc<Node>) -> Link {
+    match (ours, &**theirs) {
+        (Node::Leaf(ours), Node::Leaf(others)) => {
+            let any = |is: fn(&u32, &u32) -> bool| {
+                ours.iter().zip(others).fold(false, |any, (a, b)| any | is(a, b))
+            };
+            match (any(u32::gt), any(u32::lt)) {
+                (false, _) => Some(theirs.clone()),
+                (true, false) => None,
+                (true, true) => Some(Rc::new(Node::Leaf(later_of(ours, others)))),
             }
         }
-        (Node::Branch(ours), Node::Branch(theirs)) => {
-            let mut joined: [Joined; 1 << BRANCH_BITS] =
-                std::array::from_fn(|child| join(&ours[child], &theirs[child]));
-            if joined.iter().all(|child| matches!(child, Joined::Both | Joined::Theirs)) {
-                return Joined::Theirs;
+        (Node::Branch(ours), Node::Branch(others)) => {
+            let mut changed = Children::default();
+            let mut has_changed = false;
+            for child in differences(ours, others) {
+                changed[child] = match (&ours[child], &others[child]) {
+                    (Some(own), Some(other)) => joined(own, other),
+                    (_, other) => other.clone(),
+                };
+                has_changed |= changed[child].is_some();
             }
-            if joined.iter().all(|child| matches!(child, Joined::Both | Joined::Ours)) {
-                return Joined::Ours;
+            let outcome = |child: usize| {
+                if changed[child].is_some() { &changed[child] } else { &ours[child] }
+            };
+            if (0..ours.len()).all(|child| is_same(outcome(child), &others[child])) {
+                return Some(theirs.clone());
             }
-            Joined::New(Rc::new(Node::Branch(std::array::from_fn(
-                |child| match std::mem::replace(&mut joined[child], Joined::Both) {
-                    Joined::Both | Joined::Ours => ours[child].clone(),
-                    Joined::Theirs => theirs[child].clone(),
-                    Joined::New(node) => Some(node),
-                },
-            ))))
+            has_changed.then(|| {
+                let kept = changed.iter_mut().zip(ours).filter(|(new, _)| new.is_none());
+                kept.for_each(|(new, own)| new.clone_from(own));
+                Rc::new(Node::Branch(changed))
+            })
         }
         _ => unreachable!("joined trees have the same height"),
     }

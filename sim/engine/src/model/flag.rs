@@ -7,8 +7,7 @@ use std::rc::Rc;
 use warpcall_world::Scope;
 
 use super::clock::Fingerprint;
-use super::view::Message;
-use super::{Access, Kind, Race, View, Word};
+use super::{Access, Kind, Message, Race, View, Word};
 use crate::agent::{AgentId, Home, Roster, Sleeper};
 
 /// How many stores a load can choose from. Dropping older ones is what makes every store visible
@@ -138,18 +137,26 @@ impl Flag {
                 && roster.passages.is_stream(earlier.agent)
                 && self.history[index..].iter().any(|store| store.hides_older_from(view))
         };
+        let check = |earlier: &Access, index: usize| {
+            access
+                .check(view, earlier, self.word.at, roster)
+                .or_else(|race| if has_landed(earlier, index) { Ok(()) } else { Err(race) })
+        };
         // A plain write is its line's to check, byte by byte.
-        let recent = (self.history.iter().enumerate()).flat_map(|(index, store)| {
-            store.atomic_accesses().map(move |earlier| (earlier, index))
-        });
-        recent
-            .chain(self.retired.iter().map(|earlier| (earlier, 0)))
-            .filter(|&(earlier, index)| !has_landed(earlier, index))
-            .try_for_each(|(earlier, _)| access.check(view, earlier, self.word.at, roster))
+        for (index, store) in self.history.iter().enumerate() {
+            if let Some(by) = store.by.as_ref().filter(|by| by.kind.is_atomic()) {
+                check(by, index)?;
+            }
+            if access.kind.modifies() {
+                store.readers.iter().try_for_each(|reader| check(&reader.last, index))?;
+            }
+        }
+        self.retired.iter().try_for_each(|earlier| check(earlier, 0))
     }
 
     /// Checks an atomic access against the earlier ones. They nearly always have full scope, and
     /// then only the bus can make them race.
+    #[inline]
     pub(super) fn check_atomic(
         &mut self,
         access: &Access,
@@ -178,6 +185,7 @@ impl Flag {
     }
 
     /// Reads the store that lies `staleness` before the newest.
+    #[inline]
     pub(crate) fn load(&mut self, staleness: usize, access: Access) -> (u64, Option<&Rc<Message>>) {
         let index = self.history.len() - 1 - staleness;
         let store = &mut self.history[index];
@@ -202,19 +210,26 @@ impl Flag {
     }
 
     /// Puts `store` before the `lateness` newest.
-    pub(super) fn insert(&mut self, mut store: Store, lateness: usize, view: &View) {
-        self.informed.clear();
+    #[inline]
+    pub(super) fn insert(&mut self, store: Store, lateness: usize, view: &View) {
+        if !self.informed.is_empty() {
+            self.informed.clear();
+        }
         let is_update = store.by.is_some_and(|by| by.kind == Kind::Update);
         if lateness == 0 && !(is_update && store.value == self.newest().value) {
             self.last_writer = store.by;
         }
-        if self.history.len() == HISTORY_MAX {
-            let oldest = self.history.remove(0);
-            oldest.atomic_accesses().for_each(|&access| self.retire(access, view));
-            store.readers = oldest.readers;
-            store.readers.clear();
+        let length = self.history.len();
+        if length < HISTORY_MAX {
+            return self.history.insert(length - lateness, store);
         }
-        self.history.insert(self.history.len() - lateness, store);
+        let mut oldest = std::mem::replace(&mut self.history[0], store);
+        if let Some(by) = oldest.by.filter(|by| by.kind.is_atomic()) {
+            self.retire(by, view);
+        }
+        oldest.readers.drain(..).for_each(|reader| self.retire(reader.last, view));
+        self.history[0].readers = oldest.readers;
+        (1..HISTORY_MAX - lateness).for_each(|index| self.history.swap(index - 1, index));
     }
 
     /// `view` is about to store. Payload that races with an access before that store races with

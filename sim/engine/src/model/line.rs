@@ -51,9 +51,13 @@ impl Plains {
         Ok(())
     }
 
+    #[inline(always)]
     fn forget(&mut self, bytes: u64) {
         if self.bytes & bytes != 0 {
             self.bytes &= !bytes;
+            if self.bytes == 0 {
+                return self.list.clear();
+            }
             self.list.retain_mut(|earlier| {
                 earlier.bytes &= !bytes;
                 earlier.bytes != 0
@@ -129,6 +133,11 @@ impl Plains {
     }
 }
 
+#[inline(always)]
+fn guess_shift(word: Word) -> usize {
+    word.at % LINE_BYTES / 4 * 4
+}
+
 fn is_twin(one: &Access, other: &Access) -> bool {
     one.site == other.site && one.shares_warp_with(other)
 }
@@ -178,8 +187,8 @@ pub(super) struct Line {
     writes: Plains,
     reads: Plains,
     pub(super) flags: Vec<Flag>,
-    /// The index of the one that was last asked for, since an access asks several times.
-    pub(super) latest_flag: u8,
+    /// For each 4 bytes, 4 bits of the index of the flag that was last looked for there.
+    guesses: u64,
     /// A bit for each width that they have had.
     pub(super) flag_widths: u8,
 }
@@ -258,18 +267,27 @@ impl Line {
         touched.try_for_each(|flag| flag.check_payload(access, view, roster))
     }
 
-    /// Makes the flag at `word` the latest. If it is new, it starts out with `value`.
-    pub(super) fn find_flag(&mut self, word: Word, value: impl FnOnce() -> u64) {
+    /// The index of the flag at `word`, if it is where it was the last time.
+    #[inline(always)]
+    pub(super) fn guess_flag(&self, word: Word) -> Option<usize> {
+        let index = (self.guesses >> guess_shift(word) & 0xF) as usize;
+        self.flags.get(index).is_some_and(|flag| flag.word == word).then_some(index)
+    }
+
+    /// The index of the flag at `word`. If it is new, it starts out with `value`.
+    #[inline(never)]
+    pub(super) fn find_flag(&mut self, word: Word, value: impl FnOnce() -> u64) -> usize {
         let index = self.flags.iter().position(|flag| flag.word == word).unwrap_or_else(|| {
             let bytes = Span::of(word).bytes;
             let write = self.writes.list.iter().rfind(|write| write.bytes & bytes != 0);
-            self.flags.reserve_exact(1);
+            self.flags.reserve_exact(usize::from(self.flags.is_empty()));
             self.flags.push(Flag::new(word, value(), write.map(|write| write.access)));
             self.flag_widths |= word.bytes as u8;
             self.flags.len() - 1
         });
-        // A line has 120 words of all widths together.
-        self.latest_flag = index as u8;
+        let shift = guess_shift(word);
+        self.guesses = self.guesses & !(0xF << shift) | (index as u64 & 0xF) << shift;
+        index
     }
 
     /// Forgets the accesses, now that all of them happen before whoever can still reach the line.

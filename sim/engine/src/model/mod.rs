@@ -6,12 +6,15 @@
 //! uses a flag's history too.
 
 mod access;
+mod channels;
 mod clock;
 mod coherence;
 mod epoch_tree;
 mod flag;
 mod line;
+mod message;
 mod passage;
+mod read_log;
 mod region;
 mod view;
 mod watch;
@@ -19,8 +22,9 @@ mod watch;
 pub(crate) use access::{Access, Cause, Kind, Race, covers};
 pub(crate) use clock::Clock;
 pub(crate) use flag::Store;
+pub(crate) use message::Message;
 pub(crate) use passage::{Passage, Passages};
 pub use region::Placement;
 pub(crate) use region::{Namer, Region, Word};
-pub(crate) use view::{Message, View};
+pub(crate) use view::View;
 pub(crate) use watch::{Polled, Watch};

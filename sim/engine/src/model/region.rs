@@ -7,13 +7,16 @@ use warpcall_world::Scope;
 
 use super::flag::{Flag, Store};
 use super::line::{LINE_BYTES, Line, Span};
-use super::{Access, Race, View};
+use super::read_log::ReadLog;
+use super::{Access, Kind, Race, View};
 use crate::agent::{Roster, Sleeper};
 
 /// Lines are made this many at a time, when first touched.
 const PAGE_LINES: usize = 64;
 /// How many reads an allocation remembers beyond each line's own share.
 const READ_ALLOWANCE: usize = 1 << 21;
+/// Reads are logged once there have been this many since a write. Before that another may well follow.
+const QUIET_READS: u8 = 8;
 
 /// Where an allocation lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +33,7 @@ pub enum Placement {
 /// Names what lies at an offset.
 pub(crate) type Namer = Rc<dyn Fn(usize) -> String>;
 
-/// What one atomic access covers: 1, 2, 4 or 8 bytes, aligned.
+/// What one atomic access covers: 1, 2, 4 or 8 bytes, aligned. A small payload access has up to 32.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Word {
     pub(crate) at: usize,
@@ -88,8 +91,15 @@ pub(crate) struct Region {
     pub(crate) is_polled: bool,
     pub(crate) is_freed: bool,
     pub(crate) orders_by_dependency: bool,
+    /// A bit for each width that its flags have had.
+    flag_widths: u8,
     lines: Lines,
     read_allowance: usize,
+    /// Whether any line may remember a payload write.
+    is_written: bool,
+    /// How many more reads go straight to their lines. The log is empty until then.
+    unlogged_reads: u8,
+    log: ReadLog,
 }
 
 #[inline]
@@ -102,6 +112,7 @@ fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
+#[inline(always)]
 fn value_at(bytes: &[u8], word: Word) -> u64 {
     match bytes[word.range()] {
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
@@ -126,29 +137,35 @@ impl Region {
             is_polled: false,
             is_freed: false,
             orders_by_dependency: false,
+            flag_widths: 0,
             lines,
             read_allowance: READ_ALLOWANCE,
+            is_written: false,
+            unlogged_reads: 0,
+            log: ReadLog::for_lines(count),
         }
     }
 
-    /// Gives up the bytes, and returns those who polled them.
-    pub(crate) fn free(&mut self) -> Vec<Sleeper> {
+    /// Gives up the bytes, and adds those who polled them to `woken`.
+    pub(crate) fn free(&mut self, woken: &mut Vec<Sleeper>) {
         let flags = self.lines.touched().flat_map(|line| &mut line.flags);
-        let sleepers = flags.flat_map(|flag| flag.sleepers.drain(..)).collect();
+        woken.extend(flags.flat_map(|flag| flag.sleepers.drain(..)));
         *self = Self::new(Vec::new(), self.placement, self.namer.clone());
         self.is_freed = true;
-        sleepers
     }
 
     /// Forgets the accesses, now that all of them happen before whoever can still reach it.
     pub(crate) fn settle(&mut self) {
         self.lines.touched().for_each(Line::settle);
+        self.log.clear();
+        (self.is_written, self.unlogged_reads) = (false, 0);
     }
 
     pub(crate) fn holds(&self, word: Word) -> bool {
         word.range().end <= self.bytes.len()
     }
 
+    #[inline(always)]
     pub(crate) fn value(&self, word: Word) -> u64 {
         value_at(&self.bytes, word)
     }
@@ -157,6 +174,73 @@ impl Region {
     #[inline]
     pub(crate) fn stale_value(&mut self, word: Word, staleness: usize) -> u64 {
         if staleness == 0 { self.value(word) } else { self.flag(word).glance(staleness) }
+    }
+
+    /// Whether these are up to 32 of its bytes, aligned to their number.
+    #[inline(always)]
+    pub(crate) fn has_small(&self, Word { at, bytes }: Word) -> bool {
+        bytes.is_power_of_two()
+            && bytes <= 32
+            && at & (bytes - 1) == 0
+            && at < self.size
+            && at + bytes <= self.size
+    }
+
+    /// Checks and remembers a [small](Self::has_small) read. Returns whether it did, and otherwise
+    /// leaves that to [`note_payload`](Self::note_payload).
+    #[inline(always)]
+    pub(crate) fn note_small_read(
+        &mut self,
+        word: Word,
+        read: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> bool {
+        if self.is_written || self.is_polled {
+            let span = Span::of(word);
+            let line = self.lines.get(span.line);
+            if !line.flags.is_empty() || line.check_plain(span, &read, view, roster).is_err() {
+                return false;
+            }
+            if self.unlogged_reads > 0 {
+                self.unlogged_reads -= 1;
+                line.add(span, read, &mut self.read_allowance);
+                return true;
+            }
+        }
+        self.log.add(word, &read)
+    }
+
+    /// Checks and remembers such a write.
+    #[inline(always)]
+    pub(crate) fn note_small_write(
+        &mut self,
+        word: Word,
+        write: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        self.catch_up(Kind::Write);
+        self.note_span(Span::of(word), write, view, roster)
+    }
+
+    /// Brings the lines up to date for an access of this kind.
+    #[inline(always)]
+    fn catch_up(&mut self, kind: Kind) {
+        if !self.log.is_empty() {
+            self.empty_log();
+        }
+        if kind.modifies() {
+            self.unlogged_reads = QUIET_READS;
+            self.is_written |= kind == Kind::Write;
+        }
+    }
+
+    #[inline(never)]
+    fn empty_log(&mut self) {
+        self.log.drain(|span, read| {
+            self.lines.get(span.line).add(span, read, &mut self.read_allowance)
+        });
     }
 
     /// Checks a payload access to `range` and remembers it.
@@ -168,6 +252,7 @@ impl Region {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
+        self.catch_up(access.kind);
         match Span::whole(range) {
             Some(span) => self.note_span(span, access, view, roster),
             None => self.note_spans(range, access, view, roster),
@@ -216,6 +301,7 @@ impl Region {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
+        self.catch_up(write.kind);
         spans_of(range)
             .try_for_each(|span| self.lines.get(span.line).add_twin(span, write, view, roster))
     }
@@ -227,6 +313,7 @@ impl Region {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
+        self.catch_up(write.kind);
         for (page, lines) in self.lines.pages.iter_mut().enumerate() {
             for (line, index) in lines.iter_mut().zip(page * PAGE_LINES..) {
                 let span = Span::new(index, &(0..self.size));
@@ -237,16 +324,18 @@ impl Region {
         Ok(())
     }
 
-    /// Payload has been written, after every earlier access, so the flags there are gone. Returns
-    /// those who polled them.
-    pub(crate) fn start_afresh(&mut self, range: &Range<usize>) -> Vec<Sleeper> {
-        let mut woken = Vec::new();
+    /// Payload has been written, after every earlier access, so the flags there are gone. Adds those who
+    /// polled them to `woken`.
+    pub(crate) fn start_afresh(&mut self, range: &Range<usize>, woken: &mut Vec<Sleeper>) {
         for span in spans_of(range) {
-            let touched = self.lines.get(span.line).flags.extract_if(.., |flag| span.touches(flag));
-            woken.extend(touched.flat_map(|flag| flag.sleepers));
+            let flags = &mut self.lines.get(span.line).flags;
+            if flags.iter().any(|flag| span.touches(flag)) {
+                woken.extend(
+                    flags.extract_if(.., |flag| span.touches(flag)).flat_map(|flag| flag.sleepers),
+                );
+            }
         }
-        self.note_change(range, &mut woken);
-        woken
+        self.note_change(range, woken);
     }
 
     #[inline]
@@ -257,16 +346,20 @@ impl Region {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn flag(&mut self, word: Word) -> &mut Flag {
         let line = self.lines.get(word.at / LINE_BYTES);
-        let is_latest =
-            line.flags.get(usize::from(line.latest_flag)).is_some_and(|flag| flag.word == word);
-        if !is_latest {
-            self.is_polled = true;
-            line.find_flag(word, || value_at(&self.bytes, word));
-        }
-        &mut line.flags[usize::from(line.latest_flag)]
+        let index = line.guess_flag(word).unwrap_or_else(|| {
+            (self.is_polled, self.flag_widths) = (true, self.flag_widths | word.bytes as u8);
+            line.find_flag(word, || value_at(&self.bytes, word))
+        });
+        &mut line.flags[index]
+    }
+
+    /// Whether it has ever had a flag of another width than `word`.
+    #[inline(always)]
+    pub(crate) fn may_be_mixed(&self, word: Word) -> bool {
+        usize::from(self.flag_widths) & !word.bytes != 0
     }
 
     /// The flags of other widths that share bytes with `word`.
@@ -281,10 +374,11 @@ impl Region {
     }
 
     pub(crate) fn is_mixed(&mut self, word: Word) -> bool {
-        self.overlapping(word).next().is_some()
+        self.may_be_mixed(word) && self.overlapping(word).next().is_some()
     }
 
     /// Checks an atomic access to `word`.
+    #[inline(always)]
     pub(crate) fn check_atomic(
         &mut self,
         word: Word,
@@ -292,6 +386,9 @@ impl Region {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
+        if access.kind.modifies() {
+            self.catch_up(access.kind);
+        }
         let span = Span::of(word);
         self.lines.get(span.line).check_plain(span, access, view, roster)?;
         let full_scope = match self.placement {
@@ -301,11 +398,14 @@ impl Region {
         };
         let check =
             |flag: &mut Flag| flag.check_atomic(access, access.scope < full_scope, view, roster);
-        self.overlapping(word).try_for_each(check)?;
+        if self.may_be_mixed(word) {
+            self.overlapping(word).try_for_each(check)?;
+        }
         check(self.flag(word))
     }
 
     /// Makes a store that has been checked, before the `lateness` newest.
+    #[inline(always)]
     pub(crate) fn store(
         &mut self,
         word: Word,
@@ -318,9 +418,16 @@ impl Region {
         let flag = self.flag(word);
         flag.insert(store, lateness, view);
         if changes {
-            woken.append(&mut flag.sleepers);
-            self.bytes[word.range()].copy_from_slice(&value.to_le_bytes()[..word.bytes]);
-            self.overlapping(word).for_each(|flag| woken.append(&mut flag.sleepers));
+            if !flag.sleepers.is_empty() {
+                woken.append(&mut flag.sleepers);
+            }
+            match &mut self.bytes[word.range()] {
+                bytes @ [_, _, _, _] => bytes.copy_from_slice(&value.to_le_bytes()[..4]),
+                bytes => bytes.copy_from_slice(&value.to_le_bytes()[..word.bytes]),
+            }
+            if self.may_be_mixed(word) {
+                self.overlapping(word).for_each(|flag| woken.append(&mut flag.sleepers));
+            }
             self.note_change(&word.range(), woken);
         }
     }

@@ -1,59 +1,16 @@
 //! What an agent knows, and how releases and acquires pass that on.
-//!
-//! A release and an acquire synchronise only if each one's scope covers the other's agent. So a
-//! release leaves its clock on one channel for each scope that it covers, and an acquire takes
-//! from each channel that its own scope covers.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use warpcall_world::Scope;
 
-use super::{Access, Clock, Kind};
+use super::{Access, Clock, Kind, Message};
 use crate::Site;
 use crate::agent::{AgentId, Home};
 
 /// Beyond this many, the messages that wait for an acquire fence are merged.
 const UNACQUIRED_MAX: usize = 16;
-
-/// What a store passes to the loads that read it.
-#[derive(Clone, Default)]
-pub(crate) struct Message {
-    system: Clock,
-    device: Clock,
-    /// In the order of their numbers.
-    blocks: Vec<(u32, Clock)>,
-}
-
-impl Message {
-    pub(crate) fn absorb(&mut self, other: &Self) {
-        self.system.join(&other.system);
-        self.device.join(&other.device);
-        for (block, clock) in &other.blocks {
-            match self.blocks.binary_search_by_key(block, |&(known, _)| known) {
-                Ok(index) => self.blocks[index].1.join(clock),
-                Err(index) => self.blocks.insert(index, (*block, clock.clone())),
-            }
-        }
-    }
-
-    fn tells_of(&self, stamp: (AgentId, u32), listener: Home) -> bool {
-        self.system.knows(stamp)
-            || self.device.knows(stamp)
-            || self.channel_of(listener).is_some_and(|clock| clock.knows(stamp))
-    }
-
-    fn channel_of(&self, listener: Home) -> Option<&Clock> {
-        let Home::Block(own) = listener else { return None };
-        let index = self.blocks.binary_search_by_key(&own, |&(block, _)| block).ok()?;
-        Some(&self.blocks[index].1)
-    }
-
-    /// Nobody is left to listen on an ended block's channel.
-    pub(crate) fn forget_ended_blocks(&mut self, ended: &[bool]) {
-        self.blocks.retain(|(block, _)| !ended[*block as usize]);
-    }
-}
 
 /// A flag's region and offset.
 type Place = (usize, usize);
@@ -66,16 +23,9 @@ struct Unacquired {
     acquired: Option<Scope>,
 }
 
-pub(crate) struct View {
-    pub(crate) id: AgentId,
-    pub(crate) home: Home,
-    pub(crate) is_stream: bool,
-    pub(crate) reaches_device: bool,
-    /// Counts this agent's releases: its accesses between two of them share an epoch.
-    epoch: u32,
-    /// Counts its stores and updates, wrapping, which places its accesses within an epoch.
-    pub(crate) beat: u16,
-    clock: Clock,
+/// The messages that an agent holds.
+#[derive(Default)]
+struct Mail {
     /// What release fences have left for later stores to carry.
     fenced: Option<Rc<Message>>,
     /// This agent's last release on each flag. Its later stores to that flag carry it too.
@@ -84,7 +34,23 @@ pub(crate) struct View {
     unacquired: Vec<Unacquired>,
     /// What it, and the lanes that it has exchanged values with since, have read from memory that
     /// [orders by dependency](crate::SimMemory::order_by_dependency), until it acquires that.
-    pub(crate) overheard: Option<Rc<Message>>,
+    overheard: Option<Rc<Message>>,
+}
+
+// What every turn touches comes first.
+#[repr(C)]
+pub(crate) struct View {
+    pub(crate) id: AgentId,
+    pub(crate) home: Home,
+    /// Counts this agent's releases: its accesses between two of them share an epoch.
+    epoch: u32,
+    /// Counts its stores and updates, wrapping, which places its accesses within an epoch.
+    pub(crate) beat: u16,
+    pub(crate) is_stream: bool,
+    pub(crate) reaches_device: bool,
+    /// It is boxed since most threads of a kernel never get any.
+    mail: Option<Box<Mail>>,
+    clock: Clock,
 }
 
 impl View {
@@ -98,11 +64,21 @@ impl View {
             epoch: 1,
             beat: 0,
             clock,
-            fenced: None,
-            released: BTreeMap::new(),
-            unacquired: Vec::new(),
-            overheard: None,
+            mail: None,
         }
+    }
+
+    fn mail(&mut self) -> &mut Mail {
+        self.mail.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(crate) fn overheard(&self) -> Option<&Rc<Message>> {
+        self.mail.as_ref()?.overheard.as_ref()
+    }
+
+    pub(crate) fn overheard_mut(&mut self) -> &mut Option<Rc<Message>> {
+        &mut self.mail().overheard
     }
 
     /// The scope that an operation really has. A CPU has no narrower one than the system.
@@ -130,12 +106,13 @@ impl View {
 
     /// Whether it knows that, or would after an acquire fence.
     pub(super) fn has_heard_of(&self, agent: AgentId, epoch: u32) -> bool {
+        let mut unacquired = self.mail.iter().flat_map(|mail| &mail.unacquired);
         self.knows(agent, epoch)
-            || self.unacquired.iter().any(|it| it.message.tells_of((agent, epoch), self.home))
+            || unacquired.any(|it| it.message.tells_of((agent, epoch), self.home))
     }
 
     pub(super) fn has_overheard(&self, agent: AgentId, epoch: u32) -> bool {
-        self.overheard.as_ref().is_some_and(|it| it.tells_of((agent, epoch), self.home))
+        self.overheard().is_some_and(|it| it.tells_of((agent, epoch), self.home))
     }
 
     /// Adds everything up to now to `clock`, for a lock, a launch or a join. Unless the agent is
@@ -148,8 +125,15 @@ impl View {
     /// Adds this agent's own accesses up to now to `clock`, which must hold all that it knows. If it
     /// holds more, the agent must adopt it or end.
     pub(crate) fn end_epoch_in(&mut self, clock: &mut Clock) {
-        clock.publish(self.id, self.epoch);
+        let (agent, epoch) = self.end_epoch();
+        clock.publish(agent, epoch);
+    }
+
+    /// Returns the stamp of the epoch that has ended.
+    #[inline]
+    pub(crate) fn end_epoch(&mut self) -> (AgentId, u32) {
         self.epoch += 1;
+        (self.id, self.epoch - 1)
     }
 
     #[inline]
@@ -157,60 +141,55 @@ impl View {
         &self.clock
     }
 
+    #[inline]
     pub(crate) fn learn(&mut self, clock: &Clock) {
         self.clock.join(clock);
     }
 
     /// Takes `clock` for its own. It must already hold what this agent knew.
+    #[inline]
     pub(crate) fn adopt(&mut self, clock: &Clock) {
         self.clock = clock.clone();
     }
 
-    /// Adds everything up to now to `message`, on each channel that `scope` covers.
-    fn release(&mut self, mut message: Message, scope: Scope) -> Rc<Message> {
+    /// Adds everything up to now to the `earlier` message, on each channel that `scope` covers.
+    fn release(&mut self, earlier: Option<&Message>, scope: Scope) -> Rc<Message> {
         self.clock.publish(self.id, self.epoch);
         self.epoch += 1;
-        if self.effective(scope) == Scope::System {
-            message.system = self.clock.clone();
-        }
-        if let Home::Block(block) = self.home {
-            message.blocks = vec![(block, self.clock.clone())];
-            if scope >= Scope::Device {
-                message.device = self.clock.clone();
-            }
-        }
-        Rc::new(message)
+        Rc::new(Message::released(earlier, &self.clock, self.home, scope))
     }
 
     /// What a store to `flag` carries: its own release, earlier ones on that flag, and fences.
+    #[inline]
     pub(crate) fn store_message(
         &mut self,
         flag: Place,
         release: Option<Scope>,
     ) -> Option<Rc<Message>> {
-        let carried = match (self.fenced.clone(), self.released.get(&flag)) {
-            // A release to the whole system replaces every channel anyway.
-            _ if release == Some(Scope::System) => None,
+        // A release to the whole system replaces every channel anyway.
+        let mail = self.mail.as_ref().filter(|_| release != Some(Scope::System));
+        let carried = mail.and_then(|mail| match (mail.fenced.clone(), mail.released.get(&flag)) {
             (Some(mut fenced), Some(released)) => {
                 Rc::make_mut(&mut fenced).absorb(released);
                 Some(fenced)
             }
             (fenced, released) => fenced.or(released.cloned()),
-        };
+        });
         let Some(scope) = release else { return carried };
-        let message = self.release(carried.map(Rc::unwrap_or_clone).unwrap_or_default(), scope);
-        self.released.insert(flag, message.clone());
+        let message = self.release(carried.as_deref(), scope);
+        self.mail().released.insert(flag, message.clone());
         Some(message)
     }
 
     /// What its fences have released to the whole system.
+    #[inline]
     pub(crate) fn fenced(&self) -> Option<&Clock> {
-        self.fenced.as_ref().map(|message| &message.system)
+        Some(&self.mail.as_ref()?.fenced.as_ref()?.system)
     }
 
     /// What its later stores carry to the whole system.
     pub(super) fn carried(&mut self) -> &mut Clock {
-        &mut Rc::make_mut(self.fenced.get_or_insert_default()).system
+        &mut Rc::make_mut(self.mail().fenced.get_or_insert_default()).system
     }
 
     /// What is visible to the whole system when a stream hears of it needs no barrier of that stream.
@@ -221,8 +200,8 @@ impl View {
     }
 
     pub(crate) fn release_fence(&mut self, scope: Scope) {
-        let earlier = self.fenced.take().map(Rc::unwrap_or_clone).unwrap_or_default();
-        self.fenced = Some(self.release(earlier, scope));
+        let earlier = self.mail().fenced.take();
+        self.mail().fenced = Some(self.release(earlier.as_deref(), scope));
     }
 
     /// A sequentially consistent fence. It comes after each earlier one that it is morally strong
@@ -235,7 +214,7 @@ impl View {
     /// Its second half.
     pub(crate) fn leave_total_fence(&mut self, scope: Scope, earlier: &mut Message) {
         self.release_fence(scope);
-        self.fenced.iter().for_each(|fenced| earlier.absorb(fenced));
+        self.mail().fenced.iter().for_each(|fenced| earlier.absorb(fenced));
     }
 
     /// Adds everything up to now to `clock`, which may hold more than this agent will ever know.
@@ -253,29 +232,26 @@ impl View {
                 return;
             }
         }
-        if let Some(known) = self.unacquired.iter_mut().find(|it| Rc::ptr_eq(&it.message, message))
-        {
+        let (home, unacquired) = (self.home, &mut self.mail().unacquired);
+        if let Some(known) = unacquired.iter_mut().find(|it| Rc::ptr_eq(&it.message, message)) {
             (known.flag, known.acquired) = (Some(flag), known.acquired.max(acquire));
             return;
         }
-        if self.unacquired.len() == UNACQUIRED_MAX {
+        if unacquired.len() == UNACQUIRED_MAX {
             let mut merged = Message::default();
-            self.unacquired.drain(..).for_each(|it| merged.absorb(&it.message));
-            merged.blocks.retain(|(block, _)| self.home == Home::Block(*block));
-            self.unacquired.push(Unacquired {
-                message: Rc::new(merged),
-                flag: None,
-                acquired: None,
-            });
+            unacquired.drain(..).for_each(|it| merged.absorb_for(&it.message, home));
+            unacquired.push(Unacquired { message: Rc::new(merged), flag: None, acquired: None });
         }
         let message = message.clone();
-        self.unacquired.push(Unacquired { message, flag: Some(flag), acquired: acquire });
+        unacquired.push(Unacquired { message, flag: Some(flag), acquired: acquire });
     }
 
     /// An acquire of `flag` also takes what the earlier loads of it picked up: PTX's acquire pattern.
     pub(crate) fn acquire_flag(&mut self, flag: Place, scope: Scope) {
         let is_due = |it: &&mut Unacquired| it.flag == Some(flag) && it.acquired < Some(scope);
-        while let Some(due) = self.unacquired.iter_mut().find(is_due) {
+        while let Some(due) =
+            self.mail.as_mut().and_then(|mail| mail.unacquired.iter_mut().find(is_due))
+        {
             due.acquired = Some(scope);
             let message = due.message.clone();
             self.acquire(&message, scope);
@@ -283,13 +259,17 @@ impl View {
     }
 
     pub(crate) fn acquire_fence(&mut self, scope: Scope) {
-        let messages = std::mem::take(&mut self.unacquired);
+        let Some(mail) = &mut self.mail else { return };
+        let (mut messages, mut overheard) =
+            (std::mem::take(&mut mail.unacquired), mail.overheard.take());
         messages.iter().for_each(|it| self.acquire(&it.message, scope));
-        let overheard = self.overheard.take();
         overheard.iter().for_each(|message| self.acquire(message, scope));
-        if self.effective(scope) != Scope::System {
-            (self.unacquired, self.overheard) = (messages, overheard);
+        if self.effective(scope) == Scope::System {
+            messages.clear();
+            overheard = None;
         }
+        let mail = self.mail();
+        (mail.unacquired, mail.overheard) = (messages, overheard);
     }
 
     fn acquire(&mut self, message: &Message, scope: Scope) {
@@ -297,11 +277,8 @@ impl View {
             self.clock.join(&message.system);
             self.pass_on(&message.system);
         }
-        if scope >= Scope::Device && self.home != Home::Host {
-            self.clock.join(&message.device);
-        }
-        if let Some(clock) = message.channel_of(self.home) {
-            self.clock.join(clock);
+        if let Home::Block(block) = self.home {
+            message.tell_lane(&mut self.clock, block, scope);
         }
     }
 }

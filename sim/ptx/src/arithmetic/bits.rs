@@ -1,5 +1,6 @@
 //! Logic, shifts and bit fields.
 
+use super::Primitive::*;
 use super::integer::{extend, typed, with_integer};
 use super::{Arithmetic, Decoded, Formula, Modifiers};
 use crate::error::Rejection;
@@ -43,7 +44,16 @@ pub(super) fn logic(form: &mut Modifiers) -> Decoded {
         }
         _ => (Formula::plain(look_up), 4),
     };
-    Ok(Arithmetic::uniform(formula, element, source_count))
+    let primitive = match (form.opcode, element) {
+        ("and", B32) => Some(And32),
+        ("and", B64) => Some(And64),
+        ("or", B32) => Some(Or32),
+        ("or", B64) => Some(Or64),
+        ("xor", B32) => Some(Xor32),
+        ("xor", B64) => Some(Xor64),
+        _ => None,
+    };
+    Ok(Arithmetic::uniform(formula.same_as(primitive), element, source_count))
 }
 
 fn look_up(_: u32, a: u64, b: u64, c: u64, table: u64) -> u64 {
@@ -72,7 +82,15 @@ pub(super) fn shift(form: &mut Modifiers) -> Decoded {
             false => Formula::plain(|_, a, b, _, _| (a as T).unbounded_shr(b as u32) as u64),
         }
     );
-    Ok(Arithmetic::new(formula, element, &[element, U32]))
+    let primitive = match (is_left, element) {
+        (true, B32) => Some(ShiftLeft32),
+        (true, B64) => Some(ShiftLeft64),
+        (false, B32 | U32) => Some(ShiftRightU32),
+        (false, S32) => Some(ShiftRightS32),
+        (false, B64 | U64) => Some(ShiftRightU64),
+        _ => None,
+    };
+    Ok(Arithmetic::new(formula.same_as(primitive), element, &[element, U32]))
 }
 
 pub(super) fn search(form: &mut Modifiers) -> Decoded {

@@ -3,6 +3,7 @@
 //! A comparison is a truth table. Its four low bits answer for operands that are less, equal,
 //! greater and unordered, and the next four do the same when a predicate operand is true.
 
+use super::Primitive::{self, *};
 use super::format::{FLUSH, Format, Style, single};
 use super::integer::{typed, with_integer};
 use super::{Arithmetic, Decoded, Formula, Modifiers};
@@ -105,7 +106,10 @@ pub(super) fn decode(form: &mut Modifiers) -> Decoded {
         }
         Pred => {
             let opposite = predicate(element, style, table(comparison ^ 0xf));
-            (predicate(element, style, table(comparison)), Some(opposite))
+            let primitive =
+                Primitive::by_type(element, [CompareU32, CompareS32, CompareU64, CompareS64]);
+            let formula = predicate(element, style, table(comparison));
+            (formula.same_as(primitive.filter(|_| logic.is_none())), Some(opposite))
         }
         _ => (number(result, element, style, table(comparison)), None),
     };

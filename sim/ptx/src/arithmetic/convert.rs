@@ -4,7 +4,7 @@ use rustc_apfloat::{Float, Round};
 
 use super::format::{FLUSH, Format, ROUNDINGS, SATURATE, Style, single, with_float};
 use super::integer::{extend, saturate, with_integer};
-use super::{Arithmetic, Decoded, Formula, Modifiers, narrow};
+use super::{Arithmetic, Decoded, Formula, Modifiers, Primitive, narrow};
 use crate::error::Rejection;
 use crate::types::Type::{self, *};
 
@@ -74,11 +74,16 @@ fn between_integers(form: &mut Modifiers, result: Type, source: Type) -> Formula
         };
         return Formula::new(compute, pack(result) << 8 | pack(source));
     }
-    with_any_integer!(
+    let formula = with_any_integer!(
         result,
         To,
         with_any_integer!(source, From, Formula::plain(|_, a, _, _, _| a as From as To as u64))
-    )
+    );
+    formula.same_as(match (result, source) {
+        (U64 | S64, U32) | (U32, U64 | S64) => Some(Primitive::ExtendU32),
+        (U64 | S64, S32) | (S32, U64 | S64) => Some(Primitive::ExtendS32),
+        _ => None,
+    })
 }
 
 fn from_integer(form: &mut Modifiers, result: Type, source: Type) -> Result<Formula, Rejection> {

@@ -1,5 +1,6 @@
 //! Integer arithmetic.
 
+use super::Primitive::{self, *};
 use super::{Arithmetic, Decoded, Formula, Modifiers};
 use crate::types::Type::{self, *};
 
@@ -66,8 +67,12 @@ pub(super) fn sum(form: &mut Modifiers) -> Decoded {
     let element = form.require_type(if adds { &allowed } else { &INTEGERS })?;
     let formula = match (adds, element == S32 && form.take("sat")) {
         _ if matches!(element, U16x2 | S16x2) => paired!(u16, |a, b| a.wrapping_add(b)),
-        (true, false) => typed!(element, |a, b| a.wrapping_add(b)),
-        (false, false) => typed!(element, |a, b| a.wrapping_sub(b)),
+        (true, false) => typed!(element, |a, b| a.wrapping_add(b))
+            .same_as(Primitive::by_type(element, [AddU32, AddS32, Add64, Add64])),
+        (false, false) => typed!(element, |a, b| a.wrapping_sub(b)).same_as(Primitive::by_type(
+            element,
+            [SubtractU32, SubtractS32, Subtract64, Subtract64],
+        )),
         (true, true) => Formula::plain(|_, a, b, _, _| (a as i32).saturating_add(b as i32) as u64),
         (false, true) => Formula::plain(|_, a, b, _, _| (a as i32).saturating_sub(b as i32) as u64),
     };
@@ -93,6 +98,15 @@ pub(super) fn product(form: &mut Modifiers) -> Decoded {
             })
         ),
     };
+    let formula = formula.same_as(match (part, element) {
+        (0, _) => Primitive::by_type(
+            element,
+            [MultiplyAddU32, MultiplyAddS32, MultiplyAdd64, MultiplyAdd64],
+        ),
+        (2, U32) => Some(WideMultiplyAddU32),
+        (2, S32) => Some(WideMultiplyAddS32),
+        _ => None,
+    });
     let result = match (part, element) {
         (2, U16) => U32,
         (2, S16) => S32,

@@ -17,6 +17,7 @@ mod format;
 mod integer;
 mod modifiers;
 mod narrow;
+mod primitive;
 mod segments;
 mod sign;
 mod special;
@@ -25,6 +26,7 @@ mod tests;
 mod video;
 
 use self::modifiers::Modifiers;
+pub(crate) use self::primitive::Primitive;
 use crate::error::Rejection;
 use crate::types::Type;
 
@@ -34,6 +36,7 @@ pub(crate) struct Formula {
     compute: fn(u32, u64, u64, u64, u64) -> u64,
     /// What is left of the modifiers once `compute` has been picked.
     mode: u32,
+    primitive: Option<Primitive>,
 }
 
 impl Formula {
@@ -41,7 +44,17 @@ impl Formula {
     pub(crate) const COPY: Self = Self::new(|_, a, _, _, _| a, 0);
 
     pub(crate) const fn new(compute: fn(u32, u64, u64, u64, u64) -> u64, mode: u32) -> Self {
-        Self { compute, mode }
+        Self { compute, mode, primitive: None }
+    }
+
+    /// Marks it as giving what `primitive` does.
+    pub(crate) const fn same_as(self, primitive: Option<Primitive>) -> Self {
+        Self { primitive, ..self }
+    }
+
+    /// What gives the same without a call, and the table that it takes.
+    pub(crate) fn primitive(self) -> Option<(Primitive, u8)> {
+        Some((self.primitive?, self.mode as u8))
     }
 
     const fn plain(compute: fn(u32, u64, u64, u64, u64) -> u64) -> Self {

@@ -122,6 +122,33 @@ fn formulas_ignore_high_bits_and_extend_their_results() {
 }
 
 #[test]
+fn a_primitive_gives_what_its_formula_does() {
+    let mut random = SplitMix64::seed_from_u64(2);
+    let edges =
+        [0, 1, 31, 32, 63, 64, (1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32, 1 << 63, u64::MAX];
+    let values: Vec<u64> = edges.into_iter().chain((0..8).map(|_| random.next_u64())).collect();
+    let mut seen = BTreeSet::new();
+    for table::Listed { instruction, operands, .. } in table::listed() {
+        let form = decode_text(&instruction, operands.len() - 1).unwrap();
+        let Some((primitive, table)) = form.formula.primitive() else { continue };
+        seen.insert(primitive as u8);
+        for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+            let c = if form.sources.len() > 2 { random.next_u64() } else { 0 };
+            let expected = form.formula.apply([a, b, c, 0]);
+            assert_eq!(
+                primitive.apply(table, a, b, || c),
+                expected,
+                "{instruction} of {a:x}, {b:x}"
+            );
+            if primitive.commutes() {
+                assert_eq!(primitive.apply(table, b, a, || c), expected, "{instruction} commutes");
+            }
+        }
+    }
+    assert_eq!(seen.len(), super::Primitive::CompareS64 as usize + 1);
+}
+
+#[test]
 fn modifiers_may_come_in_any_order() {
     for spelling in ["max.relu.s32", "max.s32.relu"] {
         let formula = decode_text(spelling, 2).ok().unwrap().formula;

@@ -23,7 +23,7 @@ use crate::error::{Mistake, Rejection};
 use crate::module::{DYNAMIC_SHARED, Program, RESERVED_SHARED};
 use crate::runtime::Builtin;
 use crate::syntax::tree::{File, Function};
-use crate::{Entry, Parameter};
+use crate::{Entry, Parameter, shortcut};
 
 /// Each kernel's call graph is walked, so this bounds the time that takes.
 const ENTRIES_MAX: usize = 4096;
@@ -72,6 +72,7 @@ pub(crate) fn program(file: File) -> Result<Program, Mistake> {
             program.entries.push(entry(function, index, &reached, &program)?);
         }
     }
+    program.shortcuts = shortcut::of(&mut program.steps);
     Ok(program)
 }
 

@@ -4,15 +4,17 @@ use super::function::Lowering;
 use super::names::{Declared, Name};
 use super::{Outcome, malformed};
 use crate::address::{ARGUMENT_WINDOW, FUNCTIONS, WINDOWED};
-use crate::arithmetic::Formula;
+use crate::arithmetic::{Formula, Primitive};
 use crate::code::{Address, Operation, Register, SINK, Source, Special, ZERO};
 use crate::error::Rejection;
 use crate::syntax::tree::{Number, Operand};
 use crate::types::{Space, Type};
 
-pub(super) const ADD: Formula = Formula::new(|_, a, b, _, _| a.wrapping_add(b), 0);
+pub(super) const ADD: Formula =
+    Formula::new(|_, a, b, _, _| a.wrapping_add(b), 0).same_as(Some(Primitive::Add64));
 const MULTIPLY_ADD: Formula = Formula::new(|_, a, b, c, _| a.wrapping_mul(b).wrapping_add(c), 0);
-pub(super) const LOW_HALF: Formula = Formula::new(|_, a, _, _, _| a & 0xFFFF_FFFF, 0);
+pub(super) const LOW_HALF: Formula =
+    Formula::new(|_, a, _, _, _| a & 0xFFFF_FFFF, 0).same_as(Some(Primitive::ExtendU32));
 
 /// A literal as an operand of type `element`.
 pub(super) fn bits_of(number: Number, element: Type) -> u64 {

@@ -7,7 +7,7 @@ use crate::machine::Context;
 
 pub(crate) const MULTIPROCESSORS: u32 = 132;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Identity {
     pub(crate) block: u32,
     /// Its number within the block.
@@ -25,7 +25,7 @@ fn along(index: u32, size: [u32; 3], axis: usize) -> u32 {
 }
 
 impl Identity {
-    #[inline]
+    #[inline(always)]
     pub(super) fn special(self, special: Special, context: &Context) -> u64 {
         let launch = &context.launch;
         u64::from(match special {

@@ -26,13 +26,15 @@ pub(super) fn mask_of(source: u64) -> LaneMask {
 }
 
 impl State {
+    #[inline(always)]
     pub(super) fn begin_meeting(
         &mut self,
         collective: &Collective,
         core: &mut Core,
         site: Site,
     ) -> Option<Flow> {
-        let [value, mask, threads, _] = self.stack.get_all(&collective.sources);
+        let (value, mask) =
+            (self.stack.get(collective.sources[0]), self.stack.get(collective.sources[1]));
         self.ended_threads = core.ended_threads();
         let (kind, element) = match collective.meeting {
             Meeting::Sync => {
@@ -45,18 +47,18 @@ impl State {
                 return Some(Flow::Meet);
             }
             Meeting::Barrier { waits, is_counted, .. } => {
-                let (barrier, threads) = (mask as u32, threads as u32);
-                let problem = if barrier >= BARRIERS {
-                    format!("uses barrier {barrier}, and a block has {BARRIERS}")
-                } else if !threads.is_multiple_of(32) || is_counted && threads == 0 && !waits {
-                    format!("counts {threads} threads at a barrier, which takes whole warps")
-                } else {
-                    let warps = (threads > 0).then_some(threads / 32);
-                    core.reach_barrier(Arrival { barrier, warps, waits, vote: value != 0 });
-                    return Some(Flow::Meet);
-                };
-                core.fault(&problem, site);
-                return None;
+                let (barrier, threads) =
+                    (mask as u32, self.stack.get(collective.sources[2]) as u32);
+                if barrier >= BARRIERS
+                    || !threads.is_multiple_of(32)
+                    || is_counted && threads == 0 && !waits
+                {
+                    core.fault(&misuse_of_barrier(barrier, threads), site);
+                    return None;
+                }
+                let warps = (threads > 0).then_some(threads / 32);
+                core.reach_barrier(Arrival { barrier, warps, waits, vote: value != 0 });
+                return Some(Flow::Meet);
             }
             Meeting::Shuffle(mode) => (mode as u32, Type::B32),
             Meeting::Vote(vote) => (8 + vote as u32, Type::B32),
@@ -69,14 +71,17 @@ impl State {
         Some(Flow::Meet)
     }
 
+    #[inline(always)]
     pub(super) fn finish_meeting(
         &mut self,
         collective: &Collective,
         core: &mut Core,
     ) -> Option<()> {
+        if matches!(collective.meeting, Meeting::Sync | Meeting::Barrier { vote: None, .. }) {
+            return Some(());
+        }
         let sources = self.stack.get_all(&collective.sources);
         let results = match collective.meeting {
-            Meeting::Sync | Meeting::Barrier { vote: None, .. } => return Some(()),
             Meeting::Converge => [core.converged().0, 0],
             Meeting::Barrier { vote: Some(vote), .. } => [decide(vote, core.tally()), 0],
             meeting => exchanged(meeting, self.identity.lane(), sources, &*core.take_exchange()?),
@@ -92,6 +97,15 @@ impl State {
             }
         }
         Some(())
+    }
+}
+
+#[cold]
+fn misuse_of_barrier(barrier: u32, threads: u32) -> String {
+    if barrier >= BARRIERS {
+        format!("uses barrier {barrier}, and a block has {BARRIERS}")
+    } else {
+        format!("counts {threads} threads at a barrier, which takes whole warps")
     }
 }
 
@@ -136,6 +150,7 @@ fn exchanged(meeting: Meeting, lane: u32, sources: [u64; 4], exchange: &Exchange
 
 /// The lane that a shuffle takes from, unless that is outside the caller's segment. `bounds` has
 /// the lane at the segment's far end in its low bits, and from bit 8 the bits that number the segment.
+#[inline]
 fn source_lane(mode: Shuffle, lane: u32, operand: u32, bounds: u32) -> Option<u32> {
     let (operand, segment_bits) = (operand % 32, (bounds >> 8) % 32);
     let segment = lane & segment_bits;

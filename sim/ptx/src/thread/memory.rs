@@ -8,12 +8,16 @@ use super::Flow;
 use super::place::{Miss, Object, Place, Width, generic_of, locate};
 use super::stack::{Stack, number};
 use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
-use crate::code::{Address, Change, Ordering, Transfer};
+use crate::arithmetic::{Combination, Formula};
+use crate::code::{Address, Change, Ordering, Register, Transfer};
 use crate::lower::ACCESS_BYTES_MAX;
 use crate::machine::Context;
 use crate::module::DYNAMIC_SHARED;
 use crate::origin::demangled;
 use crate::types::Type;
+
+const UPDATES_PRIVATE_MEMORY: &str =
+    "makes an atomic update to memory that is neither global nor shared";
 
 type Buffer = [u8; ACCESS_BYTES_MAX as usize];
 
@@ -30,6 +34,12 @@ fn put(value: u64, into: &mut [u8]) {
     match into.len() {
         4 => into.copy_from_slice(&value.to_le_bytes()[..4]),
         length => into.copy_from_slice(&value.to_le_bytes()[..length]),
+    }
+}
+
+impl Place {
+    fn formula(self, combination: Combination) -> Formula {
+        if matches!(self, Self::Shared(..)) { combination.in_shared } else { combination.in_global }
     }
 }
 
@@ -56,6 +66,11 @@ impl Transfer {
         }
     }
 
+    #[inline]
+    fn operand(&self, index: usize, stack: &Stack) -> u64 {
+        self.sources.get(index).map_or(0, |&source| stack.get(source))
+    }
+
     /// What an update makes of the `old` bytes.
     #[inline]
     pub(super) fn updated(
@@ -67,7 +82,7 @@ impl Transfer {
     ) -> Buffer {
         let (mut new, count) = (Buffer::default(), self.results.len());
         let width = self.element.bytes() as usize;
-        let operand = |index: usize| self.sources.get(index).map_or(0, |&source| stack.get(source));
+        let operand = |index: usize| self.operand(index, stack);
         for (index, (new, own)) in new.chunks_mut(width).zip(old.chunks(width)).enumerate() {
             let value = match change {
                 Change::WideSwap
@@ -76,19 +91,12 @@ impl Transfer {
                     operand(count + index)
                 }
                 Change::WideSwap => number(own),
-                Change::Elementwise(combination) => {
-                    let formula = if matches!(place, Place::Shared(..)) {
-                        combination.in_shared
-                    } else {
-                        combination.in_global
-                    };
-                    formula.apply([
-                        extend(number(own), self.element),
-                        operand(index),
-                        operand(count + index),
-                        0,
-                    ])
-                }
+                Change::Elementwise(combination) => place.formula(combination).apply([
+                    extend(number(own), self.element),
+                    operand(index),
+                    operand(count + index),
+                    0,
+                ]),
             };
             put(value, new);
         }
@@ -282,11 +290,41 @@ impl Port<'_, '_> {
     }
 
     pub(super) fn update(&mut self, transfer: &Transfer, change: Change) -> Option<Flow> {
+        match (&transfer.results[..], transfer.element.bytes(), change) {
+            (&[to], 4, Change::Elementwise(by)) => self.update_number::<4>(transfer, by, to),
+            (&[to], 8, Change::Elementwise(by)) => self.update_number::<8>(transfer, by, to),
+            _ => self.update_bytes(transfer, change),
+        }
+    }
+
+    /// The commonest updates, which need no buffer.
+    fn update_number<const BYTES: usize>(
+        &mut self,
+        transfer: &Transfer,
+        by: Combination,
+        to: Register,
+    ) -> Option<Flow> {
+        let place = self.find(transfer.address, transfer.width(), "updates")?;
+        let (Some(Ordering { order, scope }), Some((memory, at))) =
+            (transfer.ordering, place.tracked())
+        else {
+            return self.fault(UPDATES_PRIVATE_MEMORY);
+        };
+        let old = number(&self.core.peek(memory)[at..][..BYTES]);
+        let (own, operand) =
+            (extend(old, transfer.element), |index| transfer.operand(index, self.stack));
+        let new = place.formula(by).apply([own, operand(0), operand(1), 0]);
+        let access = AtomicAccess { memory, at, bytes: BYTES, order, scope, site: self.site };
+        self.core.update(access, old, number(&new.to_le_bytes()[..BYTES]))?;
+        self.stack.set(to, own);
+        Some(Flow::Switch)
+    }
+
+    fn update_bytes(&mut self, transfer: &Transfer, change: Change) -> Option<Flow> {
         let (bytes, mut old) = (transfer.bytes(), Buffer::default());
         let place = self.find(transfer.address, transfer.width(), "updates")?;
         let Some(words) = self.words(transfer, place) else {
-            return self
-                .fault("makes an atomic update to memory that is neither global nor shared");
+            return self.fault(UPDATES_PRIVATE_MEMORY);
         };
         old[..bytes].copy_from_slice(place.peek(bytes, self.stack, self.context, self.core));
         let new = transfer.updated(change, place, &old[..bytes], self.stack);

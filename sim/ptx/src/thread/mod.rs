@@ -5,6 +5,7 @@ mod meeting;
 mod memory;
 mod outlook;
 mod place;
+mod sprint;
 mod stack;
 
 use std::rc::Rc;
@@ -24,20 +25,27 @@ use crate::origin::demangled;
 const QUANTUM: u32 = 2048;
 /// For the registers and stacks of all live threads.
 const THREAD_BYTES_MAX: usize = 4 << 30;
+/// A thread that has ended is kept for another, unless its stack has grown beyond this.
+const SPARE_BYTES_MAX: usize = 4 << 10;
 
+// What every turn touches lies together, since thousands of threads compete for the cache.
+#[repr(C)]
 pub(crate) struct Thread {
-    context: Rc<Context>,
+    /// `None` while it is a spare.
+    context: Option<Rc<Context>>,
     state: State,
 }
 
+#[derive(Default)]
+#[repr(C)]
 struct State {
     identity: Identity,
-    stack: Stack,
     /// The next step is a collective that it has entered, and has only to finish.
     is_meeting: bool,
     /// How many of the block's threads had ended as it entered.
     ended_threads: u32,
     turns: u32,
+    stack: Stack,
     /// What its latest collectives came to, for its outlook.
     met: Vec<Met>,
     /// What it has added to the device's `thread_bytes`.
@@ -55,32 +63,34 @@ enum Flow {
 
 impl Thread {
     #[inline]
-    pub(crate) fn new(context: Rc<Context>, identity: Identity) -> Self {
-        let (stack, met) = (Stack::default(), Vec::new());
-        Self {
-            context,
-            state: State {
-                identity,
-                stack,
-                is_meeting: false,
-                ended_threads: 0,
-                turns: 0,
-                met,
-                charged_bytes: 0,
-            },
-        }
+    pub(crate) fn new(context: Rc<Context>, identity: Identity) -> Box<Self> {
+        let spare = context.device.spare_threads.borrow_mut().pop();
+        let mut thread =
+            spare.unwrap_or_else(|| Box::new(Self { context: None, state: State::default() }));
+        (thread.context, thread.state.identity) = (Some(context), identity);
+        thread
+    }
+
+    /// Gives up its launch, and its share of the device's `thread_bytes`.
+    #[inline]
+    fn leave(&mut self) -> Option<Rc<Context>> {
+        let (context, charged) =
+            (self.context.take()?, std::mem::take(&mut self.state.charged_bytes));
+        context.device.thread_bytes.update(|bytes| bytes - charged);
+        Some(context)
     }
 }
 
 impl Drop for Thread {
     fn drop(&mut self) {
-        self.context.device.thread_bytes.update(|bytes| bytes - self.state.charged_bytes);
+        self.leave();
     }
 }
 
 impl Processor for Thread {
     fn run(&mut self, core: &mut Core) -> Turn {
-        let (context, mut instructions) = (&*self.context, 0);
+        let (context, mut instructions) =
+            (self.context.as_deref().expect("a spare does not run"), 0);
         let (stop, at) =
             self.state.run(context, core, &mut instructions).unwrap_or((Stop::Ended, 0));
         context.device.instructions.update(|total| total + u64::from(instructions));
@@ -88,12 +98,33 @@ impl Processor for Thread {
     }
 
     fn outlook(&self, core: &Core) -> Outlook {
-        outlook::of(&self.state, &self.context, core).unwrap_or(Outlook::Open)
+        let proof =
+            self.context.as_ref().and_then(|context| outlook::of(&self.state, context, core));
+        proof.unwrap_or(Outlook::Open)
+    }
+
+    fn retire(mut self: Box<Self>) {
+        if self.state.charged_bytes <= SPARE_BYTES_MAX
+            && let Some(context) = self.leave()
+        {
+            self.state.clear();
+            context.device.spare_threads.borrow_mut().push(self);
+        }
     }
 }
 
 impl State {
+    /// Makes it as new, but for its identity and the room that it has.
+    fn clear(&mut self) {
+        let Self { identity: _, is_meeting, ended_threads, turns, stack, met, charged_bytes: _ } =
+            self;
+        (*is_meeting, *ended_threads, *turns) = (false, 0, 0);
+        stack.clear();
+        met.clear();
+    }
+
     /// Returns why it stopped, and at which step.
+    #[inline(always)]
     fn run(
         &mut self,
         context: &Context,
@@ -112,7 +143,7 @@ impl State {
             self.stack.next += 1;
         }
         loop {
-            let at = self.compute(context, instructions);
+            let at = self.sprint(context, core, instructions)?;
             if *instructions >= QUANTUM {
                 self.stack.next = at;
                 return Some((Stop::Preempted, at));
@@ -120,17 +151,8 @@ impl State {
             self.stack.next = at + 1;
             *instructions += steps[at].instructions;
             let site = context.listing.site(at as u32);
-            let mut port = Port { context, core, stack: &mut self.stack, site };
             let flow = match steps[at].operation {
-                Operation::Read { to, element, address } => {
-                    let value = port.read_number(address, element.bytes())?;
-                    self.stack.set(to, memory::extend(value, element));
-                    continue;
-                }
-                Operation::Write { from, element, address } => {
-                    port.write_number(address, element.bytes(), port.stack.get(from))?;
-                    continue;
-                }
+                Operation::Return if self.stack.is_outermost() => Flow::End,
                 Operation::Collective(ref collective) => {
                     self.begin_meeting(collective, core, site)?
                 }
@@ -171,45 +193,6 @@ impl State {
         Some(())
     }
 
-    /// Runs the operations that touch only registers. Returns the first step that it has not run.
-    #[inline]
-    fn compute(&mut self, context: &Context, instructions: &mut u32) -> usize {
-        let (steps, mut at, mut count) =
-            (&context.program.steps[..], self.stack.next, *instructions);
-        let registers = self.stack.registers_mut();
-        loop {
-            let step = &steps[at];
-            match step.operation {
-                Operation::Copy { to, from } => registers[to as usize] = from.get(registers),
-                Operation::Compute2 { formula, to, sources: [a, b] } => {
-                    registers[to as usize] =
-                        formula.apply([a.get(registers), b.get(registers), 0, 0]);
-                }
-                Operation::Compute4 { formula, to, sources: [a, b, c, d] } => {
-                    let values =
-                        [a.get(registers), b.get(registers), c.get(registers), d.get(registers)];
-                    registers[to as usize] = formula.apply(values);
-                }
-                Operation::Special { to, special } => {
-                    registers[to as usize] = self.identity.special(special, context)
-                }
-                Operation::Argument { to, element, offset } => {
-                    registers[to as usize] = context.argument(element, offset)
-                }
-                Operation::Branch { when, to } if count < QUANTUM => {
-                    count += step.instructions;
-                    at = if when.get(registers) != 0 { to as usize } else { at + 1 };
-                    continue;
-                }
-                _ => break,
-            }
-            count += step.instructions;
-            at += 1;
-        }
-        *instructions = count;
-        at
-    }
-
     /// Runs any of the rarer operations.
     #[inline(never)]
     fn execute(
@@ -221,6 +204,13 @@ impl State {
     ) -> Option<Flow> {
         let mut port = Port { context, core, stack: &mut self.stack, site };
         match *operation {
+            Operation::Read { to, element, address } => {
+                let value = port.read_number(address, element.bytes())?;
+                self.stack.set(to, memory::extend(value, element));
+            }
+            Operation::Write { from, element, address } => {
+                port.write_number(address, element.bytes(), port.stack.get(from))?
+            }
             Operation::LocalAddress { to, index } => {
                 self.stack.set(to, self.stack.local_address(index))
             }

@@ -14,23 +14,26 @@ pub(super) const OVERFLOWS: &str = "overflows its stack, which holds 16,384 call
 
 /// Where one call's own things begin.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
 struct Frame {
-    function: usize,
     registers: usize,
+    function: usize,
     bytes: usize,
     locals: usize,
     /// The end of those `locals` that it did not allocate itself.
     declared_locals: usize,
 }
 
+// What every turn touches comes first.
 #[derive(Clone, Default)]
+#[repr(C)]
 pub(crate) struct Stack {
     /// The step to run.
     pub(super) next: usize,
+    pub(super) registers: Vec<u64>,
     frame: Frame,
     /// The frames outside the current one, each with the step that follows its call.
     callers: Vec<(Frame, usize)>,
-    pub(super) registers: Vec<u64>,
     pub(super) bytes: Vec<u8>,
     /// The variables that have addresses, by their cells.
     locals: Vec<Extent>,
@@ -47,6 +50,18 @@ pub(super) fn number(bytes: &[u8]) -> u64 {
 }
 
 impl Stack {
+    /// Closes every frame.
+    pub(super) fn clear(&mut self) {
+        self.callers.clear();
+        self.registers.clear();
+        self.bytes.clear();
+        self.locals.clear();
+    }
+
+    pub(super) fn is_outermost(&self) -> bool {
+        self.callers.is_empty()
+    }
+
     pub(super) fn open_frame(&mut self, function: usize, body: &Body) {
         let (registers, bytes, locals) =
             (self.registers.len(), self.bytes.len(), self.locals.len());
