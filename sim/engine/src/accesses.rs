@@ -118,28 +118,20 @@ impl Engine {
         self.observer.is_none() && self.log.is_none() && !self.streams.has_remote_writes()
     }
 
-    /// Does as [`read`](Self::read) in a [quiet](Self::is_quiet) run, for a lane's usual read. Returns
-    /// whether it was one. If not, nothing has happened.
+    /// Does as [`read`](Self::read) in a [quiet](Self::is_quiet) run for a lane's usual read, provided
+    /// that `note` takes it. Otherwise nothing has happened.
     #[inline(always)]
     pub(crate) fn try_small_read(
         &mut self,
-        region: usize,
-        at: usize,
-        into: &mut [u8],
-        site: Site,
-    ) -> bool {
+        (region, word): (usize, Word),
+        note: impl FnOnce(&mut Region, &View, &Roster) -> bool,
+    ) -> Option<&[u8]> {
         let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
-        let (word, read) =
-            (Word { at, bytes: into.len() }, view.access(Kind::Read, Scope::System, site));
-        if !(view.reaches_device
-            && memory.has_small(word)
-            && memory.note_small_read(word, read, view, &self.roster))
-        {
-            return false;
+        if !(view.reaches_device && memory.has_small(word) && note(memory, view, &self.roster)) {
+            return None;
         }
-        into.copy_from_slice(&memory.bytes[word.range()]);
-        self.trace_access(region, at, word.bytes);
-        true
+        self.trace_access(region, word.at, word.bytes);
+        Some(&self.regions[region].bytes[word.at..][..word.bytes])
     }
 
     /// The same for [`write`](Self::write), whose result it gives.
@@ -246,6 +238,7 @@ impl Engine {
         self.check_flushed(region, &word.range(), access)
     }
 
+    #[inline(always)]
     pub(crate) fn note_polled(&mut self, polled: Polled) {
         self.agents[self.current].watch.note(polled, &self.regions);
     }
@@ -261,6 +254,7 @@ impl Engine {
         region.overlapping(atomic.word).map(|flag| flag.message(0)).collect()
     }
 
+    #[inline(always)]
     pub(crate) fn load(&mut self, atomic: Atomic, may_be_stale: bool) -> Option<u64> {
         let Atomic { region, word, order, site, .. } = atomic;
         let access = self.check_atomic(atomic, Kind::Load)?;
@@ -321,6 +315,7 @@ impl Engine {
     }
 
     /// Returns the old value.
+    #[inline(always)]
     pub(crate) fn update(
         &mut self,
         atomic: Atomic,
@@ -330,6 +325,7 @@ impl Engine {
     }
 
     /// The same for one that reads the store which lies `staleness` before the newest.
+    #[inline(always)]
     pub(crate) fn update_from(
         &mut self,
         atomic: Atomic,
@@ -340,8 +336,10 @@ impl Engine {
         let access = self.check_atomic(atomic, Kind::Update)?;
         let old = self.regions[region].stale_value(word, staleness);
         let new = change(old);
-        let own = self.regions[region].flag(word).message(staleness);
-        let inherited = self.messages_of_other_widths(atomic).into_iter().fold(own, merge);
+        let mut inherited = self.regions[region].flag(word).message(staleness);
+        if self.regions[region].may_be_mixed(word) {
+            inherited = self.messages_of_other_widths(atomic).into_iter().fold(inherited, merge);
+        }
         let overhears = self.regions[region].orders_by_dependency;
         self.agent().view.finish_reading(inherited.as_ref(), atomic, overhears);
         self.journal_look(atomic, access, old, staleness);

@@ -6,10 +6,8 @@ use std::rc::Rc;
 
 use warpcall_world::Condition;
 
-use crate::accesses::merge;
-use crate::model::{Clock, Passages, View, Watch};
+use crate::model::{Passages, View, Watch};
 use crate::site::Sites;
-use crate::slab::Slab;
 use crate::spin::Spin;
 use crate::{Exchange, Grid, Origin, Site};
 
@@ -83,10 +81,12 @@ pub(crate) enum Wait {
 }
 
 // What every turn touches comes first, since thousands of agents compete for the cache.
-#[repr(C)]
+#[repr(C, align(64))]
 pub(crate) struct Agent {
     /// The warp's index in the engine and the lane's in the warp.
-    pub(crate) lane: Option<(usize, u32)>,
+    pub(crate) seat: Option<(u32, u32)>,
+    /// The index of a lane's block in the engine.
+    pub(crate) block: u32,
     pub(crate) wait: Option<Wait>,
     /// Changes whenever the agent blocks, so that an old [`Sleeper`] wakes nobody.
     pub(crate) wait_number: u64,
@@ -104,6 +104,28 @@ pub(crate) struct Agent {
     pub(crate) awaits: Option<(Condition, u32)>,
     /// Teardown has begun to unwind this thread's stack.
     pub(crate) unwinding: bool,
+    pub(crate) is_live: bool,
+}
+
+impl Agent {
+    /// Its seat, if it is a lane.
+    #[inline(always)]
+    pub(crate) fn lane(&self) -> Option<(usize, u32)> {
+        self.seat.map(|(warp, lane)| (warp as usize, lane))
+    }
+
+    /// Returns whether it was waiting for anything that can come.
+    #[inline(always)]
+    pub(crate) fn end_wait(&mut self) -> bool {
+        match self.wait {
+            None | Some(Wait::Halted) => return false,
+            Some(Wait::Flags | Wait::Doze | Wait::Unpark) => self.watch.clear(),
+            // Any other wait is in the middle of a turn, whose polls still count.
+            Some(_) => {}
+        }
+        self.wait = None;
+        true
+    }
 }
 
 /// One particular wait of one agent.
@@ -201,43 +223,5 @@ impl Roster {
                 Home::Block(first_block + index / grid.lanes / grid.warps_per_block)
             }
         }
-    }
-}
-
-impl Slab<Agent> {
-    /// What `sleeper` waits for, unless that wait is over.
-    pub(crate) fn wait_of(&self, sleeper: Sleeper) -> Option<Wait> {
-        self.get(sleeper.slot).filter(|agent| agent.wait_number == sleeper.wait_number)?.wait
-    }
-
-    /// Adds to a list that is never told when a wait is over, and so would otherwise only grow.
-    pub(crate) fn enlist(&self, sleeper: Sleeper, list: &mut Vec<Sleeper>) {
-        if list.len() == list.capacity() {
-            list.retain(|&sleeper| self.wait_of(sleeper).is_some());
-            list.reserve(list.len());
-        }
-        list.push(sleeper);
-    }
-
-    /// Gives each of these lanes what any of them has overheard.
-    pub(crate) fn share_overheard(&mut self, slots: impl Iterator<Item = Slot> + Clone) {
-        let overheard = slots.clone().filter_map(|slot| self[slot].view.overheard());
-        let all = overheard.fold(None, |all, message| merge(all, Some(message.clone())));
-        if all.is_some() {
-            slots.for_each(|slot| self[slot].view.overheard_mut().clone_from(&all));
-        }
-    }
-
-    /// Orders what these agents have done, and `clock`, before what any of them does next.
-    pub(crate) fn meet(&mut self, slots: &[Slot], mut clock: Clock) {
-        // Joins come first: they are nearly free while the agents still share one tree.
-        let mut previous = None;
-        for known in slots.iter().map(|&slot| self[slot].view.clock()) {
-            if !previous.replace(known).is_some_and(|previous| known.is_same(previous)) {
-                clock.join(known);
-            }
-        }
-        clock.publish_all(slots.iter().map(|&slot| self[slot].view.end_epoch()));
-        slots.iter().for_each(|&slot| self[slot].view.adopt(&clock));
     }
 }

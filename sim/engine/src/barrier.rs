@@ -54,7 +54,7 @@ pub(crate) struct Barrier {
 
 impl Engine {
     /// Blocks the current lane until it may go on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reach_barrier(&mut self, arrival: Arrival) {
         let (warp, lane) = self.seat();
         self.block(Wait::Barrier(arrival.barrier));

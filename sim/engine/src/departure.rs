@@ -52,12 +52,6 @@ pub(crate) struct Plain {
     pub(crate) taken: Vec<Departure>,
 }
 
-#[inline(never)]
-fn withdraw(ready: &mut VecDeque<Slot>, slot: Slot) {
-    let place = ready.iter().position(|&ready| ready == slot);
-    place.and_then(|place| ready.remove(place));
-}
-
 impl Plain {
     pub(crate) fn departing(departures: &[Departure]) -> Self {
         let wanted = departures.iter().map(|departure| departure.split()).collect();
@@ -89,20 +83,42 @@ impl Plain {
         self.wanted.get(&(self.running.0, self.running.1, choice)).copied()
     }
 
-    /// Who should run next. A departure to an agent that cannot run is passed over.
-    #[inline]
-    pub(crate) fn suggest_agent(&self) -> Option<Slot> {
-        let is_ready = |id| self.ready.iter().find(|&&slot| self.agents[slot].0 == id);
-        self.wanted(None).and_then(is_ready).or(self.ready.front()).copied()
+    /// Who runs next. A departure to an agent that cannot run is passed over.
+    #[inline(always)]
+    pub(crate) fn pick(&mut self) -> Option<Slot> {
+        if !self.wanted.is_empty()
+            && let Some(slot) = self.depart()
+        {
+            return Some(slot);
+        }
+        let slot = self.ready.pop_front()?;
+        self.begin_step(slot);
+        Some(slot)
+    }
+
+    #[inline(never)]
+    fn depart(&mut self) -> Option<Slot> {
+        let id = self.wanted(None)?;
+        let slot = *self.ready.iter().find(|&&slot| self.agents[slot].0 == id)?;
+        self.note_agent(slot);
+        Some(slot)
+    }
+
+    /// Follows a pick that may not be the plain schedule's.
+    #[inline(never)]
+    pub(crate) fn note_agent(&mut self, slot: Slot) {
+        if self.ready.pop_front_if(|first| *first == slot).is_none() {
+            let (agent, step) = self.running;
+            self.taken.push(Departure::Switch { agent, step, switch_to: self.agents[slot].0 });
+            let place = self.ready.iter().position(|&ready| ready == slot);
+            place.and_then(|place| self.ready.remove(place));
+        }
+        self.begin_step(slot);
     }
 
     #[inline(always)]
-    pub(crate) fn note_agent(&mut self, slot: Slot) {
-        let ((agent, step), (id, steps)) = (self.running, &mut self.agents[slot]);
-        if self.ready.pop_front_if(|first| *first == slot).is_none() {
-            self.taken.push(Departure::Switch { agent, step, switch_to: *id });
-            withdraw(&mut self.ready, slot);
-        }
+    fn begin_step(&mut self, slot: Slot) {
+        let ((agent, _), (id, steps)) = (self.running, &mut self.agents[slot]);
         self.streak = if *id == agent { self.streak.saturating_add(1) } else { 0 };
         *steps = steps.wrapping_add(1);
         (self.running, self.choices) = ((*id, *steps), 0);

@@ -27,13 +27,14 @@ const HASTE_DOUBLINGS_MAX: u64 = 26;
 /// would go the same way.
 const IDLE_NUDGES_MAX: u32 = 2;
 
-/// An agent's code. Lanes have no stacks, because a GPU has too many of them.
+/// By slot, those that have had a turn.
+pub(crate) type Processors = Vec<Option<Box<dyn Processor>>>;
+
+/// An agent's code, if that is Rust. Lanes have no stacks, because a GPU has too many of them.
 pub(crate) enum Body {
     Thread(Fiber),
     UnstartedLane(Rc<dyn Fn(SimLane) -> LaneFuture>, SimLane),
     Lane(LaneFuture),
-    UnstartedProcessor(Rc<dyn Fn(u32, u32) -> Box<dyn Processor>>, u32, u32),
-    Processor(Box<dyn Processor>),
 }
 
 impl Body {
@@ -48,18 +49,7 @@ impl Body {
                 *self = Self::Lane(make(lane.clone()));
                 self.resume()
             }
-            Self::UnstartedProcessor(..) | Self::Processor(_) => {
-                unreachable!("a processor is lent the engine")
-            }
         }
-    }
-
-    #[inline]
-    fn processor(&mut self) -> Option<&mut dyn Processor> {
-        if let Self::UnstartedProcessor(make, block, thread) = self {
-            *self = Self::Processor(make(*block, *thread));
-        }
-        if let Self::Processor(processor) = self { Some(&mut **processor) } else { None }
     }
 
     fn discard(self) {
@@ -73,6 +63,7 @@ impl Body {
 pub(crate) struct Driver {
     /// By slot. The main thread has slot 0.
     bodies: Vec<Option<Body>>,
+    processors: Processors,
     pub(crate) steps: u64,
     steps_max: u64,
     pub(crate) checkpoint: Checkpoint,
@@ -130,8 +121,17 @@ impl Driver {
                 engine.end_step(stop);
             }
             let slot = self.next_agent(engine)?;
-            let Some(processor) = self.bodies[slot].as_mut().and_then(Body::processor) else {
-                return Some(slot);
+            let processor = match self.processors.get_mut(slot) {
+                Some(Some(processor)) => &mut **processor,
+                _ => match engine.make_processor() {
+                    Some(new) => {
+                        if slot >= self.processors.len() {
+                            self.processors.resize_with(slot + 1, || None);
+                        }
+                        &mut **self.processors[slot].insert(new)
+                    }
+                    None => return Some(slot),
+                },
             };
             let mut turn = processor.run(&mut Core::new(engine));
             if engine.suspended.is_some() && engine.agent().wait == Some(Wait::Halted) {
@@ -144,7 +144,7 @@ impl Driver {
             self.steps += u64::from(turn.instructions.div_ceil(INSTRUCTIONS_PER_STEP).max(1));
             self.steps += std::mem::take(&mut engine.spent_steps);
             if turn.stop == Stop::Ended {
-                if let Some(Body::Processor(processor)) = self.bodies[slot].take() {
+                if let Some(processor) = self.processors[slot].take() {
                     processor.retire();
                 }
                 (self.progress, self.widened) = (self.steps, self.steps);
@@ -192,7 +192,7 @@ impl Driver {
             slot = engine.scheduler.pick();
         }
         if slot.is_none() {
-            engine.rouse(&self.bodies);
+            engine.rouse(&self.processors);
             slot = engine.scheduler.pick();
         }
         if slot.is_none() {
@@ -217,7 +217,7 @@ impl Driver {
             self.nudged = self.steps;
             while engine.release_held_fence() {}
             engine.nudge_lanes();
-            engine.wake_dozers(&self.bodies, nudge_interval / 2);
+            engine.wake_dozers(&self.processors, nudge_interval / 2);
         }
         if self.steps - self.widened >= WIDENING_INTERVAL {
             self.widened = self.steps;
@@ -244,6 +244,7 @@ impl Driver {
     /// A thread may need a lock that another holds until it has unwound, hence the rounds.
     pub(crate) fn tear_down(mut self) {
         with_engine(|engine| engine.tearing_down = true);
+        self.processors.clear();
         loop {
             with_engine(|engine| self.adopt_spawned(engine));
             let mut progressed = false;

@@ -5,15 +5,15 @@ use std::panic::resume_unwind;
 
 use crate::aftermath::Suspended;
 use crate::agent::{Agent, AgentId, Home, Roster, Sleeper, Slot, Wait};
+use crate::agents::Agents;
 use crate::driver::Body;
 use crate::explain::Journal;
 use crate::gpu::Gpu;
 use crate::host::Timeline;
-use crate::model::{Polled, Region, View, Watch};
+use crate::model::{Polled, Region, View};
 use crate::observer::Observer;
 use crate::race::RaceFilter;
 use crate::scheduler::{Offer, Scheduler};
-use crate::slab::Slab;
 use crate::spin::Dozing;
 use crate::stream::Streams;
 use crate::threads::HostState;
@@ -27,7 +27,7 @@ thread_local! {
 pub(crate) struct Engine {
     pub(crate) scheduler: Scheduler,
     pub(crate) roster: Roster,
-    pub(crate) agents: Slab<Agent>,
+    pub(crate) agents: Agents,
     pub(crate) current: Slot,
     /// The current agent, until its step has ended.
     pub(crate) stepping: Option<Slot>,
@@ -128,7 +128,7 @@ impl Engine {
         Self {
             scheduler,
             roster: Roster::default(),
-            agents: Slab::default(),
+            agents: Agents::default(),
             current: Slot::MAX,
             stepping: None,
             spawned: Vec::new(),
@@ -156,7 +156,7 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn agent(&mut self) -> &mut Agent {
         &mut self.agents[self.current]
     }
@@ -233,22 +233,9 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub(crate) fn spawn(&mut self, view: View, lane: Option<(usize, u32)>, body: Body) -> Slot {
+    pub(crate) fn spawn(&mut self, view: View) -> Slot {
         let (id, is_host) = (view.id, view.home == Home::Host);
-        let slot = self.agents.insert(Agent {
-            view,
-            watch: Watch::default(),
-            spin: None,
-            site: matches!(body, Body::UnstartedProcessor(..)).then_some(Site::UNSTARTED),
-            ordered_at: None,
-            exchange: None,
-            wait: None,
-            awaits: None,
-            wait_number: 0,
-            lane,
-            unwinding: false,
-        });
-        self.spawned.push((slot, body));
+        let slot = self.agents.insert(view);
         self.scheduler.admit(slot, id);
         self.scheduler.ready(slot, is_host, Offer::Woken);
         slot
@@ -273,19 +260,11 @@ impl Engine {
         asleep
     }
 
-    #[inline(always)]
     pub(crate) fn wake_slot(&mut self, slot: Slot) {
         let agent = &mut self.agents[slot];
-        if let Some(wait) = agent.wait.take_if(|wait| *wait != Wait::Halted) {
-            // Any other wait is in the middle of a turn, whose polls still count.
-            if matches!(wait, Wait::Flags | Wait::Doze | Wait::Unpark) {
-                agent.watch.clear();
-            }
-            // The agent whose step this is goes back to the scheduler when the step ends.
-            if self.stepping == Some(slot) {
-                return;
-            }
-            if let Some((warp, _)) = agent.lane {
+        // The agent whose step this is goes back to the scheduler when the step ends.
+        if agent.end_wait() && self.stepping != Some(slot) {
+            if let Some((warp, _)) = agent.lane() {
                 self.gpu.warps[warp].runnable += 1;
             }
             self.scheduler.ready(slot, agent.view.home == Home::Host, Offer::Woken);
@@ -298,13 +277,13 @@ impl Engine {
     }
 
     pub(crate) fn sleep_on_watch(&mut self, wait: Wait) -> Option<Sleeper> {
-        let Agent { watch, lane, .. } = &mut self.agents[self.current];
+        let Agent { watch, seat, .. } = &mut self.agents[self.current];
         if watch.is_outdated(&self.regions) {
             watch.clear();
             self.idle_nudges = 0;
             return None;
         }
-        if watch.polled().is_empty() && lane.is_some() && wait == Wait::Flags {
+        if watch.polled().is_empty() && seat.is_some() && wait == Wait::Flags {
             // Another lane polls for this one, which goes on to wait for it in a collective.
             return None;
         }
@@ -326,7 +305,8 @@ impl Engine {
     pub(crate) fn end_step(&mut self, stop: Stop) {
         let slot = self.current;
         self.stepping = None;
-        let Agent { lane, wait, view: View { home, .. }, .. } = self.agents[slot];
+        let agent = &self.agents[slot];
+        let (lane, wait, home) = (agent.lane(), agent.wait, agent.view.home);
         let offer = if stop == Stop::Switch { Offer::GivingWay } else { Offer::Running };
         match (stop, lane) {
             (Stop::Ended, Some((warp, lane))) => self.end_lane(warp, lane),

@@ -11,7 +11,7 @@ use crate::lane::LaneFuture;
 use crate::model::{Clock, Message, View};
 use crate::slab::Slab;
 use crate::warp::Warp;
-use crate::{Grid, Processor, SimLane, SimMemory};
+use crate::{Grid, Processor, SimLane, SimMemory, Site};
 
 /// A launch of processors starts this many blocks, or this many warps if that is more. Further
 /// blocks replace those that end, or join those that wait. A late start is as legal as any, and
@@ -48,7 +48,7 @@ struct Launch {
     /// How many of its blocks run at once, if the GPU has room.
     width: u32,
     /// What the launching thread had done, and what the ended lanes did.
-    before: Clock,
+    before: Rc<Clock>,
     after: Clock,
     /// What the lanes' own fences have made visible to the whole system.
     fenced: Clock,
@@ -64,6 +64,7 @@ impl Launch {
 pub(crate) struct Block {
     launch: usize,
     number: u32,
+    first_lane: AgentId,
     /// Those that have not ended.
     pub(crate) warps: Vec<usize>,
     pub(crate) warp_count: u32,
@@ -131,7 +132,7 @@ impl Engine {
             started_blocks: 0,
             ended_blocks: 0,
             width,
-            before,
+            before: Rc::new(before),
             after: Clock::default(),
             fenced: Clock::default(),
             waiter: None,
@@ -180,6 +181,7 @@ impl Engine {
         let block = self.gpu.blocks.insert(Block {
             launch,
             number,
+            first_lane: first_lane + first_warp * grid.lanes,
             warps: Vec::new(),
             warp_count,
             ended_lanes: 0,
@@ -192,22 +194,34 @@ impl Engine {
             let first_lane = first_lane + warp_number * grid.lanes;
             let warp = self.gpu.warps.insert(Warp::new(lanes, first_lane, block));
             self.gpu.blocks[block].warps.push(warp);
-            for lane in 0..lanes {
-                let view = View::new(first_lane + lane, home, before.clone());
-                let body = match &program {
+            let seat = |lane| {
+                let slot = self.spawn(View::new(first_lane + lane, home, before.clone()));
+                let agent = &mut self.agents[slot];
+                (agent.seat, agent.block) = (Some((warp as u32, lane)), block as u32);
+                match &program {
                     Program::Lanes(make) => {
-                        Body::UnstartedLane(make.clone(), SimLane { warp_number, index: lane })
+                        let body =
+                            Body::UnstartedLane(make.clone(), SimLane { warp_number, index: lane });
+                        self.spawned.push((slot, body));
                     }
-                    Program::Processors(make) => {
-                        let thread = (warp_number - first_warp) * grid.lanes + lane;
-                        Body::UnstartedProcessor(make.clone(), index, thread)
-                    }
-                };
-                let slot = self.spawn(view, Some((warp, lane)), body);
-                self.gpu.warps[warp].slots.push(slot);
-            }
+                    Program::Processors(_) => agent.site = Some(Site::UNSTARTED),
+                }
+                slot
+            };
+            self.gpu.warps[warp].slots = (0..lanes).map(seat).collect();
         }
         Some(())
+    }
+
+    /// The current agent's code, if it is a processor that has not had a turn.
+    #[inline]
+    pub(crate) fn make_processor(&self) -> Option<Box<dyn Processor>> {
+        let agent =
+            Some(&self.agents[self.current]).filter(|it| it.site == Some(Site::UNSTARTED))?;
+        let block = &self.gpu.blocks[agent.block as usize];
+        let launch = &self.gpu.launches[block.launch];
+        let Some(Program::Processors(make)) = &launch.program else { return None };
+        Some(make(block.number - launch.first_block, agent.view.id - block.first_lane))
     }
 
     /// The current lane is ending.

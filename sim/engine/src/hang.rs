@@ -27,7 +27,7 @@ impl Engine {
 
     fn report_hang(&mut self, summary: String) {
         // Lanes that poll or run come before those that merely wait for them.
-        let rank = |agent: &Agent| match (agent.lane, agent.wait) {
+        let rank = |agent: &Agent| match (agent.lane(), agent.wait) {
             (Some(_), None | Some(Wait::Flags | Wait::Doze)) => 0,
             (Some(_), _) => 1,
             (None, _) => 2,
@@ -156,7 +156,7 @@ impl Engine {
 
     fn describe_wait(&mut self, slot: usize) -> String {
         let agent = &self.agents[slot];
-        match (agent.wait, agent.lane) {
+        match (agent.wait, agent.lane()) {
             _ if agent.site == Some(Site::UNSTARTED) => "has not had a turn yet".to_owned(),
             (wait @ (None | Some(Wait::Flags | Wait::Doze)), _) => {
                 let (watch, runs, awaits) = (&agent.watch, wait.is_none(), agent.awaits);

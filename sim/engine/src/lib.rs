@@ -26,6 +26,7 @@
 mod accesses;
 mod aftermath;
 mod agent;
+mod agents;
 mod barrier;
 mod departure;
 mod device;

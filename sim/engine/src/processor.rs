@@ -119,9 +119,9 @@ pub struct Core<'a> {
 
 impl<'a> Core<'a> {
     /// That of the engine's current agent.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(engine: &'a mut Engine) -> Self {
-        Self { block: engine.gpu.warps[engine.seat().0].block, is_quiet: engine.is_quiet(), engine }
+        Self { block: engine.agent().block as usize, is_quiet: engine.is_quiet(), engine }
     }
 
     /// Copies payload out.
@@ -133,10 +133,52 @@ impl<'a> Core<'a> {
         into: &mut [u8],
         site: Site,
     ) -> Option<()> {
-        if self.is_quiet && self.engine.try_small_read(memory.region, at, into, site) {
+        let word = Word { at, bytes: into.len() };
+        if self.is_quiet
+            && let Some(bytes) = self.engine.try_small_read(
+                (memory.region, word),
+                #[inline(always)]
+                |it, view, roster| it.note_small_read(word, site, view, roster),
+            )
+        {
+            into.copy_from_slice(bytes);
             return Some(());
         }
         self.read_any(memory, at, into, site)
+    }
+
+    /// The same for a little-endian number of up to 8 bytes, and quicker.
+    #[inline(always)]
+    pub fn read_number<const BYTES: usize>(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        site: Site,
+    ) -> Option<u64> {
+        let (word, mut number) = (Word { at, bytes: BYTES }, [0; 8]);
+        if self.is_quiet
+            && let Some(bytes) = self.engine.try_small_read(
+                (memory.region, word),
+                #[inline(always)]
+                |it, view, _| it.note_next_read(word, site, view),
+            )
+        {
+            number[..BYTES].copy_from_slice(bytes);
+            return Some(u64::from_le_bytes(number));
+        }
+        self.read_any_number::<BYTES>(memory, at, site)
+    }
+
+    #[inline(never)]
+    fn read_any_number<const BYTES: usize>(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        site: Site,
+    ) -> Option<u64> {
+        let mut number = [0; 8];
+        self.read(memory, at, &mut number[..BYTES], site)?;
+        Some(u64::from_le_bytes(number))
     }
 
     #[inline(never)]
@@ -280,7 +322,7 @@ impl<'a> Core<'a> {
     }
 
     /// Enters a barrier of the block. The turn must end, and the next begins after it.
-    #[inline]
+    #[inline(always)]
     pub fn reach_barrier(&mut self, arrival: Arrival) {
         self.engine.reach_barrier(arrival);
     }

@@ -160,6 +160,8 @@ struct Seeded {
     delays_fences: bool,
 }
 
+// A tag of its own is quicker to dispatch on than one that is folded into a field.
+#[repr(u8)]
 enum Picker {
     Pools(Seeded, Pools),
     Priorities(Seeded, Priorities),
@@ -255,7 +257,7 @@ impl Scheduler {
             Picker::Pools(seeded, pools) => pools.pick(&mut seeded.dice),
             Picker::Priorities(_, priorities) => priorities.pick(),
             Picker::Turns(seeded, turns) => turns.pick(&mut seeded.dice),
-            Picker::Plain => self.plain.as_ref()?.suggest_agent(),
+            Picker::Plain => return self.plain.as_mut()?.pick(),
         }?;
         if let Some(plain) = &mut self.plain {
             plain.note_agent(slot);

@@ -15,6 +15,11 @@ pub struct Site(u32);
 impl Site {
     /// Where a processor stands before its first turn.
     pub(crate) const UNSTARTED: Self = Self(u32::MAX);
+
+    #[inline]
+    pub(crate) fn numbered(number: u32) -> Self {
+        Self(number)
+    }
 }
 
 /// What reports say of a [`Site`].
@@ -47,7 +52,7 @@ impl Listing {
     /// Its line number `index`.
     #[inline]
     pub fn site(self, index: u32) -> Site {
-        Site(self.first + index)
+        Site::numbered(self.first + index)
     }
 }
 

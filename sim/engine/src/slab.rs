@@ -29,34 +29,22 @@ impl<T> Slab<T> {
         self.entries[index].take().expect("a slab entry is removed once")
     }
 
-    /// The same, for an entry that is too large to be moved for nothing.
-    pub(crate) fn discard(&mut self, index: usize) {
-        self.free.push(index);
-        self.entries[index] = None;
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.entries.len() - self.free.len()
-    }
-
     pub(crate) fn get(&self, index: usize) -> Option<&T> {
         self.entries.get(index)?.as_ref()
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
-        self.entries.iter().enumerate().filter_map(|(index, entry)| Some((index, entry.as_ref()?)))
     }
 }
 
 impl<T> Index<usize> for Slab<T> {
     type Output = T;
 
+    #[inline(always)]
     fn index(&self, index: usize) -> &T {
         self.entries[index].as_ref().expect("the slab entry is live")
     }
 }
 
 impl<T> IndexMut<usize> for Slab<T> {
+    #[inline(always)]
     fn index_mut(&mut self, index: usize) -> &mut T {
         self.entries[index].as_mut().expect("the slab entry is live")
     }

@@ -13,7 +13,7 @@ use warpcall_world::LaneMask;
 
 use crate::accesses::Atomic;
 use crate::agent::{Sleeper, Slot, Wait};
-use crate::driver::Body;
+use crate::driver::Processors;
 use crate::engine::Engine;
 use crate::model::{Polled, Watch};
 use crate::{Core, Outlook, Processor, Site};
@@ -217,16 +217,16 @@ impl Engine {
     }
 
     /// Wakes every dozer, for about `steps` steps among them at most, or else a turn each.
-    pub(crate) fn wake_dozers(&mut self, bodies: &[Option<Body>], steps: u64) {
+    pub(crate) fn wake_dozers(&mut self, processors: &Processors, steps: u64) {
         self.dozing.overdue.clear();
         let Dozing { hopeful, stuck, .. } = &mut self.dozing;
         hopeful.retain(|&sleeper| self.agents.wait_of(sleeper).is_some());
         let share = steps / hopeful.len().max(1) as u64;
         hopeful.append(stuck);
-        self.wake_hopeful(bodies, share);
+        self.wake_hopeful(processors, share);
     }
 
-    fn wake_hopeful(&mut self, bodies: &[Option<Body>], steps_each: u64) {
+    fn wake_hopeful(&mut self, processors: &Processors, steps_each: u64) {
         for sleeper in std::mem::take(&mut self.dozing.hopeful) {
             if !self.wake(sleeper) {
                 continue;
@@ -234,7 +234,7 @@ impl Engine {
             let mut spin = self.agents[sleeper.slot].spin.take().unwrap_or_default();
             spin.idle_wakes = spin.idle_wakes.saturating_add(1);
             if spin.idle_wakes >= IDLE_WAKES_MIN && spin.idle_wakes.is_power_of_two() {
-                spin.seems_stuck = self.outlook_of(sleeper.slot, bodies) == STUCK_ALONE;
+                spin.seems_stuck = self.outlook_of(sleeper.slot, processors) == STUCK_ALONE;
             }
             let turns_max = if spin.seems_stuck {
                 1
@@ -246,8 +246,8 @@ impl Engine {
         }
     }
 
-    fn outlook_of(&mut self, slot: Slot, bodies: &[Option<Body>]) -> Outlook {
-        let Some(Body::Processor(processor)) = &bodies[slot] else {
+    fn outlook_of(&mut self, slot: Slot, processors: &Processors) -> Outlook {
+        let Some(Some(processor)) = processors.get(slot) else {
             let turns = self.agents[slot].spin.as_ref().map_or(0, |spin| spin.turns);
             return if turns > self.dozing.host_turns_max { STUCK_ALONE } else { Outlook::Open };
         };
@@ -267,18 +267,18 @@ impl Engine {
     }
 
     /// Nobody can move. Starts more blocks, wakes the dozers or lets time pass, if any of it can help.
-    pub(crate) fn rouse(&mut self, bodies: &[Option<Body>]) {
+    pub(crate) fn rouse(&mut self, processors: &Processors) {
         self.dozing.hopeful.retain(|&sleeper| self.agents.wait_of(sleeper).is_some());
         let round = if self.dozing.hopeful.is_empty() { u32::MAX } else { self.dozing.round };
         if round >= SUSPICIOUS_ROUND {
             if self.widen_launches() {
                 return;
             }
-            if self.are_dozers_stuck(bodies) {
+            if self.are_dozers_stuck(processors) {
                 return self.leap_to_next_timer();
             }
             if self.dozing.hopeful.is_empty() {
-                return self.give_all_another_chance(bodies);
+                return self.give_all_another_chance(processors);
             }
         }
         if round >= RESTING_ROUND && self.has_timers() {
@@ -286,25 +286,25 @@ impl Engine {
         } else {
             self.leap(100 * LEAP_GROWTH.pow(round.min(LEAP_ROUNDS_MAX)));
         }
-        self.wake_hopeful(bodies, u64::MAX);
+        self.wake_hopeful(processors, u64::MAX);
         self.dozing.round = round.saturating_add(1);
     }
 
     /// Those that seemed stuck are not all so any more. A word that they seldom poll has changed.
-    fn give_all_another_chance(&mut self, bodies: &[Option<Body>]) {
+    fn give_all_another_chance(&mut self, processors: &Processors) {
         for &sleeper in &self.dozing.stuck {
             if let Some(spin) = &mut self.agents[sleeper.slot].spin {
                 (spin.idle_wakes, spin.seems_stuck) = (0, false);
             }
         }
         self.dozing.round = 0;
-        self.wake_dozers(bodies, 0);
+        self.wake_dozers(processors, 0);
     }
 
-    fn are_dozers_stuck(&mut self, bodies: &[Option<Body>]) -> bool {
+    fn are_dozers_stuck(&mut self, processors: &Processors) -> bool {
         // This is the usual answer, and should not cost a look at all the others.
         if let Some(first) = self.dozing.hopeful.first()
-            && self.outlook_of(first.slot, bodies) == Outlook::Open
+            && self.outlook_of(first.slot, processors) == Outlook::Open
         {
             return false;
         }
@@ -317,10 +317,11 @@ impl Engine {
             if self.agents[slot].wait == Some(Wait::Halted) {
                 continue;
             }
-            let Outlook::Stuck { meets_lanes, meets_block } = self.outlook_of(slot, bodies) else {
+            let Outlook::Stuck { meets_lanes, meets_block } = self.outlook_of(slot, processors)
+            else {
                 return false;
             };
-            let Some((warp, _)) = self.agents[slot].lane else { continue };
+            let Some((warp, _)) = self.agents[slot].lane() else { continue };
             let warp = &self.gpu.warps[warp];
             let mut met: Vec<Slot> = warp.slots_of(LaneMask(meets_lanes.0 & warp.live.0)).collect();
             if meets_block && seen_blocks.insert(warp.block) {

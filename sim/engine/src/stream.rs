@@ -112,7 +112,7 @@ impl Engine {
         access: Access,
     ) -> Option<Access> {
         let agent = &self.agents[self.current];
-        if self.tolerates_races || agent.lane.is_none() && !agent.view.is_stream {
+        if self.tolerates_races || agent.lane().is_none() && !agent.view.is_stream {
             return Some(access);
         }
         let is_known = |&(by, epoch): &(AgentId, u32)| {

@@ -61,7 +61,9 @@ impl Engine {
         if !self.host.threads.is_empty() {
             self.agent().view.publish_into(&mut clock);
         }
-        self.spawn(View::new(id, Home::Host, clock), None, Body::Thread(fiber))
+        let slot = self.spawn(View::new(id, Home::Host, clock.into()));
+        self.spawned.push((slot, Body::Thread(fiber)));
+        slot
     }
 
     pub(crate) fn end_thread(&mut self) {

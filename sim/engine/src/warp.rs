@@ -6,10 +6,11 @@ use std::rc::Rc;
 use warpcall_world::{Collective, LaneMask, Rendezvous};
 
 use crate::Site;
-use crate::agent::{AgentId, Slot, Wait};
+use crate::agent::{AgentId, Home, Slot, Wait};
 use crate::barrier::Arrivals;
 use crate::engine::Engine;
 use crate::model::Clock;
+use crate::scheduler::Offer;
 
 /// What the lanes of one exchange offered. A lane that took no part has 0.
 #[derive(Clone, Debug)]
@@ -40,7 +41,7 @@ impl Warp {
         Self {
             rendezvous: Rendezvous::new(LaneMask::first(lanes)),
             runnable: lanes,
-            slots: Vec::with_capacity(lanes as usize),
+            slots: Vec::new(),
             live: LaneMask::first(lanes),
             block,
             first_lane,
@@ -76,9 +77,9 @@ impl Warp {
 
 impl Engine {
     /// The current agent's warp and lane.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn seat(&self) -> (usize, u32) {
-        self.agents[self.current].lane.expect("only a lane takes part in a warp")
+        self.agents[self.current].lane().expect("only a lane takes part in a warp")
     }
 
     /// Notes that a lane has blocked or ended. Lanes wait for convergence only while one can run.
@@ -100,7 +101,7 @@ impl Engine {
     pub(crate) fn nudge_lanes(&mut self) {
         let mut nudged = Vec::new();
         for (_, agent) in self.agents.iter() {
-            let Some((warp, lane)) = agent.lane else { continue };
+            let Some((warp, lane)) = agent.lane() else { continue };
             let Warp { rendezvous, slots, .. } = &self.gpu.warps[warp];
             match agent.wait {
                 Some(Wait::Convergence) => nudged.push(slots[lane as usize]),
@@ -156,16 +157,20 @@ impl Engine {
                 if state.orders_exchanges {
                     self.agents.meet(&state.slot_list(group), Clock::default());
                 }
-                self.agents.share_overheard(state.slots_of(group));
                 let mut exchange = Exchange { group, values: [0; _] };
                 for lane in group.lanes() {
                     if let Collective::Exchange { value, .. } = state.rendezvous.operation(lane) {
                         exchange.values[lane as usize] = value;
                     }
                 }
-                let exchange = Rc::new(exchange);
+                let (exchange, mut has_overheard) = (Rc::new(exchange), false);
                 for slot in state.slots_of(group) {
-                    self.agents[slot].exchange = Some(exchange.clone());
+                    let agent = &mut self.agents[slot];
+                    agent.exchange = Some(exchange.clone());
+                    has_overheard |= agent.view.overheard().is_some();
+                }
+                if has_overheard {
+                    self.agents.share_overheard(state.slots_of(group));
                 }
             }
             _ => {}
@@ -173,9 +178,15 @@ impl Engine {
         self.wake_lanes(warp, group);
     }
 
+    /// Does as [`wake_slot`](Self::wake_slot) for each.
     pub(crate) fn wake_lanes(&mut self, warp: usize, lanes: LaneMask) {
-        for lane in lanes.lanes() {
-            self.wake_slot(self.gpu.warps[warp].slots[lane as usize]);
+        let warp = &mut self.gpu.warps[warp];
+        for slot in lanes.lanes().map(|lane| warp.slots[lane as usize]) {
+            let agent = &mut self.agents[slot];
+            if agent.end_wait() && self.stepping != Some(slot) {
+                warp.runnable += 1;
+                self.scheduler.ready(slot, agent.view.home == Home::Host, Offer::Woken);
+            }
         }
     }
 

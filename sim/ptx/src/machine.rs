@@ -14,6 +14,7 @@ use crate::address::{Allocations, Use};
 use crate::code::Extent;
 use crate::module::{Program, Variable};
 use crate::origin::demangled;
+use crate::shortcut::Shortcut;
 use crate::thread::{Identity, Thread};
 use crate::{Entry, Launch, LaunchError, Module};
 
@@ -39,6 +40,8 @@ pub(crate) struct Device {
 pub(crate) struct Context {
     pub(crate) device: Rc<Device>,
     pub(crate) program: Arc<Program>,
+    /// The program's, one load nearer.
+    pub(crate) shortcuts: Arc<[Shortcut]>,
     pub(crate) listing: Listing,
     pub(crate) variables: Rc<[(u64, SimMemory)]>,
     pub(crate) entry: Entry,
@@ -206,6 +209,7 @@ impl Loaded {
             number: device.launches.get(),
             device,
             program: self.program.clone(),
+            shortcuts: self.program.shortcuts.clone(),
             listing: self.listing,
             variables: self.variables.clone(),
             entry: entry.clone(),

@@ -55,7 +55,7 @@ pub(crate) struct Program {
     /// Every function's, end to end.
     pub(crate) steps: Vec<Step>,
     /// One for each step, as are the origins.
-    pub(crate) shortcuts: Vec<Shortcut>,
+    pub(crate) shortcuts: Arc<[Shortcut]>,
     pub(crate) origins: Vec<Origin>,
     pub(crate) functions: Vec<Callee>,
     pub(crate) entries: Vec<Entry>,

@@ -2,8 +2,12 @@
 //!
 //! A shortcut leaves the registers as its step would, so a thread can change between the two anywhere.
 
+use std::sync::Arc;
+
+use warpcall_sim::BARRIERS;
+
 use crate::arithmetic::{Formula, Primitive};
-use crate::code::{Address, Operation, Register, SINK, Source, Special, Step, ZERO};
+use crate::code::{Address, Meeting, Operation, Register, SINK, Source, Special, Step, ZERO};
 use crate::types::{Space, Type};
 
 /// What a shortcut does with its operands `a`, `b` and `c`.
@@ -32,6 +36,9 @@ pub(crate) enum Kind {
     WriteGlobal8,
     WriteShared4,
     WriteShared8,
+    /// A wait for the whole block at barrier `c`, with no vote.
+    Barrier,
+    Return,
     /// The step has to be run.
     None,
 }
@@ -39,9 +46,9 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shortcut {
     pub(crate) kind: Kind,
-    /// `a` is the result of the shortcut before, which need not be fetched again.
-    pub(crate) is_chained: bool,
     pub(crate) table: u8,
+    /// As its step's.
+    pub(crate) instructions: u8,
     pub(crate) to: Register,
     pub(crate) a: Register,
     pub(crate) b: Register,
@@ -54,8 +61,8 @@ pub(crate) struct Shortcut {
 
 const NONE: Shortcut = Shortcut {
     kind: Kind::None,
-    is_chained: false,
     table: 0,
+    instructions: 0,
     to: SINK,
     a: ZERO,
     b: ZERO,
@@ -65,24 +72,20 @@ const NONE: Shortcut = Shortcut {
 };
 
 /// One for each of a module's steps.
-pub(crate) fn of(steps: &mut [Step]) -> Vec<Shortcut> {
-    let mut is_target = vec![false; steps.len()];
+pub(crate) fn of(steps: &[Step]) -> Arc<[Shortcut]> {
     let mut counts = vec![0];
-    for (index, step) in steps.iter_mut().enumerate() {
-        step.operation.targets().iter().for_each(|&target| is_target[target as usize] = true);
-        counts.push(counts[index] + step.instructions);
-    }
-    let mut latest = None;
+    steps
+        .iter()
+        .enumerate()
+        .for_each(|(index, step)| counts.push(counts[index] + step.instructions));
     let shorten = |(index, step): (usize, &Step)| {
-        let at_hand = latest.filter(|_| !is_target[index]);
-        let mut shortcut = Shortcut::of(&step.operation, at_hand).unwrap_or(NONE);
+        let mut shortcut = Shortcut::of(&step.operation).unwrap_or(NONE);
         if shortcut.kind == Kind::Branch {
-            shortcut.b = counts[index + 1].wrapping_sub(counts[shortcut.c as usize]);
+            shortcut.b = u32::wrapping_sub(counts[index + 1], counts[shortcut.c as usize]);
         }
-        latest = Some(shortcut.to).filter(|&to| to != SINK);
         Shortcut {
-            is_chained: at_hand == Some(shortcut.a),
             instructions_before: counts[index],
+            instructions: step.instructions as u8,
             ..shortcut
         }
     };
@@ -90,8 +93,7 @@ pub(crate) fn of(steps: &mut [Step]) -> Vec<Shortcut> {
 }
 
 impl Shortcut {
-    /// `at_hand` is the register that it could be chained on.
-    fn of(operation: &Operation, at_hand: Option<Register>) -> Option<Self> {
+    fn of(operation: &Operation) -> Option<Self> {
         let giving = |kind, to| Self { kind, to, ..NONE };
         Some(match *operation {
             Operation::Copy { to, from } => Self {
@@ -100,12 +102,11 @@ impl Shortcut {
                 ..giving(Kind::Primitive(Primitive::Xor64), to)
             },
             Operation::Compute2 { formula, to, sources: [a, b] } => {
-                Self::primitive(formula, to, [a, b, Source::default()], at_hand)
+                Self::primitive(formula, to, [a, b, Source::default()])
                     .unwrap_or(giving(Kind::Compute, to))
             }
             Operation::Compute4 { formula, to, sources: [a, b, c, _] } => {
-                Self::primitive(formula, to, [a, b, c], at_hand)
-                    .unwrap_or(giving(Kind::Compute, to))
+                Self::primitive(formula, to, [a, b, c]).unwrap_or(giving(Kind::Compute, to))
             }
             Operation::Special { to, special: Special::Thread(0) } => giving(Kind::Thread, to),
             Operation::Special { to, special: Special::BlockSize(0) } => {
@@ -137,18 +138,25 @@ impl Shortcut {
                 ];
                 Self { b: register, ..Self::access(address, element, kinds)? }
             }
+            Operation::Collective(ref collective) => {
+                match (collective.meeting, collective.sources[1]) {
+                    (
+                        Meeting::Barrier { waits: true, is_counted: false, vote: None },
+                        Source { register: ZERO, flip },
+                    ) if flip < BARRIERS.into() => {
+                        Self { kind: Kind::Barrier, c: flip as u32, ..NONE }
+                    }
+                    _ => return None,
+                }
+            }
+            Operation::Return => Self { kind: Kind::Return, ..NONE },
             _ => return None,
         })
     }
 
-    fn primitive(
-        formula: Formula,
-        to: Register,
-        [mut a, mut b, c]: [Source; 3],
-        at_hand: Option<Register>,
-    ) -> Option<Self> {
+    fn primitive(formula: Formula, to: Register, [mut a, mut b, c]: [Source; 3]) -> Option<Self> {
         let (primitive, table) = formula.primitive()?;
-        if primitive.commutes() && b.flip == 0 && (a.flip != 0 || at_hand == Some(b.register)) {
+        if primitive.commutes() && b.flip == 0 && a.flip != 0 {
             (a, b) = (b, a);
         }
         let (kind, flip) = (Kind::Primitive(primitive), b.flip);

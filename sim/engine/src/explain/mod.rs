@@ -102,7 +102,7 @@ impl Engine {
             let (view, place) =
                 (&mut self.agents[self.current].view, (atomic.region, atomic.word.at));
             view.beat = view.beat.wrapping_add(1);
-            let act = Act::Signal { place, value, lateness, known: view.clock().clone() };
+            let act = Act::Signal { place, value, lateness, known: Clock::clone(view.clock()) };
             journal.push(Entry { access, order: atomic.order, act });
         }
     }
@@ -110,7 +110,7 @@ impl Engine {
     pub(crate) fn journal_fence(&mut self, order: Order, scope: Scope, site: Site) {
         if let Some(journal) = &mut self.journal {
             let view = &self.agents[self.current].view;
-            let act = Act::Fence { known: view.clock().clone() };
+            let act = Act::Fence { known: Clock::clone(view.clock()) };
             let access = view.access(Kind::Update, scope, site);
             journal.push(Entry { access, order, act });
             self.note_at(site, || format!("has a fence at {} scope", adjective(access.scope)));

@@ -13,7 +13,7 @@ use crate::agent::{self, Sleeper};
 use crate::engine::{ENGINE, Engine, switch, with_engine};
 use crate::stacks::Fiber;
 
-const STEP: Duration = Duration::from_nanos(100);
+const STEP_NANOSECONDS: u64 = 100;
 /// Every run starts at 2030-01-01.
 const START: Duration = Duration::from_secs(1_893_456_000);
 
@@ -22,7 +22,9 @@ type Key = (Duration, u64);
 
 #[derive(Default)]
 pub(crate) struct Timeline {
-    now: Duration,
+    /// The time at the last leap, and the steps since.
+    leapt_to: Duration,
+    steps: u64,
     /// The GPU's clock. Its threads run at once, so it takes a step of each to make a nanosecond. It
     /// therefore lags, and catches up when a timer is due.
     pub(crate) device_nanoseconds: u64,
@@ -34,20 +36,37 @@ pub(crate) struct Timeline {
     idle_poller: Option<Sleeper>,
 }
 
+impl Timeline {
+    fn now(&self) -> Duration {
+        self.leapt_to.saturating_add(Duration::from_nanos(STEP_NANOSECONDS * self.steps))
+    }
+
+    fn leap_to(&mut self, time: Duration) {
+        (self.leapt_to, self.steps) = (time, 0);
+    }
+}
+
 impl Engine {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pass_a_step(&mut self) {
         let time = &mut self.timeline;
-        time.now = time.now.saturating_add(STEP);
+        time.steps += 1;
         time.steps_in_nanosecond += 1;
         if time.steps_in_nanosecond >= self.agents.len() {
             (time.device_nanoseconds, time.steps_in_nanosecond) =
                 (time.device_nanoseconds.saturating_add(1), 0);
         }
-        if time.timers.first_key_value().is_some_and(|((deadline, _), _)| *deadline <= time.now)
+        if !time.timers.is_empty() {
+            self.wake_poller_if_due();
+        }
+    }
+
+    fn wake_poller_if_due(&mut self) {
+        let time = &mut self.timeline;
+        if time.timers.first_key_value().is_some_and(|((deadline, _), _)| *deadline <= time.now())
             && let Some(poller) = time.idle_poller.take()
         {
-            let now = u64::try_from(time.now.as_nanos()).unwrap_or(u64::MAX);
+            let now = u64::try_from(time.now().as_nanos()).unwrap_or(u64::MAX);
             time.device_nanoseconds = time.device_nanoseconds.max(now);
             self.wake(poller);
         }
@@ -65,11 +84,11 @@ impl Engine {
     /// Lets this much time pass, or up to the next timer if that comes first.
     pub(crate) fn leap(&mut self, nanoseconds: u64) {
         let time = &mut self.timeline;
-        let goal = time.now.saturating_add(Duration::from_nanos(nanoseconds));
+        let goal = time.now().saturating_add(Duration::from_nanos(nanoseconds));
         match time.timers.first_key_value() {
             Some(((deadline, _), _)) if *deadline <= goal => self.leap_to_next_timer(),
             _ => {
-                time.now = goal;
+                time.leap_to(goal);
                 self.hasten_device(nanoseconds);
             }
         }
@@ -77,14 +96,14 @@ impl Engine {
 
     pub(crate) fn leap_to_next_timer(&mut self) {
         if let Some(((deadline, _), _)) = self.timeline.timers.first_key_value() {
-            self.timeline.now = self.timeline.now.max(*deadline);
+            self.timeline.leap_to(self.timeline.now().max(*deadline));
             self.pass_a_step();
         }
     }
 
     /// Takes a timer that is due, or else blocks the poller.
     fn take_due_timer(&mut self) -> Option<Waker> {
-        let now = self.timeline.now;
+        let now = self.timeline.now();
         let due = self.timeline.timers.first_entry().filter(|timer| timer.key().0 <= now);
         let due = due.map(|timer| timer.remove());
         if due.is_none() {
@@ -105,7 +124,7 @@ fn run_poller() {
 fn new_key(after: Duration) -> Key {
     with_engine(|engine| {
         engine.timeline.timers_made += 1;
-        (engine.timeline.now.saturating_add(after), engine.timeline.timers_made)
+        (engine.timeline.now().saturating_add(after), engine.timeline.timers_made)
     })
 }
 
@@ -150,7 +169,7 @@ impl Clock for SimClock {
     }
 
     fn monotonic(&self) -> Duration {
-        with_engine(|engine| engine.timeline.now)
+        with_engine(|engine| engine.timeline.now())
     }
 
     fn sleep(&self, duration: Duration) -> Wait {

@@ -86,7 +86,7 @@ impl Clock {
 
     /// Lanes that have met, or have learned nothing since their launch, hold the very same.
     #[inline(always)]
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
+    fn is_same(&self, other: &Self) -> bool {
         self.tree.is_same_tree(&other.tree) && self.recent == other.recent
     }
 

@@ -32,7 +32,7 @@ impl Store {
 impl Flag {
     /// The stores that are not the oldest, from `age` before the newest backwards.
     fn back_from(&self, age: usize) -> impl Iterator<Item = &Store> {
-        self.history[1..].iter().rev().skip(age)
+        self.history.range(1..).rev().skip(age)
     }
 
     /// How many stores before the newest an access of this `kind` may still read. A weak one can

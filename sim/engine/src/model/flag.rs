@@ -1,7 +1,7 @@
 //! A word that has been accessed atomically: its recent stores, and who has seen which.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use warpcall_world::Scope;
@@ -61,7 +61,7 @@ impl Store {
 pub(crate) struct Flag {
     pub(super) word: Word,
     /// In the order in which they take effect, and never empty.
-    pub(super) history: Vec<Store>,
+    pub(super) history: VecDeque<Store>,
     /// Accesses that have left the history, and that no later store stands in for.
     retired: Vec<Access>,
     /// Some access had a scope that may leave out another agent which can reach this word.
@@ -81,7 +81,7 @@ pub(crate) struct Flag {
 
 impl Flag {
     pub(super) fn new(word: Word, value: u64, by: Option<Access>) -> Self {
-        let history = vec![Store { value, by, rivals: 0, message: None, readers: Vec::new() }];
+        let history = [Store { value, by, rivals: 0, message: None, readers: Vec::new() }].into();
         Self {
             word,
             history,
@@ -135,7 +135,7 @@ impl Flag {
         let has_landed = |earlier: &Access, index: usize| {
             earlier.kind.modifies()
                 && roster.passages.is_stream(earlier.agent)
-                && self.history[index..].iter().any(|store| store.hides_older_from(view))
+                && self.history.range(index..).any(|store| store.hides_older_from(view))
         };
         let check = |earlier: &Access, index: usize| {
             access
@@ -156,7 +156,7 @@ impl Flag {
 
     /// Checks an atomic access against the earlier ones. They nearly always have full scope, and
     /// then only the bus can make them race.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_atomic(
         &mut self,
         access: &Access,
@@ -210,8 +210,8 @@ impl Flag {
     }
 
     /// Puts `store` before the `lateness` newest.
-    #[inline]
-    pub(super) fn insert(&mut self, store: Store, lateness: usize, view: &View) {
+    #[inline(always)]
+    pub(super) fn insert(&mut self, mut store: Store, lateness: usize, view: &View) {
         if !self.informed.is_empty() {
             self.informed.clear();
         }
@@ -219,17 +219,20 @@ impl Flag {
         if lateness == 0 && !(is_update && store.value == self.newest().value) {
             self.last_writer = store.by;
         }
-        let length = self.history.len();
-        if length < HISTORY_MAX {
-            return self.history.insert(length - lateness, store);
+        if self.history.len() == HISTORY_MAX
+            && let Some(oldest) = self.history.pop_front()
+        {
+            if let Some(by) = oldest.by.filter(|by| by.kind.is_atomic()) {
+                self.retire(by, view);
+            }
+            store.readers = oldest.readers;
+            store.readers.iter().for_each(|reader| self.retire(reader.last, view));
+            store.readers.clear();
         }
-        let mut oldest = std::mem::replace(&mut self.history[0], store);
-        if let Some(by) = oldest.by.filter(|by| by.kind.is_atomic()) {
-            self.retire(by, view);
+        match lateness {
+            0 => self.history.push_back(store),
+            _ => self.history.insert(self.history.len() - lateness, store),
         }
-        oldest.readers.drain(..).for_each(|reader| self.retire(reader.last, view));
-        self.history[0].readers = oldest.readers;
-        (1..HISTORY_MAX - lateness).for_each(|index| self.history.swap(index - 1, index));
     }
 
     /// `view` is about to store. Payload that races with an access before that store races with

@@ -2,41 +2,76 @@
 //!
 //! A read is remembered only for the sake of a later write, and mostly none comes before a barrier
 //! settles it or the run ends. A log takes it in 8 bytes next to the one before, where its line would
-//! take 24 that are seldom in the cache.
+//! take 24 that are seldom in the cache. Of a loop with fixed strides it keeps only two turns.
 
 use warpcall_world::Scope;
 
-use super::line::Span;
-use super::{Access, Kind, Word};
+use super::{Access, Kind, View, Word};
 use crate::Site;
-use crate::agent::AgentId;
 
-/// It holds this many reads for each line of its allocation, and no more than the second in all.
-const READS_PER_LINE: usize = 512;
-const READS_MAX: usize = 1 << 17;
+/// A log holds this many entries for each line of its allocation, and no more than the second in all.
+/// That is less memory than the lines may take for reads.
+const ENTRIES_PER_LINE: usize = 2048;
+const ENTRIES_MAX: usize = 5 << 20;
+/// An empty one keeps room for this many.
+const ENTRIES_KEPT: usize = 1 << 14;
+/// Fewer reads in a row by one reader are not searched for a loop.
+const LOOP_READS_MIN: usize = 48;
 
-/// An agent, its epoch and its beat.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Reader(AgentId, u32, u16);
+/// An agent's [moment](View::moment).
+type Reader = (u32, u32, u16);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Read {
     /// Twice the offset, plus the width. The offset is aligned, so the width is the lowest bit set.
     word: u32,
     site: Site,
 }
 
+impl Read {
+    #[inline(always)]
+    fn new(word: Word, site: Site) -> Option<Self> {
+        Some(Self { word: u32::try_from(2 * word.at + word.bytes).ok()?, site })
+    }
+
+    fn word(self) -> Word {
+        let bytes = 1 << self.word.trailing_zeros();
+        Word { at: (self.word as usize - bytes) / 2, bytes }
+    }
+
+    /// What a loop reads at `index`, if it goes on as in its two turns before.
+    #[inline(always)]
+    fn foreseen(reads: &[Self], index: usize, period: usize) -> Self {
+        let (last, before) = (reads[index - period], reads[index - 2 * period]);
+        Self { word: last.word.wrapping_mul(2).wrapping_sub(before.word), ..last }
+    }
+}
+
+/// Before a reader's entry `at`, `count` reads are left out that can be [foreseen](Read::foreseen).
+struct Gap {
+    /// An index into the readers.
+    reader: usize,
+    at: usize,
+    period: usize,
+    count: usize,
+}
+
 pub(super) struct ReadLog {
     reads: Vec<Read>,
-    room: usize,
+    latest: Reader,
+    /// How many reads it may hold before it has to be looked at again.
+    limit: usize,
     /// Who made the reads before each index, but for the latest reader.
     readers: Vec<(Reader, u32)>,
-    latest: Reader,
+    gaps: Vec<Gap>,
+    entries_max: usize,
 }
 
 impl ReadLog {
     pub(super) fn for_lines(lines: usize) -> Self {
-        let room = lines.saturating_mul(READS_PER_LINE).min(READS_MAX);
-        Self { reads: Vec::new(), room, readers: Vec::new(), latest: Reader::default() }
+        let entries_max = lines.saturating_mul(ENTRIES_PER_LINE).min(ENTRIES_MAX);
+        let (reads, readers, gaps) = Default::default();
+        Self { reads, latest: Reader::default(), limit: 0, readers, gaps, entries_max }
     }
 
     #[inline(always)]
@@ -44,39 +79,85 @@ impl ReadLog {
         self.reads.is_empty()
     }
 
-    /// Whether there was room for this read of some bytes that are aligned to their number.
+    /// Adds a read of some bytes that are aligned to their number, if that takes no more than a store.
     #[inline(always)]
-    pub(super) fn add(&mut self, word: Word, read: &Access) -> bool {
-        let (Ok(word), length) = (u32::try_from(2 * word.at + word.bytes), self.reads.len()) else {
-            return false;
-        };
-        if length >= self.room {
-            return false;
+    pub(super) fn extend(&mut self, word: Word, site: Site, view: &View) -> bool {
+        let has_room = self.reads.len() < self.limit && self.reads.len() < self.reads.capacity();
+        let read = Read::new(word, site).filter(|_| has_room && view.moment() == self.latest);
+        read.map(|read| self.reads.push(read)).is_some()
+    }
+
+    /// Adds such a read, unless the log is full or the offset is too large.
+    #[inline(always)]
+    pub(super) fn add(&mut self, word: Word, site: Site, view: &View) -> bool {
+        let Some(read) = Read::new(word, site) else { return false };
+        if view.moment() != self.latest {
+            self.close_reader();
+            self.latest = view.moment();
         }
-        let reader = Reader(read.agent, read.epoch, read.beat);
-        if reader != self.latest {
-            self.readers.push((std::mem::replace(&mut self.latest, reader), length as u32));
+        // A reader takes the room of two reads.
+        self.limit = self.entries_max.saturating_sub(2 * self.readers.len());
+        let has_room = self.reads.len() < self.limit;
+        if has_room {
+            self.reads.push(read);
         }
-        self.reads.push(Read { word, site: read.site });
-        true
+        has_room
+    }
+
+    #[inline(always)]
+    fn close_reader(&mut self) {
+        let start = self.readers.last().map_or(0, |&(_, end)| end as usize);
+        if self.reads.len() - start >= LOOP_READS_MIN {
+            self.fold_loop(start);
+        }
+        self.readers.push((self.latest, self.reads.len() as u32));
+    }
+
+    /// Leaves out the later turns of the loop, if any, that the middle of the reads from `start` is in.
+    #[inline(never)]
+    fn fold_loop(&mut self, start: usize) {
+        let reads = &self.reads[start..];
+        let middle = reads.len() / 2;
+        let mut earlier = reads[middle.div_ceil(2)..middle].iter().rev();
+        let Some(distance) = earlier.position(|it| it.site == reads[middle].site) else { return };
+        let period = distance + 1;
+        let is_foreseen = |&index: &usize| reads[index] == Read::foreseen(reads, index, period);
+        let first = middle - (2 * period..middle).rev().take_while(is_foreseen).count();
+        let end = middle + (middle..reads.len()).take_while(is_foreseen).count();
+        if end - first >= LOOP_READS_MIN / 2 {
+            self.reads.drain(start + first..start + end);
+            self.gaps.push(Gap {
+                reader: self.readers.len(),
+                at: first,
+                period,
+                count: end - first,
+            });
+        }
+    }
+
+    /// Whether every read happens before the next access of `view`.
+    pub(super) fn is_known_to(&self, view: &View) -> bool {
+        let mut readers = self.readers.iter().map(|it| it.0).chain([self.latest]);
+        readers.all(|(agent, epoch, _)| view.knows(agent, epoch))
     }
 
     /// Hands over the reads, oldest first.
     #[inline]
-    pub(super) fn drain(&mut self, mut take: impl FnMut(Span, Access)) {
-        let mut start = 0;
-        for &(Reader(agent, epoch, beat), end) in
-            self.readers.iter().chain([&(self.latest, self.reads.len() as u32)])
+    pub(super) fn drain(&mut self, mut take: impl FnMut(Word, Access)) {
+        let (mut start, mut gaps, mut unfolded) = (0, self.gaps.iter().peekable(), Vec::new());
+        let latest = (self.latest, self.reads.len() as u32);
+        for (index, &((agent, epoch, beat), end)) in
+            self.readers.iter().chain([&latest]).enumerate()
         {
-            for &Read { word, site } in &self.reads[start..end as usize] {
-                let bytes = 1 << word.trailing_zeros();
-                let span = Span::of(Word { at: (word as usize - bytes) / 2, bytes });
-                take(
-                    span,
-                    Access { agent, epoch, beat, kind: Kind::Read, scope: Scope::System, site },
-                );
+            let mut reads = &self.reads[std::mem::replace(&mut start, end as usize)..end as usize];
+            if let Some(gap) = gaps.next_if(|gap| gap.reader == index) {
+                gap.unfold(reads, &mut unfolded);
+                reads = &unfolded;
             }
-            start = end as usize;
+            for read in reads {
+                let (kind, scope) = (Kind::Read, Scope::System);
+                take(read.word(), Access { agent, epoch, beat, kind, scope, site: read.site });
+            }
         }
         self.clear();
     }
@@ -84,5 +165,75 @@ impl ReadLog {
     pub(super) fn clear(&mut self) {
         self.reads.clear();
         self.readers.clear();
+        self.gaps.clear();
+        self.reads.shrink_to(ENTRIES_KEPT);
+        self.readers.shrink_to(ENTRIES_KEPT);
+    }
+}
+
+impl Gap {
+    fn unfold(&self, folded: &[Read], into: &mut Vec<Read>) {
+        into.clear();
+        into.extend_from_slice(&folded[..self.at]);
+        (0..self.count).for_each(|_| into.push(Read::foreseen(into, into.len(), self.period)));
+        into.extend_from_slice(&folded[self.at..]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::agent::Home;
+
+    /// Each site's width as a power of two, first index and stride, and how many turns they take.
+    type Loop = (Vec<(u32, i64, i64)>, i64);
+
+    fn loops() -> impl Strategy<Value = Vec<Loop>> {
+        let sites = prop::collection::vec((0..6u32, 1000..2000i64, -9..9i64), 1..6);
+        prop::collection::vec((sites, 1..40i64), 0..4)
+    }
+
+    fn reads_of((sites, turns): &Loop) -> impl Iterator<Item = (Word, Site)> {
+        (0..*turns).flat_map(move |turn| {
+            (0..).zip(sites).map(move |(site, &(power, first, stride))| {
+                let word =
+                    Word { at: ((first + turn * stride) as usize) << power, bytes: 1 << power };
+                (word, Site::numbered(site))
+            })
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn a_log_gives_back_exactly_what_it_took(turns in prop::collection::vec((0..3u32, loops()), 0..8)) {
+            let (mut log, mut taken, mut given) = (ReadLog::for_lines(1), Vec::new(), Vec::new());
+            let mut keep = |word: Word, read: Access| given.push((word.range(), read.agent, read.site));
+            for (agent, loops) in turns {
+                let view = View::new(agent, Home::Host, Default::default());
+                for (word, site) in loops.iter().flat_map(reads_of) {
+                    if !log.extend(word, site, &view) && !log.add(word, site, &view) {
+                        log.drain(&mut keep);
+                        prop_assert!(log.add(word, site, &view));
+                    }
+                    taken.push((word.range(), agent, site));
+                }
+            }
+            log.drain(&mut keep);
+            prop_assert_eq!(given, taken);
+        }
+    }
+
+    #[test]
+    fn a_loop_takes_the_room_of_two_turns() {
+        let mut log = ReadLog::for_lines(1);
+        for agent in 0..100 {
+            let view = View::new(agent, Home::Host, Default::default());
+            for (word, site) in reads_of(&(vec![(2, 0, 64), (3, 900, -1)], 500)) {
+                assert!(log.add(word, site, &view));
+            }
+        }
+        assert_eq!(log.reads.len(), 99 * 4 + 1000);
     }
 }

@@ -9,6 +9,7 @@ use super::flag::{Flag, Store};
 use super::line::{LINE_BYTES, Line, Span};
 use super::read_log::ReadLog;
 use super::{Access, Kind, Race, View};
+use crate::Site;
 use crate::agent::{Roster, Sleeper};
 
 /// Lines are made this many at a time, when first touched.
@@ -186,18 +187,25 @@ impl Region {
             && at + bytes <= self.size
     }
 
-    /// Checks and remembers a [small](Self::has_small) read. Returns whether it did, and otherwise
-    /// leaves that to [`note_payload`](Self::note_payload).
+    /// Remembers a [small](Self::has_small) read, if nothing can race with it and it follows another
+    /// of its agent's. Returns whether it did.
+    #[inline(always)]
+    pub(crate) fn note_next_read(&mut self, word: Word, site: Site, view: &View) -> bool {
+        !(self.is_written | self.is_polled) && self.log.extend(word, site, view)
+    }
+
+    /// Checks and remembers a small read. Returns whether it did, and otherwise leaves that to
+    /// [`note_payload`](Self::note_payload).
     #[inline(always)]
     pub(crate) fn note_small_read(
         &mut self,
         word: Word,
-        read: Access,
+        site: Site,
         view: &View,
         roster: &Roster,
     ) -> bool {
         if self.is_written || self.is_polled {
-            let span = Span::of(word);
+            let (span, read) = (Span::of(word), view.access(Kind::Read, Scope::System, site));
             let line = self.lines.get(span.line);
             if !line.flags.is_empty() || line.check_plain(span, &read, view, roster).is_err() {
                 return false;
@@ -208,7 +216,7 @@ impl Region {
                 return true;
             }
         }
-        self.log.add(word, &read)
+        self.log.add(word, site, view)
     }
 
     /// Checks and remembers such a write.
@@ -238,7 +246,8 @@ impl Region {
 
     #[inline(never)]
     fn empty_log(&mut self) {
-        self.log.drain(|span, read| {
+        self.log.drain(|word, read| {
+            let span = Span::of(word);
             self.lines.get(span.line).add(span, read, &mut self.read_allowance)
         });
     }
@@ -313,7 +322,9 @@ impl Region {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
-        self.catch_up(write.kind);
+        if !self.log.is_known_to(view) {
+            self.catch_up(write.kind);
+        }
         for (page, lines) in self.lines.pages.iter_mut().enumerate() {
             for (line, index) in lines.iter_mut().zip(page * PAGE_LINES..) {
                 let span = Span::new(index, &(0..self.size));

@@ -50,12 +50,13 @@ pub(crate) struct View {
     pub(crate) reaches_device: bool,
     /// It is boxed since most threads of a kernel never get any.
     mail: Option<Box<Mail>>,
-    clock: Clock,
+    /// Lanes share it from a launch or a barrier until they learn something.
+    clock: Rc<Clock>,
 }
 
 impl View {
     #[inline]
-    pub(crate) fn new(id: AgentId, home: Home, clock: Clock) -> Self {
+    pub(crate) fn new(id: AgentId, home: Home, clock: Rc<Clock>) -> Self {
         Self {
             id,
             home,
@@ -65,6 +66,14 @@ impl View {
             beat: 0,
             clock,
             mail: None,
+        }
+    }
+
+    /// Lets go of its messages, now that its agent has ended.
+    #[inline]
+    pub(crate) fn drop_mail(&mut self) {
+        if self.mail.is_some() {
+            self.mail = None;
         }
     }
 
@@ -91,6 +100,12 @@ impl View {
     pub(crate) fn access(&self, kind: Kind, scope: Scope, site: Site) -> Access {
         let Self { id: agent, epoch, beat, .. } = *self;
         Access { agent, epoch, beat, kind, scope: self.effective(scope), site }
+    }
+
+    /// What tells its next access from those of other agents, epochs and beats.
+    #[inline(always)]
+    pub(super) fn moment(&self) -> (AgentId, u32, u16) {
+        (self.id, self.epoch, self.beat)
     }
 
     /// This agent, and the epoch of its next access.
@@ -137,24 +152,24 @@ impl View {
     }
 
     #[inline]
-    pub(crate) fn clock(&self) -> &Clock {
+    pub(crate) fn clock(&self) -> &Rc<Clock> {
         &self.clock
     }
 
     #[inline]
     pub(crate) fn learn(&mut self, clock: &Clock) {
-        self.clock.join(clock);
+        Rc::make_mut(&mut self.clock).join(clock);
     }
 
     /// Takes `clock` for its own. It must already hold what this agent knew.
     #[inline]
-    pub(crate) fn adopt(&mut self, clock: &Clock) {
+    pub(crate) fn adopt(&mut self, clock: &Rc<Clock>) {
         self.clock = clock.clone();
     }
 
     /// Adds everything up to now to the `earlier` message, on each channel that `scope` covers.
     fn release(&mut self, earlier: Option<&Message>, scope: Scope) -> Rc<Message> {
-        self.clock.publish(self.id, self.epoch);
+        Rc::make_mut(&mut self.clock).publish(self.id, self.epoch);
         self.epoch += 1;
         Rc::new(Message::released(earlier, &self.clock, self.home, scope))
     }
@@ -219,7 +234,7 @@ impl View {
 
     /// Adds everything up to now to `clock`, which may hold more than this agent will ever know.
     pub(crate) fn contribute_to(&mut self, clock: &mut Clock) {
-        self.clock.publish(self.id, self.epoch);
+        Rc::make_mut(&mut self.clock).publish(self.id, self.epoch);
         self.epoch += 1;
         clock.join(&self.clock);
     }
@@ -274,11 +289,11 @@ impl View {
 
     fn acquire(&mut self, message: &Message, scope: Scope) {
         if self.effective(scope) == Scope::System {
-            self.clock.join(&message.system);
+            self.learn(&message.system);
             self.pass_on(&message.system);
         }
         if let Home::Block(block) = self.home {
-            message.tell_lane(&mut self.clock, block, scope);
+            message.tell_lane(Rc::make_mut(&mut self.clock), block, scope);
         }
     }
 }

@@ -72,7 +72,7 @@ pub(crate) fn program(file: File) -> Result<Program, Mistake> {
             program.entries.push(entry(function, index, &reached, &program)?);
         }
     }
-    program.shortcuts = shortcut::of(&mut program.steps);
+    program.shortcuts = shortcut::of(&program.steps);
     Ok(program)
 }
 

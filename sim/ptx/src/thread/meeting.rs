@@ -4,7 +4,8 @@ use warpcall_sim::{Arrival, BARRIERS, Core, Exchange, Site, Tally};
 use warpcall_world::LaneMask;
 
 use super::{Flow, State};
-use crate::code::{Collective, Meeting, Shuffle, Vote};
+use crate::code::{Collective, Meeting, Operation, Shuffle, Vote};
+use crate::machine::Context;
 use crate::types::Type;
 
 /// A thread that has had no more turns than this is not suspected of spinning yet.
@@ -26,7 +27,7 @@ pub(super) fn mask_of(source: u64) -> LaneMask {
 }
 
 impl State {
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn begin_meeting(
         &mut self,
         collective: &Collective,
@@ -35,7 +36,9 @@ impl State {
     ) -> Option<Flow> {
         let (value, mask) =
             (self.stack.get(collective.sources[0]), self.stack.get(collective.sources[1]));
-        self.ended_threads = core.ended_threads();
+        if self.turns >= UNSUSPECTED_TURNS {
+            self.ended_threads = core.ended_threads();
+        }
         let (kind, element) = match collective.meeting {
             Meeting::Sync => {
                 core.sync_warp(mask_of(mask), site);
@@ -71,12 +74,12 @@ impl State {
         Some(Flow::Meet)
     }
 
-    #[inline(always)]
-    pub(super) fn finish_meeting(
-        &mut self,
-        collective: &Collective,
-        core: &mut Core,
-    ) -> Option<()> {
+    #[inline(never)]
+    pub(super) fn finish_meeting(&mut self, context: &Context, core: &mut Core) -> Option<()> {
+        let Operation::Collective(collective) = &context.program.steps[self.stack.next].operation
+        else {
+            unreachable!("a thread meets others only at a collective")
+        };
         if matches!(collective.meeting, Meeting::Sync | Meeting::Barrier { vote: None, .. }) {
             return Some(());
         }
@@ -84,7 +87,10 @@ impl State {
         let results = match collective.meeting {
             Meeting::Converge => [core.converged().0, 0],
             Meeting::Barrier { vote: Some(vote), .. } => [decide(vote, core.tally()), 0],
-            meeting => exchanged(meeting, self.identity.lane(), sources, &*core.take_exchange()?),
+            Meeting::Shuffle(mode) => {
+                shuffled(mode, self.identity.lane(), sources, &*core.take_exchange()?)
+            }
+            meeting => exchanged(meeting, self.identity.lane(), &*core.take_exchange()?),
         };
         collective.results.iter().zip(results).for_each(|(&to, value)| self.stack.set(to, value));
         if self.turns > UNSUSPECTED_TURNS {
@@ -118,19 +124,22 @@ fn decide(vote: Vote, Tally { votes, voters }: Tally) -> u64 {
     }
 }
 
-/// What `lane` gets from an exchange: a value and a predicate.
-#[inline]
-fn exchanged(meeting: Meeting, lane: u32, sources: [u64; 4], exchange: &Exchange) -> [u64; 2] {
+/// What `lane` gets from a shuffle: a value and a predicate.
+#[inline(always)]
+fn shuffled(mode: Shuffle, lane: u32, sources: [u64; 4], exchange: &Exchange) -> [u64; 2] {
+    let from = source_lane(mode, lane, sources[2] as u32, sources[3] as u32);
+    [exchange.values[from.unwrap_or(lane) as usize], from.is_some().into()]
+}
+
+/// The same for any other exchange.
+#[inline(never)]
+fn exchanged(meeting: Meeting, lane: u32, exchange: &Exchange) -> [u64; 2] {
     let Exchange { group, values } = exchange;
     let own = values[lane as usize];
     let holding = |wanted| {
         values.iter().rfold(0, |lanes, &value| lanes << 1 | u64::from(value == wanted)) & group.0
     };
     match meeting {
-        Meeting::Shuffle(mode) => {
-            let from = source_lane(mode, lane, sources[2] as u32, sources[3] as u32);
-            [values[from.unwrap_or(lane) as usize], from.is_some().into()]
-        }
         Meeting::Vote(Vote::Ballot) => [holding(1), 0],
         Meeting::Vote(vote) => {
             [decide(vote, Tally { votes: holding(1).count_ones(), voters: group.count() }), 0]
@@ -142,9 +151,11 @@ fn exchanged(meeting: Meeting, lane: u32, sources: [u64; 4], exchange: &Exchange
             [values.reduce(|a, b| formula.apply([a, b, 0, 0])).unwrap_or(own), 0]
         }
         Meeting::Elect => [group.leader().into(), (group.leader() == lane).into()],
-        Meeting::MatchAll(_) | Meeting::Sync | Meeting::Converge | Meeting::Barrier { .. } => {
-            [0, 0]
-        }
+        Meeting::MatchAll(_)
+        | Meeting::Shuffle(_)
+        | Meeting::Sync
+        | Meeting::Converge
+        | Meeting::Barrier { .. } => [0, 0],
     }
 }
 

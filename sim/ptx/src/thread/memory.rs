@@ -227,9 +227,11 @@ impl Port<'_, '_> {
 
     #[inline(never)]
     fn read_fixed<const BYTES: usize>(&mut self, address: Address) -> Option<u64> {
-        let (place, mut buffer) = (self.find(address, Width::of(BYTES), "reads")?, [0; 8]);
-        self.read(place, &mut buffer[..BYTES])?;
-        Some(u64::from_le_bytes(buffer))
+        let place = self.find(address, Width::of(BYTES), "reads")?;
+        match place.tracked() {
+            Some((memory, at)) => self.core.read_number::<BYTES>(memory, at, self.site),
+            None => Some(number(place.peek(BYTES, self.stack, self.context, self.core))),
+        }
     }
 
     #[inline]

@@ -10,7 +10,7 @@ mod stack;
 
 use std::rc::Rc;
 
-use warpcall_sim::{Core, Outlook, Processor, Site, Stop, Turn};
+use warpcall_sim::{Arrival, Core, Outlook, Processor, Site, Stop, Turn};
 
 pub(crate) use self::identity::{Identity, MULTIPROCESSORS};
 use self::meeting::Met;
@@ -20,6 +20,7 @@ use crate::address::FUNCTIONS;
 use crate::code::{Call, Callee, Operation};
 use crate::machine::Context;
 use crate::origin::demangled;
+use crate::shortcut::Kind;
 
 /// How many instructions a thread runs before another gets a chance.
 const QUANTUM: u32 = 2048;
@@ -40,8 +41,7 @@ pub(crate) struct Thread {
 #[repr(C)]
 struct State {
     identity: Identity,
-    /// The next step is a collective that it has entered, and has only to finish.
-    is_meeting: bool,
+    pending: Pending,
     /// How many of the block's threads had ended as it entered.
     ended_threads: u32,
     turns: u32,
@@ -50,6 +50,18 @@ struct State {
     met: Vec<Met>,
     /// What it has added to the device's `thread_bytes`.
     charged_bytes: usize,
+}
+
+/// What a thread has to do before it goes on.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Pending {
+    #[default]
+    Start,
+    Nothing,
+    /// The next step is a collective that it has entered, and has only to finish.
+    Meeting,
+    /// The same, for one that has no result.
+    Barrier,
 }
 
 /// What follows an operation. `None` in its place is a finding.
@@ -116,9 +128,9 @@ impl Processor for Thread {
 impl State {
     /// Makes it as new, but for its identity and the room that it has.
     fn clear(&mut self) {
-        let Self { identity: _, is_meeting, ended_threads, turns, stack, met, charged_bytes: _ } =
+        let Self { identity: _, pending, ended_threads, turns, stack, met, charged_bytes: _ } =
             self;
-        (*is_meeting, *ended_threads, *turns) = (false, 0, 0);
+        (*pending, *ended_threads, *turns) = (Pending::Start, 0, 0);
         stack.clear();
         met.clear();
     }
@@ -131,38 +143,41 @@ impl State {
         core: &mut Core,
         instructions: &mut u32,
     ) -> Option<(Stop, usize)> {
-        let steps = &context.program.steps[..];
-        if self.turns == 0 {
-            self.start(context, core)?;
-        }
         self.turns = self.turns.saturating_add(1);
-        if std::mem::take(&mut self.is_meeting)
-            && let Operation::Collective(collective) = &steps[self.stack.next].operation
-        {
-            self.finish_meeting(collective, core)?;
-            self.stack.next += 1;
+        let pending = std::mem::replace(&mut self.pending, Pending::Nothing);
+        if pending == Pending::Start {
+            self.start(context, core)?;
+        } else if pending == Pending::Meeting {
+            self.finish_meeting(context, core)?;
         }
+        let mut next =
+            self.stack.next + usize::from(matches!(pending, Pending::Meeting | Pending::Barrier));
         loop {
-            let at = self.sprint(context, core, instructions)?;
+            let (shortcut, at) = self.sprint(next, context, core, instructions)?;
+            self.stack.next = at;
             if *instructions >= QUANTUM {
-                self.stack.next = at;
                 return Some((Stop::Preempted, at));
             }
-            self.stack.next = at + 1;
-            *instructions += steps[at].instructions;
-            let site = context.listing.site(at as u32);
-            let flow = match steps[at].operation {
-                Operation::Return if self.stack.is_outermost() => Flow::End,
-                Operation::Collective(ref collective) => {
-                    self.begin_meeting(collective, core, site)?
+            *instructions += u32::from(shortcut.instructions);
+            let flow = match shortcut.kind {
+                Kind::Barrier => {
+                    core.reach_barrier(Arrival {
+                        barrier: shortcut.c,
+                        warps: None,
+                        waits: true,
+                        vote: false,
+                    });
+                    self.pending = Pending::Barrier;
+                    return Some((Stop::Switch, at));
                 }
-                ref operation => self.execute(operation, context, core, site)?,
+                Kind::Return if self.stack.is_outermost() => Flow::End,
+                _ => self.step(context, core)?,
             };
             match flow {
-                Flow::Next => {}
+                Flow::Next => next = self.stack.next,
                 Flow::Switch => return Some((Stop::Switch, at)),
                 Flow::Meet => {
-                    (self.stack.next, self.is_meeting) = (at, true);
+                    (self.stack.next, self.pending) = (at, Pending::Meeting);
                     return Some((Stop::Switch, at));
                 }
                 Flow::End => return Some((Stop::Ended, at)),
@@ -170,6 +185,19 @@ impl State {
         }
     }
 
+    /// Runs the next step, which has no shortcut.
+    #[inline(always)]
+    fn step(&mut self, context: &Context, core: &mut Core) -> Option<Flow> {
+        let at = self.stack.next;
+        let site = context.listing.site(at as u32);
+        self.stack.next = at + 1;
+        match &context.program.steps[at].operation {
+            Operation::Collective(collective) => self.begin_meeting(collective, core, site),
+            operation => self.execute(operation, context, core, site),
+        }
+    }
+
+    #[inline(never)]
     fn start(&mut self, context: &Context, core: &mut Core) -> Option<()> {
         let Callee::Kernel(body) = &context.program.functions[context.entry.function] else {
             return None;
@@ -179,15 +207,12 @@ impl State {
     }
 
     /// Accounts for the stack's growth, so that a kernel cannot exhaust the host's memory.
+    #[inline(always)]
     fn charge(&mut self, context: &Context, core: &mut Core, site: Site) -> Option<()> {
         let (total, bytes) = (&context.device.thread_bytes, self.stack.footprint());
         total.set(total.get() - std::mem::replace(&mut self.charged_bytes, bytes) + bytes);
         if total.get() > THREAD_BYTES_MAX {
-            let limit = THREAD_BYTES_MAX >> 30;
-            core.refuse(
-                &format!("takes the running threads' registers and stacks beyond {limit} GiB"),
-                site,
-            );
+            refuse_for_memory(core, site);
             return None;
         }
         Some(())
@@ -268,7 +293,7 @@ impl State {
                 core.refuse(did, site);
                 return None;
             }
-            _ => unreachable!("`run` has run the others"),
+            _ => unreachable!("the others have shortcuts"),
         }
         Some(Flow::Next)
     }
@@ -309,6 +334,15 @@ impl State {
             None => port.fault(&format!("calls {address:#x}, which is not a function")),
         }
     }
+}
+
+#[cold]
+fn refuse_for_memory(core: &mut Core, site: Site) {
+    let limit = THREAD_BYTES_MAX >> 30;
+    core.refuse(
+        &format!("takes the running threads' registers and stacks beyond {limit} GiB"),
+        site,
+    );
 }
 
 fn callee_at(address: u64, context: &Context) -> Option<(usize, &Callee)> {

@@ -1,6 +1,6 @@
 //! Running [shortcuts](crate::shortcut), where a thread spends most of its instructions.
 
-use warpcall_sim::{Core, SimMemory};
+use warpcall_sim::{Core, SimMemory, Site};
 use warpcall_world::Memory;
 
 use super::stack::number;
@@ -8,97 +8,92 @@ use super::{Identity, QUANTUM, State};
 use crate::address::{Use, WINDOWED};
 use crate::code::{Operation, Special};
 use crate::machine::Context;
-use crate::shortcut::Kind;
+use crate::shortcut::{Kind, Shortcut};
 
-/// Why an access gave no value.
-enum Halt {
+/// How an access went.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    Made,
     /// It is not a plain and legal one, and is left to its step.
     Unusual,
     Finding,
 }
 
 impl State {
-    /// Runs shortcuts until there is none or the turn is used up. Returns the first step that it has
-    /// not run, unless there was a finding.
+    /// Runs shortcuts from step `at`, until one ends the turn or needs its step, or the turn is used up.
+    /// Returns that one and its index, unless there was a finding.
     #[inline(always)]
-    pub(super) fn sprint(
+    pub(super) fn sprint<'a>(
         &mut self,
-        context: &Context,
+        at: usize,
+        context: &'a Context,
         core: &mut Core,
         instructions: &mut u32,
-    ) -> Option<usize> {
-        let (shortcuts, mut at) = (&context.program.shortcuts[..], self.stack.next);
-        let registers = self.stack.registers_mut();
-        let mut this = &shortcuts[at];
+    ) -> Option<(&'a Shortcut, usize)> {
+        let (registers, mut rest) = (self.stack.registers_mut(), context.shortcuts[at..].iter());
         // With a shortcut's `instructions_before`, this makes the turn's count.
-        let mut base = instructions.wrapping_sub(this.instructions_before);
-        let mut a = registers[this.a as usize];
-        let halt = loop {
-            let outcome = if let Kind::Primitive(primitive) = this.kind {
-                let b = registers[this.b as usize] ^ this.flip;
-                Ok(primitive.apply(this.table, a, b, || registers[this.c as usize]))
-            } else {
-                let has_time = base.wrapping_add(this.instructions_before) < QUANTUM;
-                let address = a.wrapping_add(this.flip);
-                let argument = |bytes| number(&context.arguments[this.c as usize..][..bytes]);
-                let stored = || registers[this.b as usize];
-                match this.kind {
-                    Kind::Compute => Ok(compute(&context.program.steps[at].operation, registers)),
-                    Kind::Ask => {
-                        Ok(ask(&context.program.steps[at].operation, self.identity, context))
+        let mut base = instructions.wrapping_sub(context.shortcuts[at].instructions_before);
+        let (this, access) = loop {
+            let this = rest.next().expect("a function ends in a return");
+            if let Kind::Primitive(primitive) = this.kind {
+                let (a, b) = (registers[this.a as usize], registers[this.b as usize] ^ this.flip);
+                registers[this.to as usize] =
+                    primitive.apply(this.table, a, b, || registers[this.c as usize]);
+                continue;
+            }
+            let at = || context.shortcuts.len() - rest.len() - 1;
+            let has_time = || base.wrapping_add(this.instructions_before) < QUANTUM;
+            let argument = |bytes| number(&context.arguments[this.c as usize..][..bytes]);
+            macro_rules! give {
+                ($value:expr) => {{
+                    registers[this.to as usize] = $value;
+                    continue;
+                }};
+            }
+            macro_rules! make {
+                ($access:expr, $register:ident) => {{
+                    let address = registers[this.a as usize].wrapping_add(this.flip);
+                    let site = context.listing.site(at() as u32);
+                    $access(context, core, site, address, &mut registers[this.$register as usize])
+                }};
+            }
+            let access = match this.kind {
+                Kind::Compute => give!(compute(&context.program.steps[at()].operation, registers)),
+                Kind::Ask => give!(ask(at(), &self.identity, context)),
+                Kind::Thread => give!(self.identity.special(Special::Thread(0), context)),
+                Kind::BlockSize => give!(self.identity.special(Special::BlockSize(0), context)),
+                Kind::Block => give!(self.identity.special(Special::Block(0), context)),
+                Kind::Argument4 => give!(argument(4)),
+                Kind::Argument8 => give!(argument(8)),
+                Kind::Branch if has_time() => {
+                    if registers[this.a as usize] != this.flip {
+                        rest = context.shortcuts[this.c as usize..].iter();
+                        base = base.wrapping_add(this.b);
                     }
-                    Kind::Thread => Ok(self.identity.special(Special::Thread(0), context)),
-                    Kind::BlockSize => Ok(self.identity.special(Special::BlockSize(0), context)),
-                    Kind::Block => Ok(self.identity.special(Special::Block(0), context)),
-                    Kind::Argument4 => Ok(argument(4)),
-                    Kind::Argument8 => Ok(argument(8)),
-                    Kind::Branch if has_time => {
-                        if a == this.flip {
-                            at += 1;
-                        } else {
-                            (at, base) = (this.c as usize, base.wrapping_add(this.b));
-                        }
-                        this = &shortcuts[at];
-                        a = registers[this.a as usize];
-                        continue;
-                    }
-                    Kind::ReadGlobal4 if has_time => read::<4, false>(context, core, at, address),
-                    Kind::ReadGlobal8 if has_time => read::<8, false>(context, core, at, address),
-                    Kind::ReadShared4 if has_time => read::<4, true>(context, core, at, address),
-                    Kind::ReadShared8 if has_time => read::<8, true>(context, core, at, address),
-                    Kind::WriteGlobal4 if has_time => {
-                        write::<4, false>(context, core, at, address, stored())
-                    }
-                    Kind::WriteGlobal8 if has_time => {
-                        write::<8, false>(context, core, at, address, stored())
-                    }
-                    Kind::WriteShared4 if has_time => {
-                        write::<4, true>(context, core, at, address, stored())
-                    }
-                    Kind::WriteShared8 if has_time => {
-                        write::<8, true>(context, core, at, address, stored())
-                    }
-                    _ => Err(Halt::Unusual),
+                    continue;
                 }
+                Kind::ReadGlobal4 if has_time() => make!(read::<4, false>, to),
+                Kind::ReadGlobal8 if has_time() => make!(read::<8, false>, to),
+                Kind::ReadShared4 if has_time() => make!(read::<4, true>, to),
+                Kind::ReadShared8 if has_time() => make!(read::<8, true>, to),
+                Kind::WriteGlobal4 if has_time() => make!(write::<4, false>, b),
+                Kind::WriteGlobal8 if has_time() => make!(write::<8, false>, b),
+                Kind::WriteShared4 if has_time() => make!(write::<4, true>, b),
+                Kind::WriteShared8 if has_time() => make!(write::<8, true>, b),
+                _ => Access::Unusual,
             };
-            a = match outcome {
-                Ok(value) => value,
-                Err(halt) => break halt,
-            };
-            registers[this.to as usize] = a;
-            at += 1;
-            this = &shortcuts[at];
-            if !this.is_chained {
-                a = registers[this.a as usize];
+            if access != Access::Made {
+                break (this, access);
             }
         };
+        let at = context.shortcuts.len() - rest.len() - 1;
         *instructions = base.wrapping_add(this.instructions_before);
-        if let Halt::Finding = halt {
-            *instructions += context.program.steps[at].instructions;
-            self.stack.next = at + 1;
+        if access == Access::Finding {
+            (*instructions, self.stack.next) =
+                (*instructions + u32::from(this.instructions), at + 1);
             return None;
         }
-        Some(at)
+        Some((this, at))
     }
 }
 
@@ -116,8 +111,8 @@ fn compute(operation: &Operation, registers: &[u64]) -> u64 {
 }
 
 #[inline(never)]
-fn ask(operation: &Operation, identity: Identity, context: &Context) -> u64 {
-    match *operation {
+fn ask(step: usize, identity: &Identity, context: &Context) -> u64 {
+    match context.program.steps[step].operation {
         Operation::Special { special, .. } => identity.special(special, context),
         Operation::Argument { element, offset, .. } => context.argument(element, offset),
         _ => unreachable!("a shortcut is of its step's kind"),
@@ -147,26 +142,29 @@ fn find<const BYTES: usize, const IS_SHARED: bool>(
 fn read<const BYTES: usize, const IS_SHARED: bool>(
     context: &Context,
     core: &mut Core,
-    step: usize,
+    site: Site,
     address: u64,
-) -> Result<u64, Halt> {
-    let (memory, at) = find::<BYTES, IS_SHARED>(context, core, address).ok_or(Halt::Unusual)?;
-    let mut bytes = [0; BYTES];
-    core.read(memory, at, &mut bytes, context.listing.site(step as u32)).ok_or(Halt::Finding)?;
-    Ok(number(&bytes))
+    to: &mut u64,
+) -> Access {
+    let Some((memory, at)) = find::<BYTES, IS_SHARED>(context, core, address) else {
+        return Access::Unusual;
+    };
+    let Some(value) = core.read_number::<BYTES>(memory, at, site) else { return Access::Finding };
+    *to = value;
+    Access::Made
 }
 
-/// Its value goes to the sink.
 #[inline(never)]
 fn write<const BYTES: usize, const IS_SHARED: bool>(
     context: &Context,
     core: &mut Core,
-    step: usize,
+    site: Site,
     address: u64,
-    value: u64,
-) -> Result<u64, Halt> {
-    let (memory, at) = find::<BYTES, IS_SHARED>(context, core, address).ok_or(Halt::Unusual)?;
-    let site = context.listing.site(step as u32);
-    core.write(memory, at, &value.to_le_bytes()[..BYTES], site).ok_or(Halt::Finding)?;
-    Ok(0)
+    value: &u64,
+) -> Access {
+    let Some((memory, at)) = find::<BYTES, IS_SHARED>(context, core, address) else {
+        return Access::Unusual;
+    };
+    core.write(memory, at, &value.to_le_bytes()[..BYTES], site)
+        .map_or(Access::Finding, |()| Access::Made)
 }

@@ -62,6 +62,7 @@ impl Stack {
         self.callers.is_empty()
     }
 
+    #[inline(always)]
     pub(super) fn open_frame(&mut self, function: usize, body: &Body) {
         let (registers, bytes, locals) =
             (self.registers.len(), self.bytes.len(), self.locals.len());
