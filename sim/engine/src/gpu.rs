@@ -234,14 +234,14 @@ impl Engine {
     }
 
     pub(crate) fn end_warp(&mut self, index: usize) {
-        let mut warp = self.gpu.warps.remove(index);
-        let block = &mut self.gpu.blocks[warp.block];
-        block.after.join(warp.after());
+        let warp = self.gpu.warps.remove(index);
+        let (block_index, block) = (warp.block, &mut self.gpu.blocks[warp.block]);
+        warp.end_in(&mut block.after);
         block.warps.retain(|&live| live != index);
         if block.warps.is_empty() {
-            self.end_block(warp.block);
+            self.end_block(block_index);
         } else {
-            self.stop_awaiting_warp(warp.block);
+            self.stop_awaiting_warp(block_index);
         }
     }
 

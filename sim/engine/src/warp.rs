@@ -54,11 +54,21 @@ impl Warp {
 
     /// What the ended lanes did.
     pub(crate) fn after(&mut self) -> &Clock {
-        let ended = std::mem::take(&mut self.unpublished);
-        let mut lanes = ended.lanes();
-        let stamp = |_| (self.first_lane + lanes.next().unwrap_or(0), u32::MAX);
-        self.after.publish_all((0..ended.count()).map(stamp));
+        let stamps = self.take_unpublished();
+        self.after.publish_all(stamps);
         &self.after
+    }
+
+    /// Adds that to `clock`, now that all have ended. It builds no tree of its own first.
+    pub(crate) fn end_in(mut self, clock: &mut Clock) {
+        clock.join(&self.after);
+        clock.publish_all(self.take_unpublished());
+    }
+
+    fn take_unpublished(&mut self) -> impl ExactSizeIterator<Item = (AgentId, u32)> + use<> {
+        let (ended, first) = (std::mem::take(&mut self.unpublished), self.first_lane);
+        let mut lanes = ended.lanes();
+        (0..ended.count()).map(move |_| (first + lanes.next().unwrap_or(0), u32::MAX))
     }
 
     pub(crate) fn slot_list(&self, lanes: LaneMask) -> Cow<'_, [Slot]> {

@@ -5,6 +5,7 @@
 
 use std::rc::Rc;
 
+use super::pedigree::Pedigree;
 use crate::agent::AgentId;
 
 const LEAF_BITS: u32 = 5;
@@ -14,10 +15,20 @@ type Link = Option<Rc<Node>>;
 type Children = [Link; 1 << BRANCH_BITS];
 type Epochs = [u32; 1 << LEAF_BITS];
 
-#[derive(Clone)]
 enum Node {
     Leaf(Epochs),
-    Branch(Children),
+    Branch(Children, Pedigree),
+}
+
+impl Clone for Node {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Leaf(epochs) => Self::Leaf(*epochs),
+            Self::Branch(children, pedigree) => {
+                Self::Branch(children.clone(), pedigree.successor())
+            }
+        }
+    }
 }
 
 /// For each agent, the latest of its epochs that is known. 0 is none.
@@ -48,7 +59,7 @@ impl EpochTree {
             match node {
                 None => return 0,
                 Some(Node::Leaf(epochs)) => return epochs[leaf_index(agent)],
-                Some(Node::Branch(children)) => {
+                Some(Node::Branch(children, _)) => {
                     node = children[child_index(agent, height)].as_deref()
                 }
             }
@@ -60,7 +71,7 @@ impl EpochTree {
         if let Some(root) = self.root.take() {
             let mut children = Children::default();
             children[0] = Some(root);
-            self.root = Some(Rc::new(Node::Branch(children)));
+            self.root = Some(Rc::new(Node::Branch(children, Pedigree::founding())));
         }
         self.height += 1;
     }
@@ -93,11 +104,14 @@ impl EpochTree {
         loop {
             let node = link.get_or_insert_with(|| match height {
                 0 => Rc::new(Node::Leaf([0; _])),
-                _ => Rc::new(Node::Branch(Children::default())),
+                _ => Rc::new(Node::Branch(Children::default(), Pedigree::founding())),
             });
             match Rc::make_mut(node) {
                 Node::Leaf(epochs) => return epochs,
-                Node::Branch(children) => link = &mut children[child_index(agent, height)],
+                Node::Branch(children, pedigree) => {
+                    *pedigree = pedigree.successor();
+                    link = &mut children[child_index(agent, height)];
+                }
             }
             height -= 1;
         }
@@ -159,8 +173,16 @@ fn join_into(ours: &mut Link, theirs: &Link) {
     let Some(theirs) = theirs else { return };
     let Some(own) = ours else { return *ours = Some(theirs.clone()) };
     let replacement = match (Rc::get_mut(own), &**theirs) {
-        (Some(Node::Branch(own)), Node::Branch(others)) => {
+        (Some(Node::Branch(_, pedigree)), Node::Branch(_, other)) if other.includes(pedigree) => {
+            Some(theirs.clone())
+        }
+        (Some(Node::Branch(_, pedigree)), Node::Branch(_, other)) if pedigree.includes(other) => {
+            None
+        }
+        (Some(Node::Branch(own, pedigree)), Node::Branch(others, other)) => {
             differences(own, others).for_each(|child| join_into(&mut own[child], &others[child]));
+            *pedigree = pedigree.successor();
+            pedigree.note_inclusion(other);
             are_same(own, others).then(|| theirs.clone())
         }
         (Some(Node::Leaf(own)), Node::Leaf(others)) => {
@@ -194,7 +216,11 @@ fn joined(ours: &Node, theirs: &Rc<Node>) -> Link {
                 (true, true) => Some(Rc::new(Node::Leaf(later_of(ours, others)))),
             }
         }
-        (Node::Branch(ours), Node::Branch(others)) => {
+        (Node::Branch(_, pedigree), Node::Branch(_, other)) if other.includes(pedigree) => {
+            Some(theirs.clone())
+        }
+        (Node::Branch(_, pedigree), Node::Branch(_, other)) if pedigree.includes(other) => None,
+        (Node::Branch(ours, pedigree), Node::Branch(others, other)) => {
             let mut changed = Children::default();
             let mut has_changed = false;
             for child in differences(ours, others) {
@@ -208,13 +234,16 @@ fn joined(ours: &Node, theirs: &Rc<Node>) -> Link {
                 if changed[child].is_some() { &changed[child] } else { &ours[child] }
             };
             if (0..ours.len()).all(|child| is_same(outcome(child), &others[child])) {
+                other.note_inclusion(pedigree);
                 return Some(theirs.clone());
             }
-            has_changed.then(|| {
-                let kept = changed.iter_mut().zip(ours).filter(|(new, _)| new.is_none());
-                kept.for_each(|(new, own)| new.clone_from(own));
-                Rc::new(Node::Branch(changed))
-            })
+            if !has_changed {
+                pedigree.note_inclusion(other);
+                return None;
+            }
+            let kept = changed.iter_mut().zip(ours).filter(|(new, _)| new.is_none());
+            kept.for_each(|(new, own)| new.clone_from(own));
+            Some(Rc::new(Node::Branch(changed, Pedigree::of_union(pedigree, other))))
         }
         _ => unreachable!("joined trees have the same height"),
     }
@@ -231,9 +260,11 @@ mod tests {
     const AGENTS: [AgentId; 9] = [0, 1, 31, 32, 511, 512, 9000, 270_335, u32::MAX];
 
     proptest! {
+        #![proptest_config(ProptestConfig::with_cases(2000))]
+
         #[test]
         fn trees_behave_as_maps(
-            operations in prop::collection::vec((0..4usize, 0..8usize, 0..AGENTS.len(), 1..9u32), 0..60),
+            operations in prop::collection::vec((0..4usize, 0..8usize, 0..AGENTS.len(), 1..40u32), 0..120),
         ) {
             let mut trees: [EpochTree; 4] = Default::default();
             let mut maps: [BTreeMap<AgentId, u32>; 4] = Default::default();

@@ -47,10 +47,11 @@ impl Message {
         self.blocks.absorb(&other.blocks);
     }
 
-    /// The same, for a message that only `listener` will read.
-    pub(super) fn absorb_for(&mut self, other: &Self, listener: Home) {
+    /// The same, for a message that only `listener` will read, who has `acquired` the other so far.
+    pub(super) fn absorb_for(&mut self, other: &Self, listener: Home, acquired: Option<Scope>) {
         self.absorb_wide(other);
-        if let Home::Block(block) = listener {
+        // An acquire at any scope takes the block's channel.
+        if let (Home::Block(block), None) = (listener, acquired) {
             other.blocks.of(block).for_each(|clock| self.blocks.add(block, clock));
         }
     }

@@ -14,6 +14,7 @@ mod flag;
 mod line;
 mod message;
 mod passage;
+mod pedigree;
 mod read_log;
 mod region;
 mod view;

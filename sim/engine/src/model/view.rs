@@ -254,7 +254,7 @@ impl View {
         }
         if unacquired.len() == UNACQUIRED_MAX {
             let mut merged = Message::default();
-            unacquired.drain(..).for_each(|it| merged.absorb_for(&it.message, home));
+            unacquired.drain(..).for_each(|it| merged.absorb_for(&it.message, home, it.acquired));
             unacquired.push(Unacquired { message: Rc::new(merged), flag: None, acquired: None });
         }
         let message = message.clone();

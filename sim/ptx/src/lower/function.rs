@@ -34,7 +34,7 @@ pub(super) struct Lowering<'a> {
     pub(super) body: Body,
     /// A branch holds the number of a label until the end, when these are all known.
     labels: Vec<u32>,
-    steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     origins: Vec<Origin>,
     tracker: Tracker,
     /// For each 64-bit part of a PTX register that has been mentioned, the register that it got.

@@ -6,7 +6,7 @@ use super::operands::{ADD, LOW_HALF, exactly};
 use super::{Outcome, malformed};
 use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
 use crate::arithmetic::Formula;
-use crate::code::{Operation, Register, Source};
+use crate::code::{Operation, Register, Source, Step};
 use crate::error::Rejection;
 use crate::syntax::tree::Operand;
 use crate::types::{Space, Type};
@@ -34,6 +34,7 @@ fn part_type(whole: Type, count: usize) -> Outcome<Type> {
 impl Lowering<'_> {
     pub(super) fn mov(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Outcome {
         let (shape, [to, from]) = ((modifiers.element()?, modifiers.vector()), exactly(operands)?);
+        let first = self.steps.len();
         let (results, values) = match (to, from, shape) {
             (Operand::Vector(parts), _, (whole, 1)) if parts.len() != 1 => {
                 let part = part_type(whole, parts.len())?;
@@ -59,7 +60,15 @@ impl Lowering<'_> {
             }
             _ => (self.vector_result(to, shape)?, self.vector_source(from, shape)?),
         };
-        self.copy_at_once(&results, values);
+        match (&mut self.steps[first..], &results[..], &values[..]) {
+            // Nearly every special register is read like this, which needs no temporary.
+            ([Step { operation: Operation::Special { to, .. }, .. }], &[result], &[value])
+                if value == Source::of(*to) =>
+            {
+                *to = result
+            }
+            _ => self.copy_at_once(&results, values),
+        }
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! Running [shortcuts](crate::shortcut), where a thread spends most of its instructions.
 
+use std::slice::Iter;
+
 use warpcall_sim::{Core, SimMemory, Site};
 use warpcall_world::Memory;
 
@@ -34,13 +36,7 @@ impl State {
         // With a shortcut's `instructions_before`, this makes the turn's count.
         let mut base = instructions.wrapping_sub(context.shortcuts[at].instructions_before);
         let (this, access) = loop {
-            let this = rest.next().expect("a function ends in a return");
-            if let Kind::Primitive(primitive) = this.kind {
-                let (a, b) = (registers[this.a as usize], registers[this.b as usize] ^ this.flip);
-                registers[this.to as usize] =
-                    primitive.apply(this.table, a, b, || registers[this.c as usize]);
-                continue;
-            }
+            let this = run_primitives(&mut rest, registers);
             let at = || context.shortcuts.len() - rest.len() - 1;
             let has_time = || base.wrapping_add(this.instructions_before) < QUANTUM;
             let argument = |bytes| number(&context.arguments[this.c as usize..][..bytes]);
@@ -94,6 +90,27 @@ impl State {
             return None;
         }
         Some((this, at))
+    }
+}
+
+/// Returns the first shortcut that is no primitive.
+#[inline(always)]
+fn run_primitives<'a>(rest: &mut Iter<'a, Shortcut>, registers: &mut [u64]) -> &'a Shortcut {
+    macro_rules! run_one {
+        () => {
+            let this = rest.next().expect("a function ends in a return");
+            let Kind::Primitive(primitive) = this.kind else { return this };
+            let (a, b) = (registers[this.a as usize], registers[this.b as usize] ^ this.flip);
+            registers[this.to as usize] =
+                primitive.apply(this.table, a, b, || registers[this.c as usize]);
+        };
+    }
+    // A CPU predicts each jump and each load by its address, so four copies are nearly twice as quick.
+    loop {
+        run_one!();
+        run_one!();
+        run_one!();
+        run_one!();
     }
 }
 
