@@ -29,7 +29,7 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn trace_access(&mut self, region: usize, at: usize, length: usize) {
+    pub(crate) fn trace_access(&mut self, region: usize, at: usize, length: usize) {
         self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
     }
 
@@ -112,56 +112,6 @@ impl Engine {
         self.check_flushed(region, range, access)
     }
 
-    /// Whether nobody asks to be told of a payload access, and no remote write needs a thought.
-    #[inline(always)]
-    pub(crate) fn is_quiet(&self) -> bool {
-        self.observer.is_none() && self.log.is_none() && !self.streams.has_remote_writes()
-    }
-
-    /// Does as [`read`](Self::read) in a [quiet](Self::is_quiet) run for a lane's usual read, provided
-    /// that `note` takes it. Otherwise nothing has happened.
-    #[inline(always)]
-    pub(crate) fn try_small_read(
-        &mut self,
-        (region, word): (usize, Word),
-        note: impl FnOnce(&mut Region, &View, &Roster) -> bool,
-    ) -> Option<&[u8]> {
-        let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
-        if !(view.reaches_device && memory.has_small(word) && note(memory, view, &self.roster)) {
-            return None;
-        }
-        self.trace_access(region, word.at, word.bytes);
-        Some(&self.regions[region].bytes[word.at..][..word.bytes])
-    }
-
-    /// The same for [`write`](Self::write), whose result it gives.
-    #[inline(always)]
-    pub(crate) fn try_small_write(
-        &mut self,
-        region: usize,
-        at: usize,
-        bytes: &[u8],
-        site: Site,
-    ) -> Option<bool> {
-        let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
-        let (word, write) =
-            (Word { at, bytes: bytes.len() }, view.access(Kind::Write, Scope::System, site));
-        if !view.reaches_device || memory.is_polled || !memory.has_small(word) {
-            return None;
-        }
-        let changes = memory.bytes[word.range()] != *bytes;
-        if !changes
-            && memory.placement == Placement::Shared
-            && memory.has_twin(&word.range(), &write)
-        {
-            return None;
-        }
-        memory.note_small_write(word, write, view, &self.roster).ok()?;
-        memory.bytes[word.range()].copy_from_slice(bytes);
-        self.trace_access(region, at, word.bytes);
-        Some(changes)
-    }
-
     #[inline(always)]
     pub(crate) fn read(
         &mut self,
@@ -235,7 +185,9 @@ impl Engine {
             #[inline(always)]
             |it, view, roster| it.check_atomic(word, &access, view, roster),
         )?;
-        self.check_flushed(region, &word.range(), access)
+        self.check_flushed(region, &word.range(), access)?;
+        // Making it again is quicker than copying it.
+        Some(self.agent().view.access(kind, scope, site))
     }
 
     #[inline(always)]

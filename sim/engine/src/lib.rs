@@ -56,6 +56,7 @@ mod scheduler;
 mod simulation;
 mod site;
 mod slab;
+mod small_accesses;
 mod spin;
 mod stacks;
 mod stream;

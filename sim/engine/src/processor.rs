@@ -114,7 +114,7 @@ pub struct Core<'a> {
     pub(crate) engine: &'a mut Engine,
     block: usize,
     /// Nothing within a turn can change this.
-    is_quiet: bool,
+    pub(crate) is_quiet: bool,
 }
 
 impl<'a> Core<'a> {
@@ -122,102 +122,6 @@ impl<'a> Core<'a> {
     #[inline(always)]
     pub(crate) fn new(engine: &'a mut Engine) -> Self {
         Self { block: engine.agent().block as usize, is_quiet: engine.is_quiet(), engine }
-    }
-
-    /// Copies payload out.
-    #[inline(always)]
-    pub fn read(
-        &mut self,
-        memory: SimMemory,
-        at: usize,
-        into: &mut [u8],
-        site: Site,
-    ) -> Option<()> {
-        let word = Word { at, bytes: into.len() };
-        if self.is_quiet
-            && let Some(bytes) = self.engine.try_small_read(
-                (memory.region, word),
-                #[inline(always)]
-                |it, view, roster| it.note_small_read(word, site, view, roster),
-            )
-        {
-            into.copy_from_slice(bytes);
-            return Some(());
-        }
-        self.read_any(memory, at, into, site)
-    }
-
-    /// The same for a little-endian number of up to 8 bytes, and quicker.
-    #[inline(always)]
-    pub fn read_number<const BYTES: usize>(
-        &mut self,
-        memory: SimMemory,
-        at: usize,
-        site: Site,
-    ) -> Option<u64> {
-        let (word, mut number) = (Word { at, bytes: BYTES }, [0; 8]);
-        if self.is_quiet
-            && let Some(bytes) = self.engine.try_small_read(
-                (memory.region, word),
-                #[inline(always)]
-                |it, view, _| it.note_next_read(word, site, view),
-            )
-        {
-            number[..BYTES].copy_from_slice(bytes);
-            return Some(u64::from_le_bytes(number));
-        }
-        self.read_any_number::<BYTES>(memory, at, site)
-    }
-
-    #[inline(never)]
-    fn read_any_number<const BYTES: usize>(
-        &mut self,
-        memory: SimMemory,
-        at: usize,
-        site: Site,
-    ) -> Option<u64> {
-        let mut number = [0; 8];
-        self.read(memory, at, &mut number[..BYTES], site)?;
-        Some(u64::from_le_bytes(number))
-    }
-
-    #[inline(never)]
-    fn read_any(
-        &mut self,
-        memory: SimMemory,
-        at: usize,
-        into: &mut [u8],
-        site: Site,
-    ) -> Option<()> {
-        self.show_payload((memory, at, into.len()), None);
-        self.engine.read(memory.region, at, into, site)
-    }
-
-    /// Copies payload in.
-    #[inline(always)]
-    pub fn write(&mut self, memory: SimMemory, at: usize, bytes: &[u8], site: Site) -> Option<()> {
-        let small = if self.is_quiet {
-            self.engine.try_small_write(memory.region, at, bytes, site)
-        } else {
-            None
-        };
-        if small.or_else(|| self.write_any(memory, at, bytes, site))? {
-            self.engine.note_effect();
-        }
-        Some(())
-    }
-
-    /// Returns whether it changed anything.
-    #[inline(never)]
-    fn write_any(
-        &mut self,
-        memory: SimMemory,
-        at: usize,
-        bytes: &[u8],
-        site: Site,
-    ) -> Option<bool> {
-        self.show_payload((memory, at, bytes.len()), Some(bytes));
-        self.engine.write(memory.region, at, bytes, site)
     }
 
     /// The newest bytes, unseen by the model, up to the end of the last 32-bit word.

@@ -20,7 +20,7 @@ impl Scheduler {
 
 impl Engine {
     /// How many stores in a row `access` races with, from `age` before the newest backwards.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn rivals(&mut self, place: (usize, Word), age: usize, access: &Access) -> usize {
         if !self.tolerates_races {
             return 0;

@@ -68,17 +68,11 @@ impl Channels {
     }
 
     pub(super) fn absorb(&mut self, other: &Self) {
-        if self.newest.as_ref().map(Rc::as_ptr) == other.newest.as_ref().map(Rc::as_ptr) {
-            return;
+        if self.newest.as_ref().map(Rc::as_ptr) != other.newest.as_ref().map(Rc::as_ptr) {
+            let own = (self.length < other.length).then(|| std::mem::replace(self, other.clone()));
+            let shorter = own.as_ref().unwrap_or(other);
+            shorter.links().for_each(|link| self.add(link.block, &link.clock));
         }
-        let own;
-        let shorter = if self.length < other.length {
-            own = std::mem::replace(self, other.clone());
-            &own
-        } else {
-            other
-        };
-        shorter.links().for_each(|link| self.add(link.block, &link.clock));
         // Later than `forget`, which does more good.
         if self.length > 4 * (self.tidy_length + SLACK) {
             self.tidy(|_| false);

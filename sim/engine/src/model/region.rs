@@ -7,17 +7,13 @@ use warpcall_world::Scope;
 
 use super::flag::{Flag, Store};
 use super::line::{LINE_BYTES, Line, Span};
+use super::lines::{Lines, spans_of};
 use super::read_log::ReadLog;
-use super::{Access, Kind, Race, View};
-use crate::Site;
+use super::{Access, Race, View};
 use crate::agent::{Roster, Sleeper};
 
-/// Lines are made this many at a time, when first touched.
-const PAGE_LINES: usize = 64;
 /// How many reads an allocation remembers beyond each line's own share.
 const READ_ALLOWANCE: usize = 1 << 21;
-/// Reads are logged once there have been this many since a write. Before that another may well follow.
-const QUIET_READS: u8 = 8;
 
 /// Where an allocation lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,32 +51,6 @@ pub(crate) struct Scanned {
     pub(crate) sleepers: Vec<Sleeper>,
 }
 
-struct Lines {
-    count: usize,
-    /// A page is empty until it is touched.
-    pages: Vec<Box<[Line]>>,
-}
-
-impl Lines {
-    #[inline(always)]
-    fn get(&mut self, line: usize) -> &mut Line {
-        let page = &mut self.pages[line / PAGE_LINES];
-        if page.is_empty() {
-            *page = Self::page(self.count - line / PAGE_LINES * PAGE_LINES);
-        }
-        &mut page[line % PAGE_LINES]
-    }
-
-    #[cold]
-    fn page(lines_left: usize) -> Box<[Line]> {
-        (0..lines_left.min(PAGE_LINES)).map(|_| Line::default()).collect()
-    }
-
-    fn touched(&mut self) -> impl Iterator<Item = &mut Line> {
-        self.pages.iter_mut().flatten()
-    }
-}
-
 pub(crate) struct Region {
     pub(crate) placement: Placement,
     pub(crate) namer: Namer,
@@ -94,19 +64,13 @@ pub(crate) struct Region {
     pub(crate) orders_by_dependency: bool,
     /// A bit for each width that its flags have had.
     flag_widths: u8,
-    lines: Lines,
-    read_allowance: usize,
+    pub(super) lines: Lines,
+    pub(super) read_allowance: usize,
     /// Whether any line may remember a payload write.
-    is_written: bool,
+    pub(super) is_written: bool,
     /// How many more reads go straight to their lines. The log is empty until then.
-    unlogged_reads: u8,
-    log: ReadLog,
-}
-
-#[inline]
-fn spans_of(range: &Range<usize>) -> impl Iterator<Item = Span> {
-    let end = if range.is_empty() { 0 } else { range.end.div_ceil(LINE_BYTES) };
-    (range.start / LINE_BYTES..end).map(|line| Span::new(line, range))
+    pub(super) unlogged_reads: u8,
+    pub(super) log: ReadLog,
 }
 
 fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
@@ -127,8 +91,6 @@ impl Region {
         bytes.reserve_exact(size.next_multiple_of(4) - size);
         bytes.resize(size.next_multiple_of(4), 0);
         let count = bytes.len().div_ceil(LINE_BYTES);
-        let pages = (0..count.div_ceil(PAGE_LINES)).map(|_| Box::default()).collect();
-        let lines = Lines { count, pages };
         Self {
             placement,
             namer,
@@ -139,7 +101,7 @@ impl Region {
             is_freed: false,
             orders_by_dependency: false,
             flag_widths: 0,
-            lines,
+            lines: Lines::new(count),
             read_allowance: READ_ALLOWANCE,
             is_written: false,
             unlogged_reads: 0,
@@ -175,164 +137,6 @@ impl Region {
     #[inline]
     pub(crate) fn stale_value(&mut self, word: Word, staleness: usize) -> u64 {
         if staleness == 0 { self.value(word) } else { self.flag(word).glance(staleness) }
-    }
-
-    /// Whether these are up to 32 of its bytes, aligned to their number.
-    #[inline(always)]
-    pub(crate) fn has_small(&self, Word { at, bytes }: Word) -> bool {
-        bytes.is_power_of_two()
-            && bytes <= 32
-            && at & (bytes - 1) == 0
-            && at < self.size
-            && at + bytes <= self.size
-    }
-
-    /// Remembers a [small](Self::has_small) read, if nothing can race with it and it follows another
-    /// of its agent's. Returns whether it did.
-    #[inline(always)]
-    pub(crate) fn note_next_read(&mut self, word: Word, site: Site, view: &View) -> bool {
-        !(self.is_written | self.is_polled) && self.log.extend(word, site, view)
-    }
-
-    /// Checks and remembers a small read. Returns whether it did, and otherwise leaves that to
-    /// [`note_payload`](Self::note_payload).
-    #[inline(always)]
-    pub(crate) fn note_small_read(
-        &mut self,
-        word: Word,
-        site: Site,
-        view: &View,
-        roster: &Roster,
-    ) -> bool {
-        if self.is_written || self.is_polled {
-            let (span, read) = (Span::of(word), view.access(Kind::Read, Scope::System, site));
-            let line = self.lines.get(span.line);
-            if !line.flags.is_empty() || line.check_plain(span, &read, view, roster).is_err() {
-                return false;
-            }
-            if self.unlogged_reads > 0 {
-                self.unlogged_reads -= 1;
-                line.add(span, read, &mut self.read_allowance);
-                return true;
-            }
-        }
-        self.log.add(word, site, view)
-    }
-
-    /// Checks and remembers such a write.
-    #[inline(always)]
-    pub(crate) fn note_small_write(
-        &mut self,
-        word: Word,
-        write: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        self.catch_up(Kind::Write);
-        self.note_span(Span::of(word), write, view, roster)
-    }
-
-    /// Brings the lines up to date for an access of this kind.
-    #[inline(always)]
-    fn catch_up(&mut self, kind: Kind) {
-        if !self.log.is_empty() {
-            self.empty_log();
-        }
-        if kind.modifies() {
-            self.unlogged_reads = QUIET_READS;
-            self.is_written |= kind == Kind::Write;
-        }
-    }
-
-    #[inline(never)]
-    fn empty_log(&mut self) {
-        self.log.drain(|word, read| {
-            let span = Span::of(word);
-            self.lines.get(span.line).add(span, read, &mut self.read_allowance)
-        });
-    }
-
-    /// Checks a payload access to `range` and remembers it.
-    #[inline(always)]
-    pub(crate) fn note_payload(
-        &mut self,
-        range: &Range<usize>,
-        access: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        self.catch_up(access.kind);
-        match Span::whole(range) {
-            Some(span) => self.note_span(span, access, view, roster),
-            None => self.note_spans(range, access, view, roster),
-        }
-    }
-
-    #[inline(never)]
-    fn note_spans(
-        &mut self,
-        range: &Range<usize>,
-        access: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        spans_of(range).try_for_each(|span| self.note_span(span, access, view, roster))
-    }
-
-    #[inline(always)]
-    fn note_span(
-        &mut self,
-        span: Span,
-        access: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        let line = self.lines.get(span.line);
-        line.check_plain(span, &access, view, roster)?;
-        if !line.flags.is_empty() {
-            line.check_flags(span, &access, view, roster)?;
-        }
-        line.add(span, access, &mut self.read_allowance);
-        Ok(())
-    }
-
-    /// Whether another lane of its warp has written `range` with the same instruction.
-    pub(crate) fn has_twin(&mut self, range: &Range<usize>, write: &Access) -> bool {
-        Span::whole(range).is_some_and(|span| self.lines.get(span.line).has_twin(span, write))
-    }
-
-    /// Checks and remembers a write that has a twin, and changes nothing. The two count as one write,
-    /// which cooperative groups rely on.
-    pub(crate) fn note_twin(
-        &mut self,
-        range: &Range<usize>,
-        write: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        self.catch_up(write.kind);
-        spans_of(range)
-            .try_for_each(|span| self.lines.get(span.line).add_twin(span, write, view, roster))
-    }
-
-    /// Checks what amounts to a write of every byte, after which there are no more accesses.
-    pub(crate) fn check_freeing(
-        &mut self,
-        write: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        if !self.log.is_known_to(view) {
-            self.catch_up(write.kind);
-        }
-        for (page, lines) in self.lines.pages.iter_mut().enumerate() {
-            for (line, index) in lines.iter_mut().zip(page * PAGE_LINES..) {
-                let span = Span::new(index, &(0..self.size));
-                line.check_plain(span, &write, view, roster)?;
-                line.check_flags(span, &write, view, roster)?;
-            }
-        }
-        Ok(())
     }
 
     /// Payload has been written, after every earlier access, so the flags there are gone. Adds those who

@@ -6,6 +6,7 @@ mod calls;
 mod faults;
 mod ordering;
 mod rejections;
+mod short_ways;
 mod spins;
 
 use warpcall_ptx::{Launch, Machine, Module};

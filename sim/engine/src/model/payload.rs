@@ -1,0 +1,172 @@
+//! Checking and remembering the payload accesses to an allocation.
+
+use std::ops::Range;
+
+use warpcall_world::Scope;
+
+use super::line::Span;
+use super::lines::spans_of;
+use super::{Access, Kind, Race, Region, View, Word};
+use crate::Site;
+use crate::agent::Roster;
+
+/// Reads are logged once there have been this many since a write. Before that another may well follow.
+const QUIET_READS: u8 = 8;
+
+impl Region {
+    /// Whether these are up to 32 of its bytes, aligned to their number.
+    #[inline(always)]
+    pub(crate) fn has_small(&self, Word { at, bytes }: Word) -> bool {
+        bytes.is_power_of_two()
+            && bytes <= 32
+            && at & (bytes - 1) == 0
+            && at < self.size
+            && at + bytes <= self.size
+    }
+
+    /// Remembers a [small](Self::has_small) read, if nothing can race with it and it follows another
+    /// of its agent's. Returns whether it did.
+    #[inline(always)]
+    pub(crate) fn note_next_read(&mut self, word: Word, site: Site, view: &View) -> bool {
+        !(self.is_written | self.is_polled) && self.log.extend(word, site, view)
+    }
+
+    /// Checks and remembers a small read. Returns whether it did, and otherwise leaves that to
+    /// [`note_payload`](Self::note_payload).
+    #[inline(always)]
+    pub(crate) fn note_small_read(
+        &mut self,
+        word: Word,
+        site: Site,
+        view: &View,
+        roster: &Roster,
+    ) -> bool {
+        if self.is_written || self.is_polled {
+            let (span, read) = (Span::of(word), view.access(Kind::Read, Scope::System, site));
+            let line = self.lines.get(span.line);
+            if !line.flags.is_empty() || line.check_plain(span, &read, view, roster).is_err() {
+                return false;
+            }
+            if self.unlogged_reads > 0 {
+                self.unlogged_reads -= 1;
+                line.add(span, read, &mut self.read_allowance);
+                return true;
+            }
+        }
+        self.log.add(word, site, view)
+    }
+
+    /// Checks and remembers such a write.
+    #[inline(always)]
+    pub(crate) fn note_small_write(
+        &mut self,
+        word: Word,
+        write: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        self.catch_up(Kind::Write);
+        self.note_span(Span::of(word), write, view, roster)
+    }
+
+    /// Brings the lines up to date for an access of this kind.
+    #[inline(always)]
+    pub(super) fn catch_up(&mut self, kind: Kind) {
+        if !self.log.is_empty() {
+            self.empty_log();
+        }
+        if kind.modifies() {
+            self.unlogged_reads = QUIET_READS;
+            self.is_written |= kind == Kind::Write;
+        }
+    }
+
+    #[inline(never)]
+    fn empty_log(&mut self) {
+        self.log.drain(|word, read| {
+            let span = Span::of(word);
+            self.lines.get(span.line).add(span, read, &mut self.read_allowance)
+        });
+    }
+
+    /// Checks a payload access to `range` and remembers it.
+    #[inline(always)]
+    pub(crate) fn note_payload(
+        &mut self,
+        range: &Range<usize>,
+        access: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        self.catch_up(access.kind);
+        match Span::whole(range) {
+            Some(span) => self.note_span(span, access, view, roster),
+            None => self.note_spans(range, access, view, roster),
+        }
+    }
+
+    #[inline(never)]
+    fn note_spans(
+        &mut self,
+        range: &Range<usize>,
+        access: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        spans_of(range).try_for_each(|span| self.note_span(span, access, view, roster))
+    }
+
+    #[inline(always)]
+    fn note_span(
+        &mut self,
+        span: Span,
+        access: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        let line = self.lines.get(span.line);
+        line.check_plain(span, &access, view, roster)?;
+        if !line.flags.is_empty() {
+            line.check_flags(span, &access, view, roster)?;
+        }
+        line.add(span, access, &mut self.read_allowance);
+        Ok(())
+    }
+
+    /// Whether another lane of its warp has written `range` with the same instruction.
+    pub(crate) fn has_twin(&mut self, range: &Range<usize>, write: &Access) -> bool {
+        Span::whole(range).is_some_and(|span| self.lines.get(span.line).has_twin(span, write))
+    }
+
+    /// Checks and remembers a write that has a twin, and changes nothing. The two count as one write,
+    /// which cooperative groups rely on.
+    pub(crate) fn note_twin(
+        &mut self,
+        range: &Range<usize>,
+        write: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        self.catch_up(write.kind);
+        spans_of(range)
+            .try_for_each(|span| self.lines.get(span.line).add_twin(span, write, view, roster))
+    }
+
+    /// Checks what amounts to a write of every byte, after which there are no more accesses.
+    pub(crate) fn check_freeing(
+        &mut self,
+        write: Access,
+        view: &View,
+        roster: &Roster,
+    ) -> Result<(), Race> {
+        if !self.log.is_known_to(view) {
+            self.catch_up(write.kind);
+        }
+        for (index, line) in self.lines.numbered() {
+            let span = Span::new(index, &(0..self.size));
+            line.check_plain(span, &write, view, roster)?;
+            line.check_flags(span, &write, view, roster)?;
+        }
+        Ok(())
+    }
+}

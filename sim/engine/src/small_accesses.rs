@@ -1,0 +1,167 @@
+//! A processor's payload accesses. Nearly all are of a few aligned bytes, are legal and race with
+//! nothing, and those take a short way to the same result.
+
+use warpcall_world::Scope;
+
+use crate::agent::Roster;
+use crate::engine::Engine;
+use crate::model::{Kind, Region, View, Word};
+use crate::{Core, Placement, SimMemory, Site};
+
+impl Core<'_> {
+    /// Copies payload out.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        into: &mut [u8],
+        site: Site,
+    ) -> Option<()> {
+        let word = Word { at, bytes: into.len() };
+        if self.is_quiet
+            && let Some(bytes) = self.engine.try_small_read(
+                (memory.region, word),
+                #[inline(always)]
+                |it, view, roster| it.note_small_read(word, site, view, roster),
+            )
+        {
+            into.copy_from_slice(bytes);
+            return Some(());
+        }
+        self.read_any(memory, at, into, site)
+    }
+
+    /// The same for a little-endian number of up to 8 bytes, and quicker.
+    #[inline(always)]
+    pub fn read_number<const BYTES: usize>(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        site: Site,
+    ) -> Option<u64> {
+        let word = Word { at, bytes: BYTES };
+        if self.is_quiet
+            && let Some(bytes) = self.engine.try_small_read(
+                (memory.region, word),
+                #[inline(always)]
+                |it, view, _| it.note_next_read(word, site, view),
+            )
+        {
+            return Some(number_of::<BYTES>(bytes));
+        }
+        self.read_any_number::<BYTES>(memory, at, site)
+    }
+
+    #[inline(never)]
+    fn read_any_number<const BYTES: usize>(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        site: Site,
+    ) -> Option<u64> {
+        let mut bytes = [0; BYTES];
+        self.read(memory, at, &mut bytes, site)?;
+        Some(number_of::<BYTES>(&bytes))
+    }
+
+    #[inline(never)]
+    fn read_any(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        into: &mut [u8],
+        site: Site,
+    ) -> Option<()> {
+        self.show_payload((memory, at, into.len()), None);
+        self.engine.read(memory.region, at, into, site)
+    }
+
+    /// Copies payload in.
+    #[inline(always)]
+    pub fn write(&mut self, memory: SimMemory, at: usize, bytes: &[u8], site: Site) -> Option<()> {
+        let small = if self.is_quiet {
+            self.engine.try_small_write(memory.region, at, bytes, site)
+        } else {
+            None
+        };
+        if small.or_else(|| self.write_any(memory, at, bytes, site))? {
+            self.engine.note_effect();
+        }
+        Some(())
+    }
+
+    /// Returns whether it changed anything.
+    #[inline(never)]
+    fn write_any(
+        &mut self,
+        memory: SimMemory,
+        at: usize,
+        bytes: &[u8],
+        site: Site,
+    ) -> Option<bool> {
+        self.show_payload((memory, at, bytes.len()), Some(bytes));
+        self.engine.write(memory.region, at, bytes, site)
+    }
+}
+
+impl Engine {
+    /// Whether nobody asks to be told of a payload access, and no remote write needs a thought.
+    #[inline(always)]
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.observer.is_none() && self.log.is_none() && !self.streams.has_remote_writes()
+    }
+
+    /// Does as [`read`](Self::read) in a [quiet](Self::is_quiet) run for a lane's usual read, provided
+    /// that `note` takes it. Otherwise nothing has happened.
+    #[inline(always)]
+    fn try_small_read(
+        &mut self,
+        (region, word): (usize, Word),
+        note: impl FnOnce(&mut Region, &View, &Roster) -> bool,
+    ) -> Option<&[u8]> {
+        let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
+        if !(view.reaches_device && memory.has_small(word) && note(memory, view, &self.roster)) {
+            return None;
+        }
+        self.trace_access(region, word.at, word.bytes);
+        Some(&self.regions[region].bytes[word.at..][..word.bytes])
+    }
+
+    /// The same for [`write`](Self::write), whose result it gives.
+    #[inline(always)]
+    fn try_small_write(
+        &mut self,
+        region: usize,
+        at: usize,
+        bytes: &[u8],
+        site: Site,
+    ) -> Option<bool> {
+        let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
+        let (word, write) =
+            (Word { at, bytes: bytes.len() }, view.access(Kind::Write, Scope::System, site));
+        if !view.reaches_device || memory.is_polled || !memory.has_small(word) {
+            return None;
+        }
+        let changes = memory.bytes[word.range()] != *bytes;
+        if !changes
+            && memory.placement == Placement::Shared
+            && memory.has_twin(&word.range(), &write)
+        {
+            return None;
+        }
+        memory.note_small_write(word, write, view, &self.roster).ok()?;
+        memory.bytes[word.range()].copy_from_slice(bytes);
+        self.trace_access(region, at, word.bytes);
+        Some(changes)
+    }
+}
+
+#[inline(always)]
+fn number_of<const BYTES: usize>(bytes: &[u8]) -> u64 {
+    match bytes[..BYTES] {
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        ref other => other.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)),
+    }
+}
