@@ -4,8 +4,9 @@
 use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
+use crate::Exchange;
 use crate::accesses::merge;
-use crate::agent::{Agent, Sleeper, Slot, Wait};
+use crate::agent::{Agent, AgentId, Home, Sleeper, Slot, Wait};
 use crate::model::{Clock, View, Watch};
 
 #[derive(Default)]
@@ -36,14 +37,17 @@ impl IndexMut<Slot> for Agents {
 impl Agents {
     /// Adds one that is no lane and has no site yet.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, view: View) -> Slot {
-        let Some(slot) = self.free.pop() else { return self.append(view) };
+    pub(crate) fn insert(&mut self, id: AgentId, home: Home, known: &Rc<Clock>) -> Slot {
+        let Some(slot) = self.free.pop() else {
+            return self.append(View::new(id, home, known.clone()));
+        };
         let agent = &mut self.entries[slot];
-        (agent.view, agent.seat, agent.site, agent.is_live) = (view, None, None, true);
+        agent.view.renew(id, home, known);
+        (agent.seat, agent.site, agent.is_live) = (None, None, true);
         slot
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn append(&mut self, view: View) -> Slot {
         self.entries.push(Agent {
             seat: None,
@@ -115,26 +119,47 @@ impl Agents {
         list.push(sleeper);
     }
 
-    /// Gives each of these lanes what any of them has overheard.
-    pub(crate) fn share_overheard(&mut self, slots: impl Iterator<Item = Slot> + Clone) {
-        let overheard = slots.clone().filter_map(|slot| self[slot].view.overheard());
-        let all = overheard.fold(None, |all, message| merge(all, Some(message.clone())));
+    /// Ends the waits of these agents, and lists those that were waiting, but for the one that is `stepping`.
+    #[inline(never)]
+    pub(crate) fn end_waits(
+        &mut self,
+        slots: &[Slot],
+        stepping: Option<Slot>,
+        woken: &mut Vec<Slot>,
+    ) {
+        let (entries, stepping) = (&mut self.entries[..], stepping.unwrap_or(Slot::MAX));
+        woken.extend_from_slice(slots);
+        woken.retain(|&slot| entries[slot].end_wait() && slot != stepping);
+    }
+
+    /// Gives each of these lanes what their exchange came to, and what any of them has overheard.
+    #[inline(never)]
+    pub(crate) fn hand_out(&mut self, slots: &[Slot], exchange: &Rc<Exchange>) {
+        let (entries, mut all) = (&mut self.entries[..], None);
+        for &slot in slots {
+            let agent = &mut entries[slot];
+            agent.exchange = Some(exchange.clone());
+            if let Some(message) = agent.view.overheard() {
+                all = merge(all, Some(message.clone()));
+            }
+        }
         if all.is_some() {
-            slots.for_each(|slot| self[slot].view.overheard_mut().clone_from(&all));
+            slots.iter().for_each(|&slot| entries[slot].view.overheard_mut().clone_from(&all));
         }
     }
 
     /// Orders what these agents have done, and `clock`, before what any of them does next.
     pub(crate) fn meet(&mut self, slots: &[Slot], mut clock: Clock) {
+        let (entries, mut joined) = (&mut self.entries[..], std::ptr::null());
         // Joins come first: they are nearly free while the agents still share one tree.
-        let mut previous = None;
-        for known in slots.iter().map(|&slot| self[slot].view.clock()) {
-            if !previous.replace(known).is_some_and(|previous| Rc::ptr_eq(known, previous)) {
+        for known in slots.iter().map(|&slot| entries[slot].view.clock()) {
+            if Rc::as_ptr(known) != joined {
+                joined = Rc::as_ptr(known);
                 clock.join(known);
             }
         }
-        clock.publish_all(slots.iter().map(|&slot| self[slot].view.end_epoch()));
+        clock.publish_all(slots.iter().map(|&slot| entries[slot].view.end_epoch()));
         let clock = Rc::new(clock);
-        slots.iter().for_each(|&slot| self[slot].view.adopt(&clock));
+        slots.iter().for_each(|&slot| entries[slot].view.adopt(&clock));
     }
 }

@@ -35,6 +35,7 @@ pub struct Tally {
 #[derive(Default)]
 pub(crate) struct Arrivals {
     lanes: [u32; BARRIERS as usize],
+    has_any: bool,
     passing: u32,
     votes: u32,
     expected_warps: Option<u32>,
@@ -62,6 +63,7 @@ impl Engine {
         let arrivals = &mut state.arrivals;
         let lanes = &mut arrivals.lanes[arrival.barrier as usize];
         *lanes |= 1 << lane;
+        arrivals.has_any = true;
         arrivals.passing |= u32::from(!arrival.waits) << lane;
         arrivals.votes |= u32::from(arrival.vote) << lane;
         arrivals.expected_warps = arrival.warps;
@@ -78,11 +80,11 @@ impl Engine {
     }
 
     /// A lane of `warp` has ended.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn stop_awaiting_lane(&mut self, warp: usize) {
         let state = &self.gpu.warps[warp];
         let is_complete = |&lanes: &u32| lanes != 0 && u64::from(lanes) == state.live.0;
-        if state.arrivals.lanes.iter().fold(0, |any, lanes| any | lanes) != 0
+        if state.arrivals.has_any
             && let Some(barrier) = state.arrivals.lanes.iter().position(is_complete)
         {
             self.bring_warp(warp, barrier);

@@ -58,12 +58,14 @@ impl Plain {
         Self { wanted, ..Self::default() }
     }
 
-    #[inline]
-    pub(crate) fn admit(&mut self, slot: Slot, id: AgentId) {
-        if slot >= self.agents.len() {
-            self.agents.resize(slot + 1, (0, 0));
-        }
-        self.agents[slot] = (id, 0);
+    /// All of `slots` are below `length`.
+    pub(crate) fn admit_all(&mut self, slots: &[Slot], first: AgentId, length: usize) {
+        self.agents.resize(self.agents.len().max(length), (0, 0));
+        slots.iter().zip(first..).for_each(|(&slot, id)| self.agents[slot] = (id, 0));
+    }
+
+    pub(crate) fn wake_all(&mut self, slots: &[Slot]) {
+        self.ready.extend(slots);
     }
 
     #[inline]

@@ -115,11 +115,13 @@ impl Driver {
     }
 
     /// Gives processors their turns, until the run is over or another kind of agent is picked.
-    fn run_processors(&mut self, engine: &mut Engine, mut stop: Option<Stop>) -> Option<Slot> {
+    fn run_processors(&mut self, engine: &mut Engine, stop: Option<Stop>) -> Option<Slot> {
+        if let Some(stop) = stop {
+            engine.end_step(engine.current, stop);
+        }
+        // Only Rust code can end that.
+        let is_quiet = engine.is_quiet();
         loop {
-            if let Some(stop) = stop {
-                engine.end_step(stop);
-            }
             let slot = self.next_agent(engine)?;
             let processor = match self.processors.get_mut(slot) {
                 Some(Some(processor)) => &mut **processor,
@@ -133,15 +135,16 @@ impl Driver {
                     None => return Some(slot),
                 },
             };
-            let mut turn = processor.run(&mut Core::new(engine));
+            let mut turn = processor.run(&mut Core::new(engine, is_quiet));
             if engine.suspended.is_some() && engine.agent().wait == Some(Wait::Halted) {
                 turn.stop = Stop::Switch;
             }
-            engine.agent().site = Some(turn.site);
+            engine.agents[slot].site = Some(turn.site);
             if turn.stop == Stop::Preempted {
                 engine.note_preemption(processor);
             }
-            self.steps += u64::from(turn.instructions.div_ceil(INSTRUCTIONS_PER_STEP).max(1));
+            self.steps +=
+                u64::from(turn.instructions.saturating_sub(1) / INSTRUCTIONS_PER_STEP + 1);
             self.steps += std::mem::take(&mut engine.spent_steps);
             if turn.stop == Stop::Ended {
                 if let Some(processor) = self.processors[slot].take() {
@@ -149,7 +152,7 @@ impl Driver {
                 }
                 (self.progress, self.widened) = (self.steps, self.steps);
             }
-            stop = Some(turn.stop);
+            engine.end_step(slot, turn.stop);
         }
     }
 
@@ -170,7 +173,7 @@ impl Driver {
         }
         let slot = engine.scheduler.pick().or_else(|| self.revive(engine))?;
         (engine.current, engine.stepping) = (slot, Some(slot));
-        let id = engine.agent().view.id;
+        let id = engine.agents[slot].view.id;
         engine.trace(id.into());
         if self.steps < self.checkpoint_step {
             self.checkpoint = Checkpoint { step: self.steps + 1, trace_hash: engine.trace_hash };

@@ -35,8 +35,9 @@ pub(crate) struct Engine {
     pub(crate) spawned: Vec<(Slot, Body)>,
     pub(crate) regions: Vec<Region>,
     pub(crate) freed_regions: Vec<usize>,
-    /// Those whose word has just changed. It is kept only for its room.
+    /// Those whose word has just changed. It is kept only for its room, as is the next.
     pub(crate) woken: Vec<Sleeper>,
+    pub(crate) woken_lanes: Vec<Slot>,
     pub(crate) dozing: Dozing,
     pub(crate) gpu: Gpu,
     pub(crate) host: HostState,
@@ -135,6 +136,7 @@ impl Engine {
             regions: Vec::new(),
             freed_regions: Vec::new(),
             woken: Vec::new(),
+            woken_lanes: Vec::new(),
             dozing: Dozing::default(),
             gpu: Gpu::new(resident_blocks),
             host: HostState::default(),
@@ -232,15 +234,6 @@ impl Engine {
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn spawn(&mut self, view: View) -> Slot {
-        let (id, is_host) = (view.id, view.home == Home::Host);
-        let slot = self.agents.insert(view);
-        self.scheduler.admit(slot, id);
-        self.scheduler.ready(slot, is_host, Offer::Woken);
-        slot
-    }
-
     /// Keeps the current agent from being picked again until it is woken.
     #[inline(always)]
     pub(crate) fn block(&mut self, wait: Wait) -> Sleeper {
@@ -302,8 +295,7 @@ impl Engine {
 
     /// Puts the current agent back after a step.
     #[inline(always)]
-    pub(crate) fn end_step(&mut self, stop: Stop) {
-        let slot = self.current;
+    pub(crate) fn end_step(&mut self, slot: Slot, stop: Stop) {
         self.stepping = None;
         let agent = &self.agents[slot];
         let (lane, wait, home) = (agent.lane(), agent.wait, agent.view.home);

@@ -8,7 +8,7 @@ use crate::driver::Body;
 use crate::engine::{Engine, switch, with_engine};
 use crate::fence::HeldFence;
 use crate::lane::LaneFuture;
-use crate::model::{Clock, Message, View};
+use crate::model::{Clock, Message};
 use crate::slab::Slab;
 use crate::warp::Warp;
 use crate::{Grid, Processor, SimLane, SimMemory, Site};
@@ -194,21 +194,22 @@ impl Engine {
             let first_lane = first_lane + warp_number * grid.lanes;
             let warp = self.gpu.warps.insert(Warp::new(lanes, first_lane, block));
             self.gpu.blocks[block].warps.push(warp);
+            let site = matches!(program, Program::Processors(_)).then_some(Site::UNSTARTED);
             let seat = |lane| {
-                let slot = self.spawn(View::new(first_lane + lane, home, before.clone()));
+                let slot = self.agents.insert(first_lane + lane, home, &before);
                 let agent = &mut self.agents[slot];
-                (agent.seat, agent.block) = (Some((warp as u32, lane)), block as u32);
-                match &program {
-                    Program::Lanes(make) => {
-                        let body =
-                            Body::UnstartedLane(make.clone(), SimLane { warp_number, index: lane });
-                        self.spawned.push((slot, body));
-                    }
-                    Program::Processors(_) => agent.site = Some(Site::UNSTARTED),
-                }
+                (agent.seat, agent.block, agent.site) =
+                    (Some((warp as u32, lane)), block as u32, site);
                 slot
             };
-            self.gpu.warps[warp].slots = (0..lanes).map(seat).collect();
+            let slots: Vec<_> = (0..lanes).map(seat).collect();
+            self.scheduler.admit_all(&slots, first_lane, home == Home::Host);
+            if let Program::Lanes(make) = &program {
+                let body =
+                    |index| Body::UnstartedLane(make.clone(), SimLane { warp_number, index });
+                self.spawned.extend(slots.iter().copied().zip((0..lanes).map(body)));
+            }
+            self.gpu.warps[warp].slots = slots;
         }
         Some(())
     }
@@ -233,6 +234,7 @@ impl Engine {
         }
     }
 
+    #[inline(never)]
     pub(crate) fn end_warp(&mut self, index: usize) {
         let warp = self.gpu.warps.remove(index);
         let (block_index, block) = (warp.block, &mut self.gpu.blocks[warp.block]);

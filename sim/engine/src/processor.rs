@@ -113,15 +113,15 @@ pub fn launch_processors_as(
 pub struct Core<'a> {
     pub(crate) engine: &'a mut Engine,
     block: usize,
-    /// Nothing within a turn can change this.
+    /// The run is known to be [quiet](Engine::is_quiet).
     pub(crate) is_quiet: bool,
 }
 
 impl<'a> Core<'a> {
     /// That of the engine's current agent.
     #[inline(always)]
-    pub(crate) fn new(engine: &'a mut Engine) -> Self {
-        Self { block: engine.agent().block as usize, is_quiet: engine.is_quiet(), engine }
+    pub(crate) fn new(engine: &'a mut Engine, is_quiet: bool) -> Self {
+        Self { block: engine.agent().block as usize, is_quiet, engine }
     }
 
     /// The newest bytes, unseen by the model, up to the end of the last 32-bit word.

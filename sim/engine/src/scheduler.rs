@@ -215,17 +215,33 @@ impl Scheduler {
         Self { picker: Picker::Plain, plain: Some(Plain::departing(departures)) }
     }
 
-    /// Introduces the agent that now has `slot`.
-    #[inline]
-    pub(crate) fn admit(&mut self, slot: Slot, id: AgentId) {
+    /// Introduces and offers the agents that now have `slots`, whose identities count from `first`.
+    pub(crate) fn admit_all(&mut self, slots: &[Slot], first: AgentId, is_host: bool) {
+        let length = slots.iter().max().map_or(0, |last| last + 1);
         if let Some(plain) = &mut self.plain {
-            plain.admit(slot, id);
+            plain.admit_all(slots, first, length);
         }
-        if let Picker::Priorities(seeded, priorities) = &mut self.picker {
-            if slot >= priorities.of_slot.len() {
-                priorities.of_slot.resize(slot + 1, 0);
+        if let Picker::Priorities(seeded, Priorities { of_slot, .. }) = &mut self.picker {
+            of_slot.resize(of_slot.len().max(length), 0);
+            slots.iter().for_each(|&slot| of_slot[slot] = seeded.dice.0.next_u32().into());
+        }
+        self.wake_all(slots, is_host);
+    }
+
+    /// Offers each of some agents as [woken](Offer::Woken).
+    pub(crate) fn wake_all(&mut self, slots: &[Slot], is_host: bool) {
+        match &mut self.picker {
+            Picker::Pools(seeded, pools) => slots
+                .iter()
+                .for_each(|&slot| pools.add(slot, is_host.into(), false, &mut seeded.dice)),
+            Picker::Priorities(_, priorities) => {
+                slots.iter().for_each(|&slot| priorities.add(slot))
             }
-            priorities.of_slot[slot] = seeded.dice.0.next_u32().into();
+            Picker::Turns(_, turns) => turns.ready.extend(slots),
+            Picker::Plain => {}
+        }
+        if let Some(plain) = &mut self.plain {
+            plain.wake_all(slots);
         }
     }
 

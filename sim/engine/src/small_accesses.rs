@@ -3,7 +3,6 @@
 
 use warpcall_world::Scope;
 
-use crate::agent::Roster;
 use crate::engine::Engine;
 use crate::model::{Kind, Region, View, Word};
 use crate::{Core, Placement, SimMemory, Site};
@@ -23,7 +22,7 @@ impl Core<'_> {
             && let Some(bytes) = self.engine.try_small_read(
                 (memory.region, word),
                 #[inline(always)]
-                |it, view, roster| it.note_small_read(word, site, view, roster),
+                |it, view| it.note_small_read(word, site, view),
             )
         {
             into.copy_from_slice(bytes);
@@ -45,7 +44,7 @@ impl Core<'_> {
             && let Some(bytes) = self.engine.try_small_read(
                 (memory.region, word),
                 #[inline(always)]
-                |it, view, _| it.note_next_read(word, site, view),
+                |it, view| it.note_next_read(word, site, view),
             )
         {
             return Some(number_of::<BYTES>(bytes));
@@ -118,10 +117,10 @@ impl Engine {
     fn try_small_read(
         &mut self,
         (region, word): (usize, Word),
-        note: impl FnOnce(&mut Region, &View, &Roster) -> bool,
+        note: impl FnOnce(&mut Region, &View) -> bool,
     ) -> Option<&[u8]> {
         let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
-        if !(view.reaches_device && memory.has_small(word) && note(memory, view, &self.roster)) {
+        if !(view.reaches_device && memory.has_small(word) && note(memory, view)) {
             return None;
         }
         self.trace_access(region, word.at, word.bytes);
@@ -138,19 +137,18 @@ impl Engine {
         site: Site,
     ) -> Option<bool> {
         let (memory, view) = (&mut self.regions[region], &self.agents[self.current].view);
-        let (word, write) =
-            (Word { at, bytes: bytes.len() }, view.access(Kind::Write, Scope::System, site));
+        let word = Word { at, bytes: bytes.len() };
         if !view.reaches_device || memory.is_polled || !memory.has_small(word) {
             return None;
         }
         let changes = memory.bytes[word.range()] != *bytes;
         if !changes
             && memory.placement == Placement::Shared
-            && memory.has_twin(&word.range(), &write)
+            && memory.has_twin(&word.range(), &view.access(Kind::Write, Scope::System, site))
         {
             return None;
         }
-        memory.note_small_write(word, write, view, &self.roster).ok()?;
+        memory.note_small_write(word, site, view).then_some(())?;
         memory.bytes[word.range()].copy_from_slice(bytes);
         self.trace_access(region, at, word.bytes);
         Some(changes)

@@ -171,7 +171,7 @@ impl Engine {
         spin.preemptions = spin.preemptions.saturating_add(1);
         if spin.preemptions >= LONELY_TURNS_MIN
             && spin.preemptions.is_power_of_two()
-            && processor.outlook(&Core::new(self)) != Outlook::Open
+            && processor.outlook(&Core::new(self, false)) != Outlook::Open
         {
             let agent = self.agent();
             agent.watch = Watch::default();
@@ -252,7 +252,7 @@ impl Engine {
             return if turns > self.dozing.host_turns_max { STUCK_ALONE } else { Outlook::Open };
         };
         self.current = slot;
-        processor.outlook(&Core::new(self))
+        processor.outlook(&Core::new(self, false))
     }
 
     /// Wakes the next of those whose word has changed. Returns whether there were any.

@@ -13,7 +13,7 @@ use crate::driver::Body;
 use crate::engine::{ENGINE, Engine, switch, with_engine};
 use crate::event::{EventState, Reason};
 use crate::host::unpark_after;
-use crate::model::{Clock, View};
+use crate::model::Clock;
 use crate::slab::Slab;
 use crate::stacks::{self, Fiber};
 
@@ -61,7 +61,8 @@ impl Engine {
         if !self.host.threads.is_empty() {
             self.agent().view.publish_into(&mut clock);
         }
-        let slot = self.spawn(View::new(id, Home::Host, clock.into()));
+        let slot = self.agents.insert(id, Home::Host, &clock.into());
+        self.scheduler.admit_all(&[slot], id, true);
         self.spawned.push((slot, Body::Thread(fiber)));
         slot
     }

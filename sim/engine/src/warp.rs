@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use warpcall_world::{Collective, LaneMask, Rendezvous};
+use warpcall_world::{Collective, LaneMask, Rendezvous, WarpMisuse};
 
 use crate::Site;
 use crate::agent::{AgentId, Home, Slot, Wait};
 use crate::barrier::Arrivals;
 use crate::engine::Engine;
 use crate::model::Clock;
-use crate::scheduler::Offer;
 
 /// What the lanes of one exchange offered. A lane that took no part has 0.
 #[derive(Clone, Debug)]
@@ -72,8 +71,9 @@ impl Warp {
     }
 
     pub(crate) fn slot_list(&self, lanes: LaneMask) -> Cow<'_, [Slot]> {
-        if lanes.count() as usize == self.slots.len() {
-            Cow::Borrowed(&self.slots)
+        let (first, count) = (lanes.0.trailing_zeros() as usize % 64, lanes.count() as usize);
+        if lanes.0 >> first == LaneMask::first(count as u32).0 {
+            Cow::Borrowed(&self.slots[first..first + count])
         } else {
             self.slots_of(lanes).collect()
         }
@@ -134,14 +134,23 @@ impl Engine {
         state.live.0 &= !LaneMask::only(lane).0;
         self.gpu.blocks[state.block].ended_lanes += 1;
         match state.rendezvous.exit(lane) {
-            Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),
-            Err(misuse) => self.fault(&format!("ends while another lane {misuse}"), None),
+            Ok(groups) if groups.is_empty() => {}
+            outcome => self.release_groups(warp, outcome),
         }
         self.keep_fences_for_launch(warp);
         self.stop_awaiting_lane(warp);
         self.rest_lane(warp);
         if self.gpu.warps[warp].live.is_empty() {
             self.end_warp(warp);
+        }
+    }
+
+    /// For the collectives that waited only for a lane that has ended.
+    #[cold]
+    fn release_groups(&mut self, warp: usize, groups: Result<Vec<LaneMask>, WarpMisuse>) {
+        match groups {
+            Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),
+            Err(misuse) => self.fault(&format!("ends while another lane {misuse}"), None),
         }
     }
 
@@ -173,15 +182,7 @@ impl Engine {
                         exchange.values[lane as usize] = value;
                     }
                 }
-                let (exchange, mut has_overheard) = (Rc::new(exchange), false);
-                for slot in state.slots_of(group) {
-                    let agent = &mut self.agents[slot];
-                    agent.exchange = Some(exchange.clone());
-                    has_overheard |= agent.view.overheard().is_some();
-                }
-                if has_overheard {
-                    self.agents.share_overheard(state.slots_of(group));
-                }
+                self.agents.hand_out(&state.slot_list(group), &Rc::new(exchange));
             }
             _ => {}
         }
@@ -190,14 +191,18 @@ impl Engine {
 
     /// Does as [`wake_slot`](Self::wake_slot) for each.
     pub(crate) fn wake_lanes(&mut self, warp: usize, lanes: LaneMask) {
-        let warp = &mut self.gpu.warps[warp];
-        for slot in lanes.lanes().map(|lane| warp.slots[lane as usize]) {
-            let agent = &mut self.agents[slot];
-            if agent.end_wait() && self.stepping != Some(slot) {
-                warp.runnable += 1;
-                self.scheduler.ready(slot, agent.view.home == Home::Host, Offer::Woken);
-            }
+        if lanes.is_empty() {
+            return;
         }
+        let warp = &mut self.gpu.warps[warp];
+        let mut woken = std::mem::take(&mut self.woken_lanes);
+        self.agents.end_waits(&warp.slot_list(lanes), self.stepping, &mut woken);
+        if let Some(&first) = woken.first() {
+            warp.runnable += woken.len() as u32;
+            self.scheduler.wake_all(&woken, self.agents[first].view.home == Home::Host);
+        }
+        woken.clear();
+        self.woken_lanes = woken;
     }
 
     /// Offers the current lane for a converged group. It may block until the others have come.

@@ -31,9 +31,10 @@ impl Cells {
     /// The cell that `address` is in, and how far it is from the start of what lies there.
     #[inline]
     pub(crate) fn find(self, address: u64) -> Option<(usize, i64)> {
-        let index = address.wrapping_sub(self.start) >> self.bits;
+        let distance = address.wrapping_sub(self.start);
+        let (index, within) = (distance >> self.bits, distance & ((1 << self.bits) - 1));
         (index < self.count as u64)
-            .then(|| (index as usize, address.wrapping_sub(self.address(index as usize)) as i64))
+            .then(|| (index as usize, within as i64 - self.bytes_max() as i64))
     }
 }
 

@@ -13,8 +13,7 @@ use crate::types::{Space, Type};
 /// What a shortcut does with its operands `a`, `b` and `c`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
-    Primitive(Primitive),
-    /// Any other that touches only registers. Its step says which.
+    /// Any other computation than a primitive. Its step says which.
     Compute,
     /// The same, for a special register or an argument.
     Ask,
@@ -45,8 +44,10 @@ pub(crate) enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shortcut {
+    /// If it has one, its kind means nothing.
+    pub(crate) primitive: Option<Primitive>,
+    pub(crate) is_negated: bool,
     pub(crate) kind: Kind,
-    pub(crate) table: u8,
     /// As its step's.
     pub(crate) instructions: u8,
     pub(crate) to: Register,
@@ -61,7 +62,8 @@ pub(crate) struct Shortcut {
 
 const NONE: Shortcut = Shortcut {
     kind: Kind::None,
-    table: 0,
+    primitive: None,
+    is_negated: false,
     instructions: 0,
     to: SINK,
     a: ZERO,
@@ -99,7 +101,9 @@ impl Shortcut {
             Operation::Copy { to, from } => Self {
                 a: from.register,
                 flip: from.flip,
-                ..giving(Kind::Primitive(Primitive::Xor64), to)
+                primitive: Some(Primitive::Xor64),
+                to,
+                ..NONE
             },
             Operation::Compute2 { formula, to, sources: [a, b] } => {
                 Self::primitive(formula, to, [a, b, Source::default()])
@@ -155,14 +159,14 @@ impl Shortcut {
     }
 
     fn primitive(formula: Formula, to: Register, [mut a, mut b, c]: [Source; 3]) -> Option<Self> {
-        let (primitive, table) = formula.primitive()?;
+        let (primitive, is_negated) = formula.primitive()?;
         if primitive.commutes() && b.flip == 0 && a.flip != 0 {
             (a, b) = (b, a);
         }
-        let (kind, flip) = (Kind::Primitive(primitive), b.flip);
+        let (primitive, flip) = (Some(primitive), b.flip);
         (a.flip == 0 && c.flip == 0).then_some(Self {
-            kind,
-            table,
+            primitive,
+            is_negated,
             to,
             a: a.register,
             b: b.register,

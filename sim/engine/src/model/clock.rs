@@ -87,7 +87,9 @@ impl Clock {
     /// Lanes that have met, or have learned nothing since their launch, hold the very same.
     #[inline(always)]
     fn is_same(&self, other: &Self) -> bool {
-        self.tree.is_same_tree(&other.tree) && self.recent == other.recent
+        let difference = |any, (a, b): (&Stamp, &Stamp)| any | (a.0 ^ b.0) | (a.1 ^ b.1);
+        self.tree.is_same_tree(&other.tree)
+            && self.recent.iter().zip(&other.recent).fold(0, difference) == 0
     }
 
     #[inline(always)]

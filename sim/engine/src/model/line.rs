@@ -37,6 +37,14 @@ impl Plains {
         }
     }
 
+    /// Whether each of them that touches `span` happens before the next access of `view`.
+    #[inline(always)]
+    fn precede(&self, span: Span, view: &View) -> bool {
+        let precedes =
+            |it: &Plain| it.bytes & span.bytes == 0 || view.knows(it.access.agent, it.access.epoch);
+        self.bytes & span.bytes == 0 || self.list.iter().all(precedes)
+    }
+
     fn check_each(
         &self,
         span: Span,
@@ -205,6 +213,14 @@ impl Line {
     ) -> Result<(), Race> {
         self.writes.check(span, access, view, roster)?;
         if access.kind.modifies() { self.reads.check(span, access, view, roster) } else { Ok(()) }
+    }
+
+    /// Whether it is plain to see that a payload access races with nothing.
+    #[inline(always)]
+    pub(super) fn admits(&self, span: Span, kind: Kind, view: &View) -> bool {
+        self.flags.is_empty()
+            && self.writes.precede(span, view)
+            && (kind == Kind::Read || self.reads.precede(span, view))
     }
 
     /// Remembers a payload access that has been checked.

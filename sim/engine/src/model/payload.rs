@@ -24,49 +24,47 @@ impl Region {
             && at + bytes <= self.size
     }
 
-    /// Remembers a [small](Self::has_small) read, if nothing can race with it and it follows another
-    /// of its agent's. Returns whether it did.
+    /// Remembers a [small](Self::has_small) read, if nobody has written here and the log
+    /// has room at hand. Returns whether it did.
     #[inline(always)]
     pub(crate) fn note_next_read(&mut self, word: Word, site: Site, view: &View) -> bool {
         !(self.is_written | self.is_polled) && self.log.extend(word, site, view)
     }
 
-    /// Checks and remembers a small read. Returns whether it did, and otherwise leaves that to
-    /// [`note_payload`](Self::note_payload).
+    /// Remembers a small read that plainly races with nothing. Returns whether it did, and otherwise
+    /// leaves that to [`note_payload`](Self::note_payload).
     #[inline(always)]
-    pub(crate) fn note_small_read(
-        &mut self,
-        word: Word,
-        site: Site,
-        view: &View,
-        roster: &Roster,
-    ) -> bool {
+    pub(crate) fn note_small_read(&mut self, word: Word, site: Site, view: &View) -> bool {
         if self.is_written || self.is_polled {
-            let (span, read) = (Span::of(word), view.access(Kind::Read, Scope::System, site));
+            let span = Span::of(word);
             let line = self.lines.get(span.line);
-            if !line.flags.is_empty() || line.check_plain(span, &read, view, roster).is_err() {
+            if !line.admits(span, Kind::Read, view) {
                 return false;
             }
             if self.unlogged_reads > 0 {
                 self.unlogged_reads -= 1;
-                line.add(span, read, &mut self.read_allowance);
+                line.add(
+                    span,
+                    view.access(Kind::Read, Scope::System, site),
+                    &mut self.read_allowance,
+                );
                 return true;
             }
         }
         self.log.add(word, site, view)
     }
 
-    /// Checks and remembers such a write.
+    /// The same for a write.
     #[inline(always)]
-    pub(crate) fn note_small_write(
-        &mut self,
-        word: Word,
-        write: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
+    pub(crate) fn note_small_write(&mut self, word: Word, site: Site, view: &View) -> bool {
         self.catch_up(Kind::Write);
-        self.note_span(Span::of(word), write, view, roster)
+        let span = Span::of(word);
+        let line = self.lines.get(span.line);
+        let is_admitted = line.admits(span, Kind::Write, view);
+        if is_admitted {
+            line.add(span, view.access(Kind::Write, Scope::System, site), &mut self.read_allowance);
+        }
+        is_admitted
     }
 
     /// Brings the lines up to date for an access of this kind.

@@ -59,7 +59,9 @@ struct Gap {
 pub(super) struct ReadLog {
     reads: Vec<Read>,
     latest: Reader,
-    /// How many reads it may hold before it has to be looked at again.
+    /// The index of the latest reader's first read.
+    latest_start: usize,
+    /// How many reads it may hold beside its readers.
     limit: usize,
     /// Who made the reads before each index, but for the latest reader.
     readers: Vec<(Reader, u32)>,
@@ -71,7 +73,15 @@ impl ReadLog {
     pub(super) fn for_lines(lines: usize) -> Self {
         let entries_max = lines.saturating_mul(ENTRIES_PER_LINE).min(ENTRIES_MAX);
         let (reads, readers, gaps) = Default::default();
-        Self { reads, latest: Reader::default(), limit: 0, readers, gaps, entries_max }
+        Self {
+            reads,
+            latest: Reader::default(),
+            latest_start: 0,
+            limit: entries_max,
+            readers,
+            gaps,
+            entries_max,
+        }
     }
 
     #[inline(always)]
@@ -79,38 +89,49 @@ impl ReadLog {
         self.reads.is_empty()
     }
 
-    /// Adds a read of some bytes that are aligned to their number, if that takes no more than a store.
+    /// Adds a read of some bytes that are aligned to their number, if that takes only a few stores.
     #[inline(always)]
     pub(super) fn extend(&mut self, word: Word, site: Site, view: &View) -> bool {
-        let has_room = self.reads.len() < self.limit && self.reads.len() < self.reads.capacity();
-        let read = Read::new(word, site).filter(|_| has_room && view.moment() == self.latest);
-        read.map(|read| self.reads.push(read)).is_some()
+        let length = self.reads.len();
+        let Some(read) =
+            Read::new(word, site).filter(|_| length < self.limit.min(self.reads.capacity()))
+        else {
+            return false;
+        };
+        if view.moment() != self.latest {
+            if length - self.latest_start >= LOOP_READS_MIN
+                || self.readers.len() == self.readers.capacity()
+            {
+                return false;
+            }
+            self.change_reader(view);
+        }
+        self.reads.push(read);
+        true
     }
 
     /// Adds such a read, unless the log is full or the offset is too large.
     #[inline(always)]
     pub(super) fn add(&mut self, word: Word, site: Site, view: &View) -> bool {
-        let Some(read) = Read::new(word, site) else { return false };
+        let Some(read) = Read::new(word, site).filter(|_| self.reads.len() < self.limit) else {
+            return false;
+        };
         if view.moment() != self.latest {
-            self.close_reader();
-            self.latest = view.moment();
+            if self.reads.len() - self.latest_start >= LOOP_READS_MIN {
+                self.fold_loop(self.latest_start);
+            }
+            self.change_reader(view);
         }
-        // A reader takes the room of two reads.
-        self.limit = self.entries_max.saturating_sub(2 * self.readers.len());
-        let has_room = self.reads.len() < self.limit;
-        if has_room {
-            self.reads.push(read);
-        }
-        has_room
+        self.reads.push(read);
+        true
     }
 
     #[inline(always)]
-    fn close_reader(&mut self) {
-        let start = self.readers.last().map_or(0, |&(_, end)| end as usize);
-        if self.reads.len() - start >= LOOP_READS_MIN {
-            self.fold_loop(start);
-        }
-        self.readers.push((self.latest, self.reads.len() as u32));
+    fn change_reader(&mut self, view: &View) {
+        self.latest_start = self.reads.len();
+        self.readers.push((self.latest, self.latest_start as u32));
+        // A reader takes the room of two reads.
+        (self.latest, self.limit) = (view.moment(), self.limit.saturating_sub(2));
     }
 
     /// Leaves out the later turns of the loop, if any, that the middle of the reads from `start` is in.
@@ -166,6 +187,7 @@ impl ReadLog {
         self.reads.clear();
         self.readers.clear();
         self.gaps.clear();
+        (self.latest_start, self.limit) = (0, self.entries_max);
         self.reads.shrink_to(ENTRIES_KEPT);
         self.readers.shrink_to(ENTRIES_KEPT);
     }

@@ -69,6 +69,17 @@ impl View {
         }
     }
 
+    /// Makes it as new, once it has [dropped](Self::drop_mail) its messages.
+    #[inline(always)]
+    pub(crate) fn renew(&mut self, new_id: AgentId, new_home: Home, known: &Rc<Clock>) {
+        let Self { id, home, epoch, beat, is_stream, reaches_device, mail: _, clock } = self;
+        (*id, *home, *epoch, *beat) = (new_id, new_home, 1, 0);
+        (*is_stream, *reaches_device) = (false, new_home != Home::Host);
+        if !Rc::ptr_eq(clock, known) {
+            *clock = known.clone();
+        }
+    }
+
     /// Lets go of its messages, now that its agent has ended.
     #[inline]
     pub(crate) fn drop_mail(&mut self) {
@@ -114,7 +125,7 @@ impl View {
     }
 
     /// Whether what `agent` did in `epoch` happens before this agent's next access.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn knows(&self, agent: AgentId, epoch: u32) -> bool {
         agent == self.id || self.clock.knows((agent, epoch))
     }

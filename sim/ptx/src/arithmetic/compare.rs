@@ -106,15 +106,34 @@ pub(super) fn decode(form: &mut Modifiers) -> Decoded {
         }
         Pred => {
             let opposite = predicate(element, style, table(comparison ^ 0xf));
-            let primitive =
-                Primitive::by_type(element, [CompareU32, CompareS32, CompareU64, CompareS64]);
             let formula = predicate(element, style, table(comparison));
-            (formula.same_as(primitive.filter(|_| logic.is_none())), Some(opposite))
+            (
+                formula.same_as(primitive(element, comparison).filter(|_| logic.is_none())),
+                Some(opposite),
+            )
         }
         _ => (number(result, element, style, table(comparison)), None),
     };
     let sources = &[element, element, Pred][..2 + usize::from(logic.is_some())];
     Ok(Arithmetic { second, ..Arithmetic::new(formula, result, sources) })
+}
+
+/// Whether a comparison of integers holds for two of their three relations, and so denies the third.
+pub(super) fn is_negation(comparison: u32) -> bool {
+    comparison.count_ones() == 2
+}
+
+fn primitive(element: Type, comparison: u32) -> Option<Primitive> {
+    let relation =
+        if is_negation(comparison) { comparison ^ (LESS | EQUAL | GREATER) } else { comparison };
+    Primitive::by_type(
+        element,
+        match relation {
+            LESS => [LessU32, LessS32, LessU64, LessS64],
+            GREATER => [GreaterU32, GreaterS32, GreaterU64, GreaterS64],
+            _ => [Equal32, Equal32, Equal64, Equal64],
+        },
+    )
 }
 
 fn predicate(element: Type, style: Style, table: u32) -> Formula {

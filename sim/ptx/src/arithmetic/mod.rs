@@ -52,9 +52,9 @@ impl Formula {
         Self { primitive, ..self }
     }
 
-    /// What gives the same without a call, and the table that it takes.
-    pub(crate) fn primitive(self) -> Option<(Primitive, u8)> {
-        Some((self.primitive?, self.mode as u8))
+    /// What gives the same without a call, and whether that is negated.
+    pub(crate) fn primitive(self) -> Option<(Primitive, bool)> {
+        Some((self.primitive?, compare::is_negation(self.mode)))
     }
 
     const fn plain(compute: fn(u32, u64, u64, u64, u64) -> u64) -> Self {

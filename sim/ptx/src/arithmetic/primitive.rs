@@ -1,6 +1,5 @@
 //! The integer formulas that most of a kernel is made of, which are worth computing without a call.
 
-use super::compare::holds;
 use crate::types::Type;
 
 /// Each gives exactly what the formula does that is marked with it.
@@ -30,10 +29,16 @@ pub(crate) enum Primitive {
     ShiftRightU64,
     ExtendU32,
     ExtendS32,
-    CompareU32,
-    CompareS32,
-    CompareU64,
-    CompareS64,
+    Equal32,
+    Equal64,
+    LessU32,
+    LessS32,
+    LessU64,
+    LessS64,
+    GreaterU32,
+    GreaterS32,
+    GreaterU64,
+    GreaterS64,
 }
 
 impl Primitive {
@@ -56,9 +61,10 @@ impl Primitive {
             || matches!(self, And32 | And64 | Or32 | Or64 | Xor32 | Xor64)
     }
 
-    /// `table` is that of a comparison. Few have a third operand, so it is fetched on demand.
+    /// `c` fetches the third operand, which few have. A comparison gives the opposite if it `is_negated`.
     #[inline(always)]
-    pub(crate) fn apply(self, table: u8, a: u64, b: u64, c: impl FnOnce() -> u64) -> u64 {
+    pub(crate) fn apply(self, is_negated: &bool, a: u64, b: u64, c: impl FnOnce() -> u64) -> u64 {
+        let truth = |holds: bool| u64::from(holds ^ *is_negated);
         let (unsigned, signed) = (|it: u64| it as u32 as u64, |it: u64| it as i32 as u64);
         match self {
             Self::AddU32 => unsigned(a.wrapping_add(b)),
@@ -85,10 +91,16 @@ impl Primitive {
             Self::ShiftRightU64 => a.unbounded_shr(b as u32),
             Self::ExtendU32 => unsigned(a),
             Self::ExtendS32 => signed(a),
-            Self::CompareU32 => holds(table.into(), a as u32, b as u32, 0),
-            Self::CompareS32 => holds(table.into(), a as i32, b as i32, 0),
-            Self::CompareU64 => holds(table.into(), a, b, 0),
-            Self::CompareS64 => holds(table.into(), a as i64, b as i64, 0),
+            Self::Equal32 => truth(a as u32 == b as u32),
+            Self::Equal64 => truth(a == b),
+            Self::LessU32 => truth((a as u32) < b as u32),
+            Self::LessS32 => truth((a as i32) < b as i32),
+            Self::LessU64 => truth(a < b),
+            Self::LessS64 => truth((a as i64) < b as i64),
+            Self::GreaterU32 => truth(a as u32 > b as u32),
+            Self::GreaterS32 => truth(a as i32 > b as i32),
+            Self::GreaterU64 => truth(a > b),
+            Self::GreaterS64 => truth(a as i64 > b as i64),
         }
     }
 }

@@ -130,22 +130,26 @@ fn a_primitive_gives_what_its_formula_does() {
     let mut seen = BTreeSet::new();
     for table::Listed { instruction, operands, .. } in table::listed() {
         let form = decode_text(&instruction, operands.len() - 1).unwrap();
-        let Some((primitive, table)) = form.formula.primitive() else { continue };
+        let Some((primitive, is_negated)) = form.formula.primitive() else { continue };
         seen.insert(primitive as u8);
         for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
             let c = if form.sources.len() > 2 { random.next_u64() } else { 0 };
             let expected = form.formula.apply([a, b, c, 0]);
             assert_eq!(
-                primitive.apply(table, a, b, || c),
+                primitive.apply(&is_negated, a, b, || c),
                 expected,
                 "{instruction} of {a:x}, {b:x}"
             );
             if primitive.commutes() {
-                assert_eq!(primitive.apply(table, b, a, || c), expected, "{instruction} commutes");
+                assert_eq!(
+                    primitive.apply(&is_negated, b, a, || c),
+                    expected,
+                    "{instruction} commutes"
+                );
             }
         }
     }
-    assert_eq!(seen.len(), super::Primitive::CompareS64 as usize + 1);
+    assert_eq!(seen.len(), super::Primitive::GreaterS64 as usize + 1);
 }
 
 #[test]

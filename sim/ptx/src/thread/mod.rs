@@ -197,7 +197,7 @@ impl State {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn start(&mut self, context: &Context, core: &mut Core) -> Option<()> {
         let Callee::Kernel(body) = &context.program.functions[context.entry.function] else {
             return None;

@@ -36,7 +36,7 @@ impl State {
         // With a shortcut's `instructions_before`, this makes the turn's count.
         let mut base = instructions.wrapping_sub(context.shortcuts[at].instructions_before);
         let (this, access) = loop {
-            let this = run_primitives(&mut rest, registers);
+            let this = run_primitives(&context.shortcuts, &mut rest, registers, &mut base);
             let at = || context.shortcuts.len() - rest.len() - 1;
             let has_time = || base.wrapping_add(this.instructions_before) < QUANTUM;
             let argument = |bytes| number(&context.arguments[this.c as usize..][..bytes]);
@@ -61,13 +61,6 @@ impl State {
                 Kind::Block => give!(self.identity.special(Special::Block(0), context)),
                 Kind::Argument4 => give!(argument(4)),
                 Kind::Argument8 => give!(argument(8)),
-                Kind::Branch if has_time() => {
-                    if registers[this.a as usize] != this.flip {
-                        rest = context.shortcuts[this.c as usize..].iter();
-                        base = base.wrapping_add(this.b);
-                    }
-                    continue;
-                }
                 Kind::ReadGlobal4 if has_time() => make!(read::<4, false>, to),
                 Kind::ReadGlobal8 if has_time() => make!(read::<8, false>, to),
                 Kind::ReadShared4 if has_time() => make!(read::<4, true>, to),
@@ -93,16 +86,28 @@ impl State {
     }
 }
 
-/// Returns the first shortcut that is no primitive.
+/// Runs primitives, and branches while the turn lasts. Returns the first shortcut that it has not run.
 #[inline(always)]
-fn run_primitives<'a>(rest: &mut Iter<'a, Shortcut>, registers: &mut [u64]) -> &'a Shortcut {
+fn run_primitives<'a>(
+    all: &'a [Shortcut],
+    rest: &mut Iter<'a, Shortcut>,
+    registers: &mut [u64],
+    base: &mut u32,
+) -> &'a Shortcut {
     macro_rules! run_one {
         () => {
             let this = rest.next().expect("a function ends in a return");
-            let Kind::Primitive(primitive) = this.kind else { return this };
-            let (a, b) = (registers[this.a as usize], registers[this.b as usize] ^ this.flip);
-            registers[this.to as usize] =
-                primitive.apply(this.table, a, b, || registers[this.c as usize]);
+            if let Some(primitive) = this.primitive {
+                let (a, b) = (registers[this.a as usize], registers[this.b as usize] ^ this.flip);
+                registers[this.to as usize] =
+                    primitive.apply(&this.is_negated, a, b, || registers[this.c as usize]);
+            } else if this.kind != Kind::Branch
+                || base.wrapping_add(this.instructions_before) >= QUANTUM
+            {
+                return this;
+            } else if registers[this.a as usize] != this.flip {
+                (*rest, *base) = (all[this.c as usize..].iter(), base.wrapping_add(this.b));
+            }
         };
     }
     // A CPU predicts each jump and each load by its address, so four copies are nearly twice as quick.

@@ -69,7 +69,7 @@ impl Stack {
         let declared_locals = locals + body.addressable.len();
         (self.frame, self.next) =
             (Frame { function, registers, bytes, locals, declared_locals }, body.start as usize);
-        self.registers.resize(registers + body.registers as usize, 0);
+        self.registers.extend(std::iter::repeat_n(0, body.registers as usize));
         if body.frame_bytes == 0 && body.addressable.is_empty() {
             return;
         }
