@@ -48,7 +48,7 @@ pub(crate) struct Shortcut {
     pub(crate) primitive: Option<Primitive>,
     pub(crate) is_negated: bool,
     pub(crate) kind: Kind,
-    /// As its step's.
+    /// As its step's, unless that touches only registers.
     pub(crate) instructions: u8,
     pub(crate) to: Register,
     pub(crate) a: Register,

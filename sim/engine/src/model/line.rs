@@ -40,9 +40,14 @@ impl Plains {
     /// Whether each of them that touches `span` happens before the next access of `view`.
     #[inline(always)]
     fn precede(&self, span: Span, view: &View) -> bool {
-        let precedes =
-            |it: &Plain| it.bytes & span.bytes == 0 || view.knows(it.access.agent, it.access.epoch);
-        self.bytes & span.bytes == 0 || self.list.iter().all(precedes)
+        if self.bytes & span.bytes != 0 {
+            for Plain { bytes, access } in &self.list {
+                if bytes & span.bytes != 0 && !view.knows(access.agent, access.epoch) {
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     fn check_each(

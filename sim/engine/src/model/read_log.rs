@@ -93,20 +93,21 @@ impl ReadLog {
     #[inline(always)]
     pub(super) fn extend(&mut self, word: Word, site: Site, view: &View) -> bool {
         let length = self.reads.len();
-        let Some(read) =
-            Read::new(word, site).filter(|_| length < self.limit.min(self.reads.capacity()))
-        else {
+        let Some(read) = Read::new(word, site) else { return false };
+        if length >= self.limit || length == self.reads.capacity() {
             return false;
-        };
-        if view.moment() != self.latest {
-            if length - self.latest_start >= LOOP_READS_MIN
-                || self.readers.len() == self.readers.capacity()
-            {
-                return false;
-            }
-            self.change_reader(view);
+        }
+        if view.moment() == self.latest {
+            self.reads.push(read);
+            return true;
+        }
+        if length - self.latest_start >= LOOP_READS_MIN
+            || self.readers.len() == self.readers.capacity()
+        {
+            return false;
         }
         self.reads.push(read);
+        self.change_reader(view, length);
         true
     }
 
@@ -120,16 +121,16 @@ impl ReadLog {
             if self.reads.len() - self.latest_start >= LOOP_READS_MIN {
                 self.fold_loop(self.latest_start);
             }
-            self.change_reader(view);
+            self.change_reader(view, self.reads.len());
         }
         self.reads.push(read);
         true
     }
 
     #[inline(always)]
-    fn change_reader(&mut self, view: &View) {
-        self.latest_start = self.reads.len();
-        self.readers.push((self.latest, self.latest_start as u32));
+    fn change_reader(&mut self, view: &View, start: usize) {
+        self.readers.push((self.latest, start as u32));
+        self.latest_start = start;
         // A reader takes the room of two reads.
         (self.latest, self.limit) = (view.moment(), self.limit.saturating_sub(2));
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::modifiers::Modifiers;
 use super::names::{Declared, Name, Names};
 use super::symbols::{self, Symbols, alignment_of, size_of};
-use super::{ARGUMENT_BYTES_MAX, Outcome, malformed, mistake, refusals, registers};
+use super::{ARGUMENT_BYTES_MAX, Outcome, malformed, merging, mistake, refusals, registers};
 use crate::address::WINDOWED;
 use crate::arithmetic::{self, Arithmetic, Formula};
 use crate::code::{
@@ -80,6 +80,7 @@ impl<'a> Lowering<'a> {
         let Self { mut steps, mut body, labels, .. } = this;
         let targets = steps.iter_mut().flat_map(|step| step.operation.targets());
         targets.for_each(|target| *target = labels[*target as usize]);
+        merging::merge(&mut steps, &mut this.origins, &mut body);
         registers::pack(&mut steps, &mut body);
         body.start = program.steps.len() as u32;
         let targets = steps.iter_mut().flat_map(|step| step.operation.targets());

@@ -4,6 +4,7 @@ mod collective;
 mod control;
 mod function;
 mod memory;
+mod merging;
 mod modifiers;
 mod moves;
 mod names;

@@ -92,6 +92,28 @@ fn jumps_keep_the_count_of_instructions() {
 }
 
 #[test]
+fn a_copy_or_a_product_that_is_needed_is_not_merged_away() {
+    for (body, expected) in [
+        // The copy changes, and then its original does.
+        ("mov.u32 %r0, %ntid.x; mov.u32 %r1, %r0; add.u32 %r1, %r1, 5; add.u32 %r2, %r0, %r1;", 7),
+        ("mov.u32 %r0, %ntid.x; mov.u32 %r1, %r0; add.u32 %r0, %r0, 5; add.u32 %r2, %r0, %r1;", 7),
+        // The product is used twice, and then the sum is jumped to.
+        (
+            "mul.wide.u32 %d0, 2, 3; add.u64 %d1, %d0, 1; add.u64 %d2, %d1, %d0; cvt.u32.u64 %r2, %d2;",
+            13,
+        ),
+        (
+            "mov.u64 %d1, 0; mul.wide.u32 %d0, 2, 3; AGAIN: add.u64 %d1, %d1, %d0;
+             setp.lt.u64 %p0, %d1, 20; @%p0 bra AGAIN; cvt.u32.u64 %r2, %d1;",
+            24,
+        ),
+        ("mul.wide.s32 %d0, -2, 3; add.s64 %d1, 10, %d0; cvt.u32.u64 %r2, %d1;", 4),
+    ] {
+        kernel(1, 1, &format!("{body} st.u32 [%out], %r2;")).gives(&[expected]);
+    }
+}
+
+#[test]
 fn a_thread_inherits_nothing_from_one_that_has_ended() {
     // Later blocks run in what the first ones leave.
     kernel(40, 64,
