@@ -28,6 +28,11 @@ impl Engine {
         (self.regions[region].namer)(at)
     }
 
+    #[inline(always)]
+    pub(crate) fn trace_access(&mut self, region: usize, at: usize, length: usize) {
+        self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
+    }
+
     /// The range of an access, if that is legal.
     #[inline(always)]
     pub(crate) fn reach(
@@ -36,7 +41,7 @@ impl Engine {
         (at, length, alignment): (usize, usize, usize),
         site: Site,
     ) -> Option<Range<usize>> {
-        self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
+        self.trace_access(region, at, length);
         let (size, placement) = (self.regions[region].size, self.regions[region].placement);
         let fits = at <= size && length <= size - at;
         let is_aligned = at & (alignment - 1) == 0;
@@ -142,8 +147,8 @@ impl Engine {
         self.note_write(region, range, access);
         self.regions[region].bytes[at..][..bytes.len()].copy_from_slice(bytes);
         if self.regions[region].is_polled {
-            let woken = self.regions[region].start_afresh(&(at..at + bytes.len()));
-            self.wake_pollers(woken);
+            self.regions[region].start_afresh(&(at..at + bytes.len()), &mut self.woken);
+            self.wake_pollers();
         }
         self.log_access((region, at), Touch::Write { bytes: bytes.len() }, site);
         Some(changes)
@@ -167,33 +172,41 @@ impl Engine {
         self.judge(region, access, |it, view, roster| it.check_freeing(access, view, roster))
     }
 
+    #[inline(always)]
     fn check_atomic(&mut self, atomic: Atomic, kind: Kind) -> Option<Access> {
         let Atomic { region, word, scope, site, .. } = atomic;
         // Compilers widen an atomic on a byte to its whole word, which may overhang the allocation.
         let is_widened = word.bytes == 4 && self.agent().site.is_some();
         self.reach(region, (word.at, if is_widened { 1 } else { word.bytes }, word.bytes), site)?;
         let access = self.agent().view.access(kind, scope, site);
-        self.judge(region, access, |it, view, roster| {
-            it.check_atomic(word, &access, view, roster)
-        })?;
-        self.check_flushed(region, &word.range(), access)
+        self.judge(
+            region,
+            access,
+            #[inline(always)]
+            |it, view, roster| it.check_atomic(word, &access, view, roster),
+        )?;
+        self.check_flushed(region, &word.range(), access)?;
+        // Making it again is quicker than copying it.
+        Some(self.agent().view.access(kind, scope, site))
     }
 
+    #[inline(always)]
     pub(crate) fn note_polled(&mut self, polled: Polled) {
         self.agents[self.current].watch.note(polled, &self.regions);
     }
 
     /// What the newest stores of other widths to these bytes carry, if there are such flags. PTX
     /// leaves mixed widths undefined. Here they act on the newest bytes, and synchronise.
-    #[inline]
+    #[inline(always)]
     fn messages_of_other_widths(&mut self, atomic: Atomic) -> Vec<Option<Rc<Message>>> {
-        let mut messages = Vec::new();
-        for flag in self.regions[atomic.region].overlapping(atomic.word) {
-            messages.push(flag.message(0));
+        let region = &mut self.regions[atomic.region];
+        if !region.may_be_mixed(atomic.word) {
+            return Vec::new();
         }
-        messages
+        region.overlapping(atomic.word).map(|flag| flag.message(0)).collect()
     }
 
+    #[inline(always)]
     pub(crate) fn load(&mut self, atomic: Atomic, may_be_stale: bool) -> Option<u64> {
         let Atomic { region, word, order, site, .. } = atomic;
         let access = self.check_atomic(atomic, Kind::Load)?;
@@ -216,7 +229,8 @@ impl Engine {
         let races = self.tolerates_races && flag.rivals(staleness, &access, view, &self.roster) > 0;
         let (stored, message) =
             if races { (flag.glance(staleness), None) } else { flag.load(staleness, access) };
-        view.receive_all(others.iter().flatten().chain(message), atomic, overhears);
+        others.iter().flatten().for_each(|other| view.hear(other, atomic, overhears));
+        view.finish_reading(message, atomic, overhears);
         let value = if staleness == 0 { newest } else { stored };
         self.journal_look(atomic, access, value, staleness);
         self.log_access((region, word.at), Touch::Load { value, newest, order }, site);
@@ -253,6 +267,7 @@ impl Engine {
     }
 
     /// Returns the old value.
+    #[inline(always)]
     pub(crate) fn update(
         &mut self,
         atomic: Atomic,
@@ -262,7 +277,7 @@ impl Engine {
     }
 
     /// The same for one that reads the store which lies `staleness` before the newest.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn update_from(
         &mut self,
         atomic: Atomic,
@@ -273,10 +288,12 @@ impl Engine {
         let access = self.check_atomic(atomic, Kind::Update)?;
         let old = self.regions[region].stale_value(word, staleness);
         let new = change(old);
-        let own = self.regions[region].flag(word).message(staleness);
-        let inherited = self.messages_of_other_widths(atomic).into_iter().fold(own, merge);
+        let mut inherited = self.regions[region].flag(word).message(staleness);
+        if self.regions[region].may_be_mixed(word) {
+            inherited = self.messages_of_other_widths(atomic).into_iter().fold(inherited, merge);
+        }
         let overhears = self.regions[region].orders_by_dependency;
-        self.agent().view.receive_all(inherited.iter(), atomic, overhears);
+        self.agent().view.finish_reading(inherited.as_ref(), atomic, overhears);
         self.journal_look(atomic, access, old, staleness);
         self.commit(atomic, access, (new, 0), inherited);
         self.log_access((region, word.at), Touch::Update { old, new, order }, site);
@@ -284,6 +301,7 @@ impl Engine {
     }
 
     /// An update continues the release sequence that it read from, which is `inherited`.
+    #[inline(always)]
     fn commit(
         &mut self,
         atomic: Atomic,
@@ -305,7 +323,7 @@ impl Engine {
         self.add_store((region, word), value, (access, message), lateness);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_store(
         &mut self,
         (region, word): (usize, Word),
@@ -316,36 +334,37 @@ impl Engine {
         self.note_write(region, word.range(), access);
         let store =
             Store::new(value, access, message, self.rivals((region, word), lateness, &access));
-        let (view, mut woken) = (&self.agents[self.current].view, Vec::new());
-        self.regions[region].store(word, (store, lateness), view, &mut woken);
-        self.wake_pollers(woken);
+        let view = &self.agents[self.current].view;
+        self.regions[region].store(word, (store, lateness), view, &mut self.woken);
+        self.wake_pollers();
         self.trace(value);
     }
 }
 
 impl View {
-    /// Takes the messages of what a load or an update has read.
-    #[inline]
-    fn receive_all<'a>(
-        &mut self,
-        messages: impl Iterator<Item = &'a Rc<Message>>,
-        by: Atomic,
-        overhears: bool,
-    ) {
+    /// Takes the message of a store that a load or an update has read.
+    fn hear(&mut self, message: &Rc<Message>, by: Atomic, overhears: bool) {
         let acquire = by.order.acquires().then_some(self.effective(by.scope));
-        let flag = (by.region, by.word.at);
-        for message in messages {
-            self.receive(message, flag, acquire);
-            if overhears && self.home != Home::Host {
-                self.overheard = merge(self.overheard.take(), Some(message.clone()));
-            }
+        self.receive(message, (by.region, by.word.at), acquire);
+        if overhears && self.home != Home::Host {
+            let overheard = self.overheard_mut();
+            *overheard = merge(overheard.take(), Some(message.clone()));
         }
-        if let Some(scope) = acquire {
-            self.acquire_flag(flag, scope);
+    }
+
+    /// The same for the last one, if it has any.
+    #[inline(always)]
+    fn finish_reading(&mut self, message: Option<&Rc<Message>>, by: Atomic, overhears: bool) {
+        if let Some(message) = message {
+            self.hear(message, by, overhears);
+        }
+        if by.order.acquires() {
+            self.acquire_flag((by.region, by.word.at), self.effective(by.scope));
         }
     }
 }
 
+#[inline]
 pub(crate) fn merge(
     first: Option<Rc<Message>>,
     second: Option<Rc<Message>>,

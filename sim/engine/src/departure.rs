@@ -58,9 +58,14 @@ impl Plain {
         Self { wanted, ..Self::default() }
     }
 
-    pub(crate) fn admit(&mut self, slot: Slot, id: AgentId) {
-        self.agents.resize(self.agents.len().max(slot + 1), (0, 0));
-        self.agents[slot] = (id, 0);
+    /// All of `slots` are below `length`.
+    pub(crate) fn admit_all(&mut self, slots: &[Slot], first: AgentId, length: usize) {
+        self.agents.resize(self.agents.len().max(length), (0, 0));
+        slots.iter().zip(first..).for_each(|(&slot, id)| self.agents[slot] = (id, 0));
+    }
+
+    pub(crate) fn wake_all(&mut self, slots: &[Slot]) {
+        self.ready.extend(slots);
     }
 
     #[inline]
@@ -80,21 +85,42 @@ impl Plain {
         self.wanted.get(&(self.running.0, self.running.1, choice)).copied()
     }
 
-    /// Who should run next. A departure to an agent that cannot run is passed over.
-    #[inline]
-    pub(crate) fn suggest_agent(&self) -> Option<Slot> {
-        let is_ready = |id| self.ready.iter().find(|&&slot| self.agents[slot].0 == id);
-        self.wanted(None).and_then(is_ready).or(self.ready.front()).copied()
+    /// Who runs next. A departure to an agent that cannot run is passed over.
+    #[inline(always)]
+    pub(crate) fn pick(&mut self) -> Option<Slot> {
+        if !self.wanted.is_empty()
+            && let Some(slot) = self.depart()
+        {
+            return Some(slot);
+        }
+        let slot = self.ready.pop_front()?;
+        self.begin_step(slot);
+        Some(slot)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn depart(&mut self) -> Option<Slot> {
+        let id = self.wanted(None)?;
+        let slot = *self.ready.iter().find(|&&slot| self.agents[slot].0 == id)?;
+        self.note_agent(slot);
+        Some(slot)
+    }
+
+    /// Follows a pick that may not be the plain schedule's.
+    #[inline(never)]
     pub(crate) fn note_agent(&mut self, slot: Slot) {
-        let ((agent, step), (id, steps)) = (self.running, &mut self.agents[slot]);
         if self.ready.pop_front_if(|first| *first == slot).is_none() {
-            self.taken.push(Departure::Switch { agent, step, switch_to: *id });
+            let (agent, step) = self.running;
+            self.taken.push(Departure::Switch { agent, step, switch_to: self.agents[slot].0 });
             let place = self.ready.iter().position(|&ready| ready == slot);
             place.and_then(|place| self.ready.remove(place));
         }
+        self.begin_step(slot);
+    }
+
+    #[inline(always)]
+    fn begin_step(&mut self, slot: Slot) {
+        let ((agent, _), (id, steps)) = (self.running, &mut self.agents[slot]);
         self.streak = if *id == agent { self.streak.saturating_add(1) } else { 0 };
         *steps = steps.wrapping_add(1);
         (self.running, self.choices) = ((*id, *steps), 0);

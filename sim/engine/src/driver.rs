@@ -27,13 +27,14 @@ const HASTE_DOUBLINGS_MAX: u64 = 26;
 /// would go the same way.
 const IDLE_NUDGES_MAX: u32 = 2;
 
-/// An agent's code. Lanes have no stacks, because a GPU has too many of them.
+/// By slot, those that have had a turn.
+pub(crate) type Processors = Vec<Option<Box<dyn Processor>>>;
+
+/// An agent's code, if that is Rust. Lanes have no stacks, because a GPU has too many of them.
 pub(crate) enum Body {
     Thread(Fiber),
     UnstartedLane(Rc<dyn Fn(SimLane) -> LaneFuture>, SimLane),
     Lane(LaneFuture),
-    UnstartedProcessor(Rc<dyn Fn(u32, u32) -> Box<dyn Processor>>, u32, u32),
-    Processor(Box<dyn Processor>),
 }
 
 impl Body {
@@ -48,18 +49,7 @@ impl Body {
                 *self = Self::Lane(make(lane.clone()));
                 self.resume()
             }
-            Self::UnstartedProcessor(..) | Self::Processor(_) => {
-                unreachable!("a processor is lent the engine")
-            }
         }
-    }
-
-    #[inline]
-    fn processor(&mut self) -> Option<&mut dyn Processor> {
-        if let Self::UnstartedProcessor(make, block, thread) = self {
-            *self = Self::Processor(make(*block, *thread));
-        }
-        if let Self::Processor(processor) = self { Some(&mut **processor) } else { None }
     }
 
     fn discard(self) {
@@ -73,6 +63,7 @@ impl Body {
 pub(crate) struct Driver {
     /// By slot. The main thread has slot 0.
     bodies: Vec<Option<Body>>,
+    processors: Processors,
     pub(crate) steps: u64,
     steps_max: u64,
     pub(crate) checkpoint: Checkpoint,
@@ -97,23 +88,25 @@ impl Driver {
     }
 
     pub(crate) fn drive(&mut self) {
-        while let Some(slot) =
-            self.guarded(|driver| with_engine(|engine| driver.run_processors(engine))).flatten()
+        // How the last step of Rust code ended. That is noted while the engine is borrowed anyway.
+        let mut stop = None;
+        while let Some(slot) = self
+            .guarded(|driver| with_engine(|engine| driver.run_processors(engine, stop)))
+            .flatten()
         {
             let resume = |driver: &mut Self| driver.bodies[slot].as_mut().is_none_or(Body::resume);
             let has_ended = self.guarded(resume).unwrap_or(true);
             self.steps += 1;
-            if let Some(body) = self.bodies[slot].take_if(|_| has_ended) {
+            if has_ended && let Some(body) = self.bodies[slot].take() {
                 body.discard();
                 self.has_main_ended |= slot == 0;
             }
-            with_engine(|engine| {
-                engine.end_step(if has_ended { Stop::Ended } else { Stop::Preempted })
-            });
+            stop = Some(if has_ended { Stop::Ended } else { Stop::Preempted });
         }
     }
 
     /// Turns a panic into a fault of the current agent.
+    #[inline(always)]
     fn guarded<R>(&mut self, act: impl FnOnce(&mut Self) -> R) -> Option<R> {
         let outcome = catch_unwind(AssertUnwindSafe(|| act(self)));
         outcome
@@ -122,27 +115,44 @@ impl Driver {
     }
 
     /// Gives processors their turns, until the run is over or another kind of agent is picked.
-    fn run_processors(&mut self, engine: &mut Engine) -> Option<Slot> {
+    fn run_processors(&mut self, engine: &mut Engine, stop: Option<Stop>) -> Option<Slot> {
+        if let Some(stop) = stop {
+            engine.end_step(engine.current, stop);
+        }
+        // Only Rust code can end that.
+        let is_quiet = engine.is_quiet();
         loop {
             let slot = self.next_agent(engine)?;
-            let Some(processor) = self.bodies[slot].as_mut().and_then(Body::processor) else {
-                return Some(slot);
+            let processor = match self.processors.get_mut(slot) {
+                Some(Some(processor)) => &mut **processor,
+                _ => match engine.make_processor() {
+                    Some(new) => {
+                        if slot >= self.processors.len() {
+                            self.processors.resize_with(slot + 1, || None);
+                        }
+                        &mut **self.processors[slot].insert(new)
+                    }
+                    None => return Some(slot),
+                },
             };
-            let mut turn = processor.run(&mut Core::new(engine));
+            let mut turn = processor.run(&mut Core::new(engine, is_quiet));
             if engine.suspended.is_some() && engine.agent().wait == Some(Wait::Halted) {
                 turn.stop = Stop::Switch;
             }
-            engine.agent().site = Some(turn.site);
+            engine.agents[slot].site = Some(turn.site);
             if turn.stop == Stop::Preempted {
                 engine.note_preemption(processor);
             }
-            self.steps += u64::from(turn.instructions.div_ceil(INSTRUCTIONS_PER_STEP).max(1));
+            self.steps +=
+                u64::from(turn.instructions.saturating_sub(1) / INSTRUCTIONS_PER_STEP + 1);
             self.steps += std::mem::take(&mut engine.spent_steps);
             if turn.stop == Stop::Ended {
-                self.bodies[slot] = None;
+                if let Some(processor) = self.processors[slot].take() {
+                    processor.retire();
+                }
                 (self.progress, self.widened) = (self.steps, self.steps);
             }
-            engine.end_step(turn.stop);
+            engine.end_step(slot, turn.stop);
         }
     }
 
@@ -163,7 +173,7 @@ impl Driver {
         }
         let slot = engine.scheduler.pick().or_else(|| self.revive(engine))?;
         (engine.current, engine.stepping) = (slot, Some(slot));
-        let id = engine.agent().view.id;
+        let id = engine.agents[slot].view.id;
         engine.trace(id.into());
         if self.steps < self.checkpoint_step {
             self.checkpoint = Checkpoint { step: self.steps + 1, trace_hash: engine.trace_hash };
@@ -185,7 +195,7 @@ impl Driver {
             slot = engine.scheduler.pick();
         }
         if slot.is_none() {
-            engine.rouse(&self.bodies);
+            engine.rouse(&self.processors);
             slot = engine.scheduler.pick();
         }
         if slot.is_none() {
@@ -210,7 +220,7 @@ impl Driver {
             self.nudged = self.steps;
             while engine.release_held_fence() {}
             engine.nudge_lanes();
-            engine.wake_dozers(&self.bodies, nudge_interval / 2);
+            engine.wake_dozers(&self.processors, nudge_interval / 2);
         }
         if self.steps - self.widened >= WIDENING_INTERVAL {
             self.widened = self.steps;
@@ -237,6 +247,7 @@ impl Driver {
     /// A thread may need a lock that another holds until it has unwound, hence the rounds.
     pub(crate) fn tear_down(mut self) {
         with_engine(|engine| engine.tearing_down = true);
+        self.processors.clear();
         loop {
             with_engine(|engine| self.adopt_spawned(engine));
             let mut progressed = false;

@@ -8,10 +8,10 @@ use crate::driver::Body;
 use crate::engine::{Engine, switch, with_engine};
 use crate::fence::HeldFence;
 use crate::lane::LaneFuture;
-use crate::model::{Clock, Message, View};
+use crate::model::{Clock, Message};
 use crate::slab::Slab;
 use crate::warp::Warp;
-use crate::{Grid, Processor, SimLane, SimMemory};
+use crate::{Grid, Processor, SimLane, SimMemory, Site};
 
 /// A launch of processors starts this many blocks, or this many warps if that is more. Further
 /// blocks replace those that end, or join those that wait. A late start is as legal as any, and
@@ -48,7 +48,7 @@ struct Launch {
     /// How many of its blocks run at once, if the GPU has room.
     width: u32,
     /// What the launching thread had done, and what the ended lanes did.
-    before: Clock,
+    before: Rc<Clock>,
     after: Clock,
     /// What the lanes' own fences have made visible to the whole system.
     fenced: Clock,
@@ -64,6 +64,7 @@ impl Launch {
 pub(crate) struct Block {
     launch: usize,
     number: u32,
+    first_lane: AgentId,
     /// Those that have not ended.
     pub(crate) warps: Vec<usize>,
     pub(crate) warp_count: u32,
@@ -86,6 +87,8 @@ pub(crate) struct Gpu {
     pub(crate) held_fences: Vec<HeldFence>,
     resident: u32,
     launches: Vec<Launch>,
+    /// The first this many have started all their blocks.
+    started_launches: usize,
 }
 
 impl Gpu {
@@ -129,7 +132,7 @@ impl Engine {
             started_blocks: 0,
             ended_blocks: 0,
             width,
-            before,
+            before: Rc::new(before),
             after: Clock::default(),
             fenced: Clock::default(),
             waiter: None,
@@ -139,7 +142,11 @@ impl Engine {
     }
 
     fn fill_gpu(&mut self) {
-        for launch in 0..self.gpu.launches.len() {
+        let Gpu { launches, started_launches: started, .. } = &mut self.gpu;
+        while launches.get(*started).is_some_and(|it| it.started_blocks == it.grid.blocks()) {
+            *started += 1;
+        }
+        for launch in *started..launches.len() {
             let room = self.gpu.launches[launch].room_for_a_block();
             while room <= self.gpu.resident_max - self.gpu.resident
                 && self.start_block(launch).is_some()
@@ -174,6 +181,7 @@ impl Engine {
         let block = self.gpu.blocks.insert(Block {
             launch,
             number,
+            first_lane: first_lane + first_warp * grid.lanes,
             warps: Vec::new(),
             warp_count,
             ended_lanes: 0,
@@ -186,25 +194,39 @@ impl Engine {
             let first_lane = first_lane + warp_number * grid.lanes;
             let warp = self.gpu.warps.insert(Warp::new(lanes, first_lane, block));
             self.gpu.blocks[block].warps.push(warp);
-            for lane in 0..lanes {
-                let view = View::new(first_lane + lane, home, before.clone());
-                let body = match program.clone() {
-                    Program::Lanes(make) => {
-                        Body::UnstartedLane(make, SimLane { warp_number, index: lane })
-                    }
-                    Program::Processors(make) => {
-                        let thread = (warp_number - first_warp) * grid.lanes + lane;
-                        Body::UnstartedProcessor(make, index, thread)
-                    }
-                };
-                let slot = self.spawn(view, Some((warp, lane)), body);
-                self.gpu.warps[warp].slots.push(slot);
+            let site = matches!(program, Program::Processors(_)).then_some(Site::UNSTARTED);
+            let seat = |lane| {
+                let slot = self.agents.insert(first_lane + lane, home, &before);
+                let agent = &mut self.agents[slot];
+                (agent.seat, agent.block, agent.site) =
+                    (Some((warp as u32, lane)), block as u32, site);
+                slot
+            };
+            let slots: Vec<_> = (0..lanes).map(seat).collect();
+            self.scheduler.admit_all(&slots, first_lane, home == Home::Host);
+            if let Program::Lanes(make) = &program {
+                let body =
+                    |index| Body::UnstartedLane(make.clone(), SimLane { warp_number, index });
+                self.spawned.extend(slots.iter().copied().zip((0..lanes).map(body)));
             }
+            self.gpu.warps[warp].slots = slots;
         }
         Some(())
     }
 
+    /// The current agent's code, if it is a processor that has not had a turn.
+    #[inline]
+    pub(crate) fn make_processor(&self) -> Option<Box<dyn Processor>> {
+        let agent =
+            Some(&self.agents[self.current]).filter(|it| it.site == Some(Site::UNSTARTED))?;
+        let block = &self.gpu.blocks[agent.block as usize];
+        let launch = &self.gpu.launches[block.launch];
+        let Some(Program::Processors(make)) = &launch.program else { return None };
+        Some(make(block.number - launch.first_block, agent.view.id - block.first_lane))
+    }
+
     /// The current lane is ending.
+    #[inline]
     pub(crate) fn keep_fences_for_launch(&mut self, warp: usize) {
         if let Some(fenced) = self.agents[self.current].view.fenced() {
             let launch = self.gpu.blocks[self.gpu.warps[warp].block].launch;
@@ -212,15 +234,16 @@ impl Engine {
         }
     }
 
+    #[inline(never)]
     pub(crate) fn end_warp(&mut self, index: usize) {
-        let mut warp = self.gpu.warps.remove(index);
-        let block = &mut self.gpu.blocks[warp.block];
-        block.after.join(warp.after());
+        let warp = self.gpu.warps.remove(index);
+        let (block_index, block) = (warp.block, &mut self.gpu.blocks[warp.block]);
+        warp.end_in(&mut block.after);
         block.warps.retain(|&live| live != index);
         if block.warps.is_empty() {
-            self.end_block(warp.block);
+            self.end_block(block_index);
         } else {
-            self.stop_awaiting_warp(warp.block);
+            self.stop_awaiting_warp(block_index);
         }
     }
 

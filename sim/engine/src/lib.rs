@@ -26,6 +26,7 @@
 mod accesses;
 mod aftermath;
 mod agent;
+mod agents;
 mod barrier;
 mod departure;
 mod device;
@@ -55,6 +56,7 @@ mod scheduler;
 mod simulation;
 mod site;
 mod slab;
+mod small_accesses;
 mod spin;
 mod stacks;
 mod stream;

@@ -27,6 +27,9 @@ pub trait Processor {
 
     /// What it would do if no memory changed any more.
     fn outlook(&self, core: &Core) -> Outlook;
+
+    /// Takes the place of its destructor once it has ended, so that it can be kept for another thread.
+    fn retire(self: Box<Self>) {}
 }
 
 /// How one [`Processor::run`] went.
@@ -110,36 +113,15 @@ pub fn launch_processors_as(
 pub struct Core<'a> {
     pub(crate) engine: &'a mut Engine,
     block: usize,
+    /// The run is known to be [quiet](Engine::is_quiet).
+    pub(crate) is_quiet: bool,
 }
 
 impl<'a> Core<'a> {
     /// That of the engine's current agent.
-    #[inline]
-    pub(crate) fn new(engine: &'a mut Engine) -> Self {
-        Self { block: engine.gpu.warps[engine.seat().0].block, engine }
-    }
-
-    /// Copies payload out.
     #[inline(always)]
-    pub fn read(
-        &mut self,
-        memory: SimMemory,
-        at: usize,
-        into: &mut [u8],
-        site: Site,
-    ) -> Option<()> {
-        self.show_payload((memory, at, into.len()), None);
-        self.engine.read(memory.region, at, into, site)
-    }
-
-    /// Copies payload in.
-    #[inline(always)]
-    pub fn write(&mut self, memory: SimMemory, at: usize, bytes: &[u8], site: Site) -> Option<()> {
-        self.show_payload((memory, at, bytes.len()), Some(bytes));
-        if self.engine.write(memory.region, at, bytes, site)? {
-            self.engine.note_effect();
-        }
-        Some(())
+    pub(crate) fn new(engine: &'a mut Engine, is_quiet: bool) -> Self {
+        Self { block: engine.agent().block as usize, is_quiet, engine }
     }
 
     /// The newest bytes, unseen by the model, up to the end of the last 32-bit word.
@@ -244,6 +226,7 @@ impl<'a> Core<'a> {
     }
 
     /// Enters a barrier of the block. The turn must end, and the next begins after it.
+    #[inline(always)]
     pub fn reach_barrier(&mut self, arrival: Arrival) {
         self.engine.reach_barrier(arrival);
     }

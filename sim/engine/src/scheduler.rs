@@ -78,6 +78,7 @@ struct Pools {
 }
 
 impl Pools {
+    #[inline(always)]
     fn add(&mut self, slot: Slot, pool: usize, just_ran: bool, dice: &mut Dice) {
         if just_ran && dice.hit(self.new_victim) {
             if let Some((victim, pool)) = self.victim.zip(self.victim_pool.take()) {
@@ -93,6 +94,7 @@ impl Pools {
         }
     }
 
+    #[inline(always)]
     fn pick(&mut self, dice: &mut Dice) -> Option<Slot> {
         if let Some(pool) = self.just_ran.take().filter(|_| dice.hit(self.burst)) {
             return self.ready[pool].pop();
@@ -109,12 +111,28 @@ impl Pools {
 
 struct Priorities {
     ready: BinaryHeap<(i64, Slot)>,
+    /// The latest offer. It stays out of the heap, since it is mostly picked at once.
+    latest: Option<(i64, Slot)>,
     of_slot: Vec<i64>,
     lowest: i64,
     change: Odds,
 }
 
 impl Priorities {
+    #[inline]
+    fn add(&mut self, slot: Slot) {
+        if let Some(earlier) = self.latest.replace((self.of_slot[slot], slot)) {
+            self.ready.push(earlier);
+        }
+    }
+
+    #[inline]
+    fn pick(&mut self) -> Option<Slot> {
+        let Some(latest) = self.latest.take() else { return Some(self.ready.pop()?.1) };
+        let first = self.ready.peek_mut().filter(|first| **first > latest);
+        Some(first.map_or(latest, |mut first| std::mem::replace(&mut *first, latest)).1)
+    }
+
     fn demote(&mut self, slot: Slot) {
         self.lowest -= 1;
         self.of_slot[slot] = self.lowest;
@@ -142,6 +160,8 @@ struct Seeded {
     delays_fences: bool,
 }
 
+// A tag of its own is quicker to dispatch on than one that is folded into a field.
+#[repr(u8)]
 enum Picker {
     Pools(Seeded, Pools),
     Priorities(Seeded, Priorities),
@@ -184,7 +204,7 @@ impl Scheduler {
                 let ready = BinaryHeap::new();
                 Picker::Priorities(
                     seeded,
-                    Priorities { ready, of_slot: Vec::new(), lowest: 0, change },
+                    Priorities { ready, latest: None, of_slot: Vec::new(), lowest: 0, change },
                 )
             }
         };
@@ -195,19 +215,38 @@ impl Scheduler {
         Self { picker: Picker::Plain, plain: Some(Plain::departing(departures)) }
     }
 
-    /// Introduces the agent that now has `slot`.
-    pub(crate) fn admit(&mut self, slot: Slot, id: AgentId) {
+    /// Introduces and offers the agents that now have `slots`, whose identities count from `first`.
+    pub(crate) fn admit_all(&mut self, slots: &[Slot], first: AgentId, is_host: bool) {
+        let length = slots.iter().max().map_or(0, |last| last + 1);
         if let Some(plain) = &mut self.plain {
-            plain.admit(slot, id);
+            plain.admit_all(slots, first, length);
         }
-        if let Picker::Priorities(seeded, priorities) = &mut self.picker {
-            priorities.of_slot.resize(priorities.of_slot.len().max(slot + 1), 0);
-            priorities.of_slot[slot] = seeded.dice.0.next_u32().into();
+        if let Picker::Priorities(seeded, Priorities { of_slot, .. }) = &mut self.picker {
+            of_slot.resize(of_slot.len().max(length), 0);
+            slots.iter().for_each(|&slot| of_slot[slot] = seeded.dice.0.next_u32().into());
+        }
+        self.wake_all(slots, is_host);
+    }
+
+    /// Offers each of some agents as [woken](Offer::Woken).
+    pub(crate) fn wake_all(&mut self, slots: &[Slot], is_host: bool) {
+        match &mut self.picker {
+            Picker::Pools(seeded, pools) => slots
+                .iter()
+                .for_each(|&slot| pools.add(slot, is_host.into(), false, &mut seeded.dice)),
+            Picker::Priorities(_, priorities) => {
+                slots.iter().for_each(|&slot| priorities.add(slot))
+            }
+            Picker::Turns(_, turns) => turns.ready.extend(slots),
+            Picker::Plain => {}
+        }
+        if let Some(plain) = &mut self.plain {
+            plain.wake_all(slots);
         }
     }
 
     /// Offers an agent. Picking it withdraws the offer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ready(&mut self, slot: Slot, is_host: bool, offer: Offer) {
         let just_ran = offer != Offer::Woken;
         match &mut self.picker {
@@ -218,7 +257,7 @@ impl Scheduler {
                 if just_ran && seeded.dice.hit(priorities.change) {
                     priorities.demote(slot);
                 }
-                priorities.ready.push((priorities.of_slot[slot], slot));
+                priorities.add(slot);
             }
             Picker::Turns(_, turns) => turns.ready.push_back(slot),
             Picker::Plain => {}
@@ -232,9 +271,9 @@ impl Scheduler {
     pub(crate) fn pick(&mut self) -> Option<Slot> {
         let slot = match &mut self.picker {
             Picker::Pools(seeded, pools) => pools.pick(&mut seeded.dice),
-            Picker::Priorities(_, priorities) => priorities.ready.pop().map(|(_, slot)| slot),
+            Picker::Priorities(_, priorities) => priorities.pick(),
             Picker::Turns(seeded, turns) => turns.pick(&mut seeded.dice),
-            Picker::Plain => self.plain.as_ref()?.suggest_agent(),
+            Picker::Plain => return self.plain.as_mut()?.pick(),
         }?;
         if let Some(plain) = &mut self.plain {
             plain.note_agent(slot);

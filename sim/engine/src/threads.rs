@@ -13,7 +13,7 @@ use crate::driver::Body;
 use crate::engine::{ENGINE, Engine, switch, with_engine};
 use crate::event::{EventState, Reason};
 use crate::host::unpark_after;
-use crate::model::{Clock, View};
+use crate::model::Clock;
 use crate::slab::Slab;
 use crate::stacks::{self, Fiber};
 
@@ -61,14 +61,19 @@ impl Engine {
         if !self.host.threads.is_empty() {
             self.agent().view.publish_into(&mut clock);
         }
-        self.spawn(View::new(id, Home::Host, clock), None, Body::Thread(fiber))
+        let slot = self.agents.insert(id, Home::Host, &clock.into());
+        self.scheduler.admit_all(&[slot], id, true);
+        self.spawned.push((slot, Body::Thread(fiber)));
+        slot
     }
 
     pub(crate) fn end_thread(&mut self) {
         let view = &mut self.agents[self.current].view;
-        let Some(thread) = self.host.threads.iter_mut().find(|thread| thread.id == view.id) else {
+        // Identities only grow.
+        let Ok(index) = self.host.threads.binary_search_by_key(&view.id, |thread| thread.id) else {
             return;
         };
+        let thread = &mut self.host.threads[index];
         view.publish_into(thread.ended.insert(Clock::default()));
         if let Some(joiner) = thread.joiner {
             self.wake(joiner);

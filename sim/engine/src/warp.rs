@@ -1,11 +1,12 @@
 //! The lanes of a warp: their collectives, and which of them are converged.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
-use warpcall_world::{Collective, LaneMask, Rendezvous};
+use warpcall_world::{Collective, LaneMask, Rendezvous, WarpMisuse};
 
 use crate::Site;
-use crate::agent::{AgentId, Slot, Wait};
+use crate::agent::{AgentId, Home, Slot, Wait};
 use crate::barrier::Arrivals;
 use crate::engine::Engine;
 use crate::model::Clock;
@@ -39,7 +40,7 @@ impl Warp {
         Self {
             rendezvous: Rendezvous::new(LaneMask::first(lanes)),
             runnable: lanes,
-            slots: Vec::with_capacity(lanes as usize),
+            slots: Vec::new(),
             live: LaneMask::first(lanes),
             block,
             first_lane,
@@ -52,11 +53,33 @@ impl Warp {
 
     /// What the ended lanes did.
     pub(crate) fn after(&mut self) -> &Clock {
-        let lanes = std::mem::take(&mut self.unpublished).lanes();
-        self.after.publish_ended(lanes.map(|lane| self.first_lane + lane));
+        let stamps = self.take_unpublished();
+        self.after.publish_all(stamps);
         &self.after
     }
 
+    /// Adds that to `clock`, now that all have ended. It builds no tree of its own first.
+    pub(crate) fn end_in(mut self, clock: &mut Clock) {
+        clock.join(&self.after);
+        clock.publish_all(self.take_unpublished());
+    }
+
+    fn take_unpublished(&mut self) -> impl ExactSizeIterator<Item = (AgentId, u32)> + use<> {
+        let (ended, first) = (std::mem::take(&mut self.unpublished), self.first_lane);
+        let mut lanes = ended.lanes();
+        (0..ended.count()).map(move |_| (first + lanes.next().unwrap_or(0), u32::MAX))
+    }
+
+    pub(crate) fn slot_list(&self, lanes: LaneMask) -> Cow<'_, [Slot]> {
+        let (first, count) = (lanes.0.trailing_zeros() as usize % 64, lanes.count() as usize);
+        if lanes.0 >> first == LaneMask::first(count as u32).0 {
+            Cow::Borrowed(&self.slots[first..first + count])
+        } else {
+            self.slots_of(lanes).collect()
+        }
+    }
+
+    #[inline]
     pub(crate) fn slots_of(&self, lanes: LaneMask) -> impl Iterator<Item = Slot> + Clone {
         lanes.lanes().map(|lane| self.slots[lane as usize])
     }
@@ -64,12 +87,13 @@ impl Warp {
 
 impl Engine {
     /// The current agent's warp and lane.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn seat(&self) -> (usize, u32) {
-        self.agents[self.current].lane.expect("only a lane takes part in a warp")
+        self.agents[self.current].lane().expect("only a lane takes part in a warp")
     }
 
     /// Notes that a lane has blocked or ended. Lanes wait for convergence only while one can run.
+    #[inline(always)]
     pub(crate) fn rest_lane(&mut self, warp: usize) {
         let warp = &mut self.gpu.warps[warp];
         warp.runnable -= 1;
@@ -87,7 +111,7 @@ impl Engine {
     pub(crate) fn nudge_lanes(&mut self) {
         let mut nudged = Vec::new();
         for (_, agent) in self.agents.iter() {
-            let Some((warp, lane)) = agent.lane else { continue };
+            let Some((warp, lane)) = agent.lane() else { continue };
             let Warp { rendezvous, slots, .. } = &self.gpu.warps[warp];
             match agent.wait {
                 Some(Wait::Convergence) => nudged.push(slots[lane as usize]),
@@ -110,8 +134,8 @@ impl Engine {
         state.live.0 &= !LaneMask::only(lane).0;
         self.gpu.blocks[state.block].ended_lanes += 1;
         match state.rendezvous.exit(lane) {
-            Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),
-            Err(misuse) => self.fault(&format!("ends while another lane {misuse}"), None),
+            Ok(groups) if groups.is_empty() => {}
+            outcome => self.release_groups(warp, outcome),
         }
         self.keep_fences_for_launch(warp);
         self.stop_awaiting_lane(warp);
@@ -121,7 +145,17 @@ impl Engine {
         }
     }
 
+    /// For the collectives that waited only for a lane that has ended.
+    #[cold]
+    fn release_groups(&mut self, warp: usize, groups: Result<Vec<LaneMask>, WarpMisuse>) {
+        match groups {
+            Ok(groups) => groups.into_iter().for_each(|group| self.release_group(warp, group)),
+            Err(misuse) => self.fault(&format!("ends while another lane {misuse}"), None),
+        }
+    }
+
     /// Enters the current lane into a collective, and blocks it until that is over.
+    #[inline]
     pub(crate) fn arrive(&mut self, mask: LaneMask, operation: Collective, site: Site) {
         let (warp, lane) = self.seat();
         match self.gpu.warps[warp].rendezvous.arrive(lane, mask, operation) {
@@ -131,37 +165,44 @@ impl Engine {
         }
     }
 
+    #[inline(never)]
     fn release_group(&mut self, warp: usize, group: LaneMask) {
         let state = &self.gpu.warps[warp];
         match state.rendezvous.operation(group.leader()) {
             Collective::Sync if group.count() > 1 => {
-                self.agents.meet(state.slots_of(group), Clock::default());
+                self.agents.meet(&state.slot_list(group), Clock::default());
             }
             Collective::Exchange { .. } => {
                 if state.orders_exchanges {
-                    self.agents.meet(state.slots_of(group), Clock::default());
+                    self.agents.meet(&state.slot_list(group), Clock::default());
                 }
-                self.agents.share_overheard(state.slots_of(group));
                 let mut exchange = Exchange { group, values: [0; _] };
                 for lane in group.lanes() {
                     if let Collective::Exchange { value, .. } = state.rendezvous.operation(lane) {
                         exchange.values[lane as usize] = value;
                     }
                 }
-                let exchange = Rc::new(exchange);
-                for slot in state.slots_of(group) {
-                    self.agents[slot].exchange = Some(exchange.clone());
-                }
+                self.agents.hand_out(&state.slot_list(group), &Rc::new(exchange));
             }
             _ => {}
         }
         self.wake_lanes(warp, group);
     }
 
+    /// Does as [`wake_slot`](Self::wake_slot) for each.
     pub(crate) fn wake_lanes(&mut self, warp: usize, lanes: LaneMask) {
-        for lane in lanes.lanes() {
-            self.wake_slot(self.gpu.warps[warp].slots[lane as usize]);
+        if lanes.is_empty() {
+            return;
         }
+        let warp = &mut self.gpu.warps[warp];
+        let mut woken = std::mem::take(&mut self.woken_lanes);
+        self.agents.end_waits(&warp.slot_list(lanes), self.stepping, &mut woken);
+        if let Some(&first) = woken.first() {
+            warp.runnable += woken.len() as u32;
+            self.scheduler.wake_all(&woken, self.agents[first].view.home == Home::Host);
+        }
+        woken.clear();
+        self.woken_lanes = woken;
     }
 
     /// Offers the current lane for a converged group. It may block until the others have come.

@@ -14,6 +14,7 @@ use crate::address::{Allocations, Use};
 use crate::code::Extent;
 use crate::module::{Program, Variable};
 use crate::origin::demangled;
+use crate::shortcut::Shortcut;
 use crate::thread::{Identity, Thread};
 use crate::{Entry, Launch, LaunchError, Module};
 
@@ -30,6 +31,8 @@ pub(crate) struct Device {
     pub(crate) heap_bytes: Cell<usize>,
     /// What the live threads' registers and stacks take.
     pub(crate) thread_bytes: Cell<usize>,
+    #[allow(clippy::vec_box, reason = "the boxes are what is used again")]
+    pub(crate) spare_threads: RefCell<Vec<Box<Thread>>>,
     launches: Cell<u64>,
 }
 
@@ -37,6 +40,8 @@ pub(crate) struct Device {
 pub(crate) struct Context {
     pub(crate) device: Rc<Device>,
     pub(crate) program: Arc<Program>,
+    /// The program's, one load nearer.
+    pub(crate) shortcuts: Arc<[Shortcut]>,
     pub(crate) listing: Listing,
     pub(crate) variables: Rc<[(u64, SimMemory)]>,
     pub(crate) entry: Entry,
@@ -63,6 +68,7 @@ impl Machine {
             instructions: Cell::new(0),
             heap_bytes: Cell::new(0),
             thread_bytes: Cell::new(0),
+            spare_threads: RefCell::default(),
             launches: Cell::new(0),
         }))
     }
@@ -203,6 +209,7 @@ impl Loaded {
             number: device.launches.get(),
             device,
             program: self.program.clone(),
+            shortcuts: self.program.shortcuts.clone(),
             listing: self.listing,
             variables: self.variables.clone(),
             entry: entry.clone(),
@@ -231,6 +238,6 @@ impl Prepared {
 
     /// One of its threads, by the block's number and its own within the block.
     pub fn thread(&self, block: u32, thread: u32) -> Box<dyn Processor> {
-        Box::new(Thread::new(self.context.clone(), Identity { block, thread }))
+        Thread::new(self.context.clone(), Identity { block, thread })
     }
 }

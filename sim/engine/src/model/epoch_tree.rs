@@ -5,23 +5,36 @@
 
 use std::rc::Rc;
 
+use super::pedigree::Pedigree;
 use crate::agent::AgentId;
 
 const LEAF_BITS: u32 = 5;
 const BRANCH_BITS: u32 = 4;
 
-type Children = [Option<Rc<Node>>; 1 << BRANCH_BITS];
+type Link = Option<Rc<Node>>;
+type Children = [Link; 1 << BRANCH_BITS];
+type Epochs = [u32; 1 << LEAF_BITS];
 
-#[derive(Clone)]
 enum Node {
-    Leaf([u32; 1 << LEAF_BITS]),
-    Branch(Children),
+    Leaf(Epochs),
+    Branch(Children, Pedigree),
+}
+
+impl Clone for Node {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Leaf(epochs) => Self::Leaf(*epochs),
+            Self::Branch(children, pedigree) => {
+                Self::Branch(children.clone(), pedigree.successor())
+            }
+        }
+    }
 }
 
 /// For each agent, the latest of its epochs that is known. 0 is none.
 #[derive(Clone, Default)]
 pub(crate) struct EpochTree {
-    root: Option<Rc<Node>>,
+    root: Link,
     /// How many levels of branches lie above the leaves.
     height: u32,
 }
@@ -46,7 +59,7 @@ impl EpochTree {
             match node {
                 None => return 0,
                 Some(Node::Leaf(epochs)) => return epochs[leaf_index(agent)],
-                Some(Node::Branch(children)) => {
+                Some(Node::Branch(children, _)) => {
                     node = children[child_index(agent, height)].as_deref()
                 }
             }
@@ -58,7 +71,7 @@ impl EpochTree {
         if let Some(root) = self.root.take() {
             let mut children = Children::default();
             children[0] = Some(root);
-            self.root = Some(Rc::new(Node::Branch(children)));
+            self.root = Some(Rc::new(Node::Branch(children, Pedigree::founding())));
         }
         self.height += 1;
     }
@@ -68,19 +81,22 @@ impl EpochTree {
         *known = epoch.max(*known);
     }
 
-    /// Knows everything that these agents ever do. Neighbours are cheaper in a row.
-    pub(crate) fn complete(&mut self, agents: impl Iterator<Item = AgentId>) {
-        let mut agents = agents.peekable();
-        while let Some(&first) = agents.peek() {
+    /// Neighbours are cheaper in a row.
+    #[inline]
+    pub(crate) fn raise_all(&mut self, mut stamps: impl Iterator<Item = (AgentId, u32)>) {
+        let mut next = stamps.next();
+        while let Some((first, _)) = next {
             let leaf = self.leaf_of(first);
-            while let Some(agent) = agents.next_if(|agent| agent >> LEAF_BITS == first >> LEAF_BITS)
+            while let Some((agent, epoch)) =
+                next.filter(|it| it.0 >> LEAF_BITS == first >> LEAF_BITS)
             {
-                leaf[leaf_index(agent)] = u32::MAX;
+                leaf[leaf_index(agent)] = epoch.max(leaf[leaf_index(agent)]);
+                next = stamps.next();
             }
         }
     }
 
-    fn leaf_of(&mut self, agent: AgentId) -> &mut [u32; 1 << LEAF_BITS] {
+    fn leaf_of(&mut self, agent: AgentId) -> &mut Epochs {
         while !self.covers(agent) {
             self.grow();
         }
@@ -88,19 +104,23 @@ impl EpochTree {
         loop {
             let node = link.get_or_insert_with(|| match height {
                 0 => Rc::new(Node::Leaf([0; _])),
-                _ => Rc::new(Node::Branch(Children::default())),
+                _ => Rc::new(Node::Branch(Children::default(), Pedigree::founding())),
             });
             match Rc::make_mut(node) {
                 Node::Leaf(epochs) => return epochs,
-                Node::Branch(children) => link = &mut children[child_index(agent, height)],
+                Node::Branch(children, pedigree) => {
+                    *pedigree = pedigree.successor();
+                    link = &mut children[child_index(agent, height)];
+                }
             }
             height -= 1;
         }
     }
 
     /// Whether both have the very same root. Equal trees need not.
+    #[inline(always)]
     pub(crate) fn is_same_tree(&self, other: &Self) -> bool {
-        self.root.as_ref().map(Rc::as_ptr) == other.root.as_ref().map(Rc::as_ptr)
+        is_same(&self.root, &other.root)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -111,68 +131,119 @@ impl EpochTree {
         if other.is_empty() || self.is_same_tree(other) {
             return;
         }
-        let mut other = other.clone();
         while self.height < other.height {
             self.grow();
         }
+        if other.height == self.height {
+            return join_into(&mut self.root, &other.root);
+        }
+        let mut other = other.clone();
         while other.height < self.height {
             other.grow();
         }
-        match join(&self.root, &other.root) {
-            Joined::Both | Joined::Ours => {}
-            Joined::Theirs => self.root = other.root,
-            Joined::New(node) => self.root = Some(node),
-        }
+        join_into(&mut self.root, &other.root);
     }
 }
 
-/// Which node a join comes to. Reusing an operand's keeps trees shared.
-enum Joined {
-    Both,
-    Ours,
-    Theirs,
-    New(Rc<Node>),
+#[inline(always)]
+fn is_same(one: &Link, other: &Link) -> bool {
+    one.as_ref().map(Rc::as_ptr) == other.as_ref().map(Rc::as_ptr)
+}
+
+/// The children in which `theirs` may have something new.
+#[inline]
+fn differences(ours: &Children, theirs: &Children) -> impl Iterator<Item = usize> + use<> {
+    let differs = |child: usize| theirs[child].is_some() & !is_same(&ours[child], &theirs[child]);
+    let mut left =
+        (0..ours.len()).fold(0u32, |all, child| all | u32::from(differs(child)) << child);
+    std::iter::from_fn(move || {
+        let child = (left != 0).then(|| left.trailing_zeros())?;
+        left &= left - 1;
+        Some(child as usize)
+    })
+}
+
+fn are_same(ours: &Children, theirs: &Children) -> bool {
+    ours.iter().zip(theirs).all(|(ours, theirs)| is_same(ours, theirs))
+}
+
+/// Changes in place the nodes that no other tree has. One that comes to equal theirs gives way to it,
+/// which keeps trees shared.
+fn join_into(ours: &mut Link, theirs: &Link) {
+    let Some(theirs) = theirs else { return };
+    let Some(own) = ours else { return *ours = Some(theirs.clone()) };
+    let replacement = match (Rc::get_mut(own), &**theirs) {
+        (Some(Node::Branch(_, pedigree)), Node::Branch(_, other)) if other.includes(pedigree) => {
+            Some(theirs.clone())
+        }
+        (Some(Node::Branch(_, pedigree)), Node::Branch(_, other)) if pedigree.includes(other) => {
+            None
+        }
+        (Some(Node::Branch(own, pedigree)), Node::Branch(others, other)) => {
+            differences(own, others).for_each(|child| join_into(&mut own[child], &others[child]));
+            *pedigree = pedigree.successor();
+            pedigree.note_inclusion(other);
+            are_same(own, others).then(|| theirs.clone())
+        }
+        (Some(Node::Leaf(own)), Node::Leaf(others)) => {
+            *own = later_of(own, others);
+            (own == others).then(|| theirs.clone())
+        }
+        _ => joined(own, theirs),
+    };
+    if replacement.is_some() {
+        *ours = replacement;
+    }
 }
 
 #[inline]
-fn join(ours: &Option<Rc<Node>>, theirs: &Option<Rc<Node>>) -> Joined {
-    match (ours, theirs) {
-        (None, None) => Joined::Both,
-        (Some(_), None) => Joined::Ours,
-        (None, Some(_)) => Joined::Theirs,
-        (Some(ours), Some(theirs)) if Rc::ptr_eq(ours, theirs) => Joined::Both,
-        (Some(ours), Some(theirs)) => join_nodes(ours, theirs),
-    }
+fn later_of(ours: &Epochs, theirs: &Epochs) -> Epochs {
+    let mut later = *ours;
+    later.iter_mut().zip(theirs).for_each(|(own, &other)| *own = other.max(*own));
+    later
 }
 
-fn join_nodes(ours: &Node, theirs: &Node) -> Joined {
-    match (ours, theirs) {
-        (Node::Leaf(ours), Node::Leaf(theirs)) => {
-            let joined = std::array::from_fn(|lane| ours[lane].max(theirs[lane]));
-            if joined == *theirs {
-                Joined::Theirs
-            } else if joined == *ours {
-                Joined::Ours
-            } else {
-                Joined::New(Rc::new(Node::Leaf(joined)))
+/// The node that a join comes to, unless that is ours.
+fn joined(ours: &Node, theirs: &Rc<Node>) -> Link {
+    match (ours, &**theirs) {
+        (Node::Leaf(ours), Node::Leaf(others)) => {
+            let any = |is: fn(&u32, &u32) -> bool| {
+                ours.iter().zip(others).fold(false, |any, (a, b)| any | is(a, b))
+            };
+            match (any(u32::gt), any(u32::lt)) {
+                (false, _) => Some(theirs.clone()),
+                (true, false) => None,
+                (true, true) => Some(Rc::new(Node::Leaf(later_of(ours, others)))),
             }
         }
-        (Node::Branch(ours), Node::Branch(theirs)) => {
-            let mut joined: [Joined; 1 << BRANCH_BITS] =
-                std::array::from_fn(|child| join(&ours[child], &theirs[child]));
-            if joined.iter().all(|child| matches!(child, Joined::Both | Joined::Theirs)) {
-                return Joined::Theirs;
+        (Node::Branch(_, pedigree), Node::Branch(_, other)) if other.includes(pedigree) => {
+            Some(theirs.clone())
+        }
+        (Node::Branch(_, pedigree), Node::Branch(_, other)) if pedigree.includes(other) => None,
+        (Node::Branch(ours, pedigree), Node::Branch(others, other)) => {
+            let mut changed = Children::default();
+            let mut has_changed = false;
+            for child in differences(ours, others) {
+                changed[child] = match (&ours[child], &others[child]) {
+                    (Some(own), Some(other)) => joined(own, other),
+                    (_, other) => other.clone(),
+                };
+                has_changed |= changed[child].is_some();
             }
-            if joined.iter().all(|child| matches!(child, Joined::Both | Joined::Ours)) {
-                return Joined::Ours;
+            let outcome = |child: usize| {
+                if changed[child].is_some() { &changed[child] } else { &ours[child] }
+            };
+            if (0..ours.len()).all(|child| is_same(outcome(child), &others[child])) {
+                other.note_inclusion(pedigree);
+                return Some(theirs.clone());
             }
-            Joined::New(Rc::new(Node::Branch(std::array::from_fn(
-                |child| match std::mem::replace(&mut joined[child], Joined::Both) {
-                    Joined::Both | Joined::Ours => ours[child].clone(),
-                    Joined::Theirs => theirs[child].clone(),
-                    Joined::New(node) => Some(node),
-                },
-            ))))
+            if !has_changed {
+                pedigree.note_inclusion(other);
+                return None;
+            }
+            let kept = changed.iter_mut().zip(ours).filter(|(new, _)| new.is_none());
+            kept.for_each(|(new, own)| new.clone_from(own));
+            Some(Rc::new(Node::Branch(changed, Pedigree::of_union(pedigree, other))))
         }
         _ => unreachable!("joined trees have the same height"),
     }
@@ -189,9 +260,11 @@ mod tests {
     const AGENTS: [AgentId; 9] = [0, 1, 31, 32, 511, 512, 9000, 270_335, u32::MAX];
 
     proptest! {
+        #![proptest_config(ProptestConfig::with_cases(2000))]
+
         #[test]
         fn trees_behave_as_maps(
-            operations in prop::collection::vec((0..4usize, 0..8usize, 0..AGENTS.len(), 1..9u32), 0..60),
+            operations in prop::collection::vec((0..4usize, 0..8usize, 0..AGENTS.len(), 1..40u32), 0..120),
         ) {
             let mut trees: [EpochTree; 4] = Default::default();
             let mut maps: [BTreeMap<AgentId, u32>; 4] = Default::default();

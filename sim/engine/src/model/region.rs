@@ -7,11 +7,11 @@ use warpcall_world::Scope;
 
 use super::flag::{Flag, Store};
 use super::line::{LINE_BYTES, Line, Span};
+use super::lines::{Lines, spans_of};
+use super::read_log::ReadLog;
 use super::{Access, Race, View};
 use crate::agent::{Roster, Sleeper};
 
-/// Lines are made this many at a time, when first touched.
-const PAGE_LINES: usize = 64;
 /// How many reads an allocation remembers beyond each line's own share.
 const READ_ALLOWANCE: usize = 1 << 21;
 
@@ -30,7 +30,7 @@ pub enum Placement {
 /// Names what lies at an offset.
 pub(crate) type Namer = Rc<dyn Fn(usize) -> String>;
 
-/// What one atomic access covers: 1, 2, 4 or 8 bytes, aligned.
+/// What one atomic access covers: 1, 2, 4 or 8 bytes, aligned. A small payload access has up to 32.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Word {
     pub(crate) at: usize,
@@ -51,32 +51,6 @@ pub(crate) struct Scanned {
     pub(crate) sleepers: Vec<Sleeper>,
 }
 
-struct Lines {
-    count: usize,
-    /// A page is empty until it is touched.
-    pages: Vec<Box<[Line]>>,
-}
-
-impl Lines {
-    #[inline(always)]
-    fn get(&mut self, line: usize) -> &mut Line {
-        let page = &mut self.pages[line / PAGE_LINES];
-        if page.is_empty() {
-            *page = Self::page(self.count - line / PAGE_LINES * PAGE_LINES);
-        }
-        &mut page[line % PAGE_LINES]
-    }
-
-    #[cold]
-    fn page(lines_left: usize) -> Box<[Line]> {
-        (0..lines_left.min(PAGE_LINES)).map(|_| Line::default()).collect()
-    }
-
-    fn touched(&mut self) -> impl Iterator<Item = &mut Line> {
-        self.pages.iter_mut().flatten()
-    }
-}
-
 pub(crate) struct Region {
     pub(crate) placement: Placement,
     pub(crate) namer: Namer,
@@ -88,20 +62,22 @@ pub(crate) struct Region {
     pub(crate) is_polled: bool,
     pub(crate) is_freed: bool,
     pub(crate) orders_by_dependency: bool,
-    lines: Lines,
-    read_allowance: usize,
-}
-
-#[inline]
-fn spans_of(range: &Range<usize>) -> impl Iterator<Item = Span> {
-    let end = if range.is_empty() { 0 } else { range.end.div_ceil(LINE_BYTES) };
-    (range.start / LINE_BYTES..end).map(|line| Span::new(line, range))
+    /// A bit for each width that its flags have had.
+    flag_widths: u8,
+    pub(super) lines: Lines,
+    pub(super) read_allowance: usize,
+    /// Whether any line may remember a payload write.
+    pub(super) is_written: bool,
+    /// How many more reads go straight to their lines. The log is empty until then.
+    pub(super) unlogged_reads: u8,
+    pub(super) log: ReadLog,
 }
 
 fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
+#[inline(always)]
 fn value_at(bytes: &[u8], word: Word) -> u64 {
     match bytes[word.range()] {
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
@@ -115,8 +91,6 @@ impl Region {
         bytes.reserve_exact(size.next_multiple_of(4) - size);
         bytes.resize(size.next_multiple_of(4), 0);
         let count = bytes.len().div_ceil(LINE_BYTES);
-        let pages = (0..count.div_ceil(PAGE_LINES)).map(|_| Box::default()).collect();
-        let lines = Lines { count, pages };
         Self {
             placement,
             namer,
@@ -126,29 +100,35 @@ impl Region {
             is_polled: false,
             is_freed: false,
             orders_by_dependency: false,
-            lines,
+            flag_widths: 0,
+            lines: Lines::new(count),
             read_allowance: READ_ALLOWANCE,
+            is_written: false,
+            unlogged_reads: 0,
+            log: ReadLog::for_lines(count),
         }
     }
 
-    /// Gives up the bytes, and returns those who polled them.
-    pub(crate) fn free(&mut self) -> Vec<Sleeper> {
+    /// Gives up the bytes, and adds those who polled them to `woken`.
+    pub(crate) fn free(&mut self, woken: &mut Vec<Sleeper>) {
         let flags = self.lines.touched().flat_map(|line| &mut line.flags);
-        let sleepers = flags.flat_map(|flag| flag.sleepers.drain(..)).collect();
+        woken.extend(flags.flat_map(|flag| flag.sleepers.drain(..)));
         *self = Self::new(Vec::new(), self.placement, self.namer.clone());
         self.is_freed = true;
-        sleepers
     }
 
     /// Forgets the accesses, now that all of them happen before whoever can still reach it.
     pub(crate) fn settle(&mut self) {
         self.lines.touched().for_each(Line::settle);
+        self.log.clear();
+        (self.is_written, self.unlogged_reads) = (false, 0);
     }
 
     pub(crate) fn holds(&self, word: Word) -> bool {
         word.range().end <= self.bytes.len()
     }
 
+    #[inline(always)]
     pub(crate) fn value(&self, word: Word) -> u64 {
         value_at(&self.bytes, word)
     }
@@ -159,94 +139,18 @@ impl Region {
         if staleness == 0 { self.value(word) } else { self.flag(word).glance(staleness) }
     }
 
-    /// Checks a payload access to `range` and remembers it.
-    #[inline(always)]
-    pub(crate) fn note_payload(
-        &mut self,
-        range: &Range<usize>,
-        access: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        match Span::whole(range) {
-            Some(span) => self.note_span(span, access, view, roster),
-            None => self.note_spans(range, access, view, roster),
-        }
-    }
-
-    #[inline(never)]
-    fn note_spans(
-        &mut self,
-        range: &Range<usize>,
-        access: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        spans_of(range).try_for_each(|span| self.note_span(span, access, view, roster))
-    }
-
-    #[inline(always)]
-    fn note_span(
-        &mut self,
-        span: Span,
-        access: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        let line = self.lines.get(span.line);
-        line.check_plain(span, &access, view, roster)?;
-        if !line.flags.is_empty() {
-            line.check_flags(span, &access, view, roster)?;
-        }
-        line.add(span, access, &mut self.read_allowance);
-        Ok(())
-    }
-
-    /// Whether another lane of its warp has written `range` with the same instruction.
-    pub(crate) fn has_twin(&mut self, range: &Range<usize>, write: &Access) -> bool {
-        Span::whole(range).is_some_and(|span| self.lines.get(span.line).has_twin(span, write))
-    }
-
-    /// Checks and remembers a write that has a twin, and changes nothing. The two count as one write,
-    /// which cooperative groups rely on.
-    pub(crate) fn note_twin(
-        &mut self,
-        range: &Range<usize>,
-        write: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        spans_of(range)
-            .try_for_each(|span| self.lines.get(span.line).add_twin(span, write, view, roster))
-    }
-
-    /// Checks what amounts to a write of every byte, after which there are no more accesses.
-    pub(crate) fn check_freeing(
-        &mut self,
-        write: Access,
-        view: &View,
-        roster: &Roster,
-    ) -> Result<(), Race> {
-        for (page, lines) in self.lines.pages.iter_mut().enumerate() {
-            for (line, index) in lines.iter_mut().zip(page * PAGE_LINES..) {
-                let span = Span::new(index, &(0..self.size));
-                line.check_plain(span, &write, view, roster)?;
-                line.check_flags(span, &write, view, roster)?;
+    /// Payload has been written, after every earlier access, so the flags there are gone. Adds those who
+    /// polled them to `woken`.
+    pub(crate) fn start_afresh(&mut self, range: &Range<usize>, woken: &mut Vec<Sleeper>) {
+        for span in spans_of(range) {
+            let flags = &mut self.lines.get(span.line).flags;
+            if flags.iter().any(|flag| span.touches(flag)) {
+                woken.extend(
+                    flags.extract_if(.., |flag| span.touches(flag)).flat_map(|flag| flag.sleepers),
+                );
             }
         }
-        Ok(())
-    }
-
-    /// Payload has been written, after every earlier access, so the flags there are gone. Returns
-    /// those who polled them.
-    pub(crate) fn start_afresh(&mut self, range: &Range<usize>) -> Vec<Sleeper> {
-        let mut woken = Vec::new();
-        for span in spans_of(range) {
-            let touched = self.lines.get(span.line).flags.extract_if(.., |flag| span.touches(flag));
-            woken.extend(touched.flat_map(|flag| flag.sleepers));
-        }
-        self.note_change(range, &mut woken);
-        woken
+        self.note_change(range, woken);
     }
 
     #[inline]
@@ -257,16 +161,20 @@ impl Region {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn flag(&mut self, word: Word) -> &mut Flag {
         let line = self.lines.get(word.at / LINE_BYTES);
-        let is_latest =
-            line.flags.get(usize::from(line.latest_flag)).is_some_and(|flag| flag.word == word);
-        if !is_latest {
-            self.is_polled = true;
-            line.find_flag(word, || value_at(&self.bytes, word));
-        }
-        &mut line.flags[usize::from(line.latest_flag)]
+        let index = line.guess_flag(word).unwrap_or_else(|| {
+            (self.is_polled, self.flag_widths) = (true, self.flag_widths | word.bytes as u8);
+            line.find_flag(word, || value_at(&self.bytes, word))
+        });
+        &mut line.flags[index]
+    }
+
+    /// Whether it has ever had a flag of another width than `word`.
+    #[inline(always)]
+    pub(crate) fn may_be_mixed(&self, word: Word) -> bool {
+        usize::from(self.flag_widths) & !word.bytes != 0
     }
 
     /// The flags of other widths that share bytes with `word`.
@@ -281,10 +189,11 @@ impl Region {
     }
 
     pub(crate) fn is_mixed(&mut self, word: Word) -> bool {
-        self.overlapping(word).next().is_some()
+        self.may_be_mixed(word) && self.overlapping(word).next().is_some()
     }
 
     /// Checks an atomic access to `word`.
+    #[inline(always)]
     pub(crate) fn check_atomic(
         &mut self,
         word: Word,
@@ -292,6 +201,9 @@ impl Region {
         view: &View,
         roster: &Roster,
     ) -> Result<(), Race> {
+        if access.kind.modifies() {
+            self.catch_up(access.kind);
+        }
         let span = Span::of(word);
         self.lines.get(span.line).check_plain(span, access, view, roster)?;
         let full_scope = match self.placement {
@@ -301,11 +213,14 @@ impl Region {
         };
         let check =
             |flag: &mut Flag| flag.check_atomic(access, access.scope < full_scope, view, roster);
-        self.overlapping(word).try_for_each(check)?;
+        if self.may_be_mixed(word) {
+            self.overlapping(word).try_for_each(check)?;
+        }
         check(self.flag(word))
     }
 
     /// Makes a store that has been checked, before the `lateness` newest.
+    #[inline(always)]
     pub(crate) fn store(
         &mut self,
         word: Word,
@@ -318,9 +233,16 @@ impl Region {
         let flag = self.flag(word);
         flag.insert(store, lateness, view);
         if changes {
-            woken.append(&mut flag.sleepers);
-            self.bytes[word.range()].copy_from_slice(&value.to_le_bytes()[..word.bytes]);
-            self.overlapping(word).for_each(|flag| woken.append(&mut flag.sleepers));
+            if !flag.sleepers.is_empty() {
+                woken.append(&mut flag.sleepers);
+            }
+            match &mut self.bytes[word.range()] {
+                bytes @ [_, _, _, _] => bytes.copy_from_slice(&value.to_le_bytes()[..4]),
+                bytes => bytes.copy_from_slice(&value.to_le_bytes()[..word.bytes]),
+            }
+            if self.may_be_mixed(word) {
+                self.overlapping(word).for_each(|flag| woken.append(&mut flag.sleepers));
+            }
             self.note_change(&word.range(), woken);
         }
     }

@@ -3,6 +3,7 @@
 //! A comparison is a truth table. Its four low bits answer for operands that are less, equal,
 //! greater and unordered, and the next four do the same when a predicate operand is true.
 
+use super::Primitive::{self, *};
 use super::format::{FLUSH, Format, Style, single};
 use super::integer::{typed, with_integer};
 use super::{Arithmetic, Decoded, Formula, Modifiers};
@@ -105,12 +106,34 @@ pub(super) fn decode(form: &mut Modifiers) -> Decoded {
         }
         Pred => {
             let opposite = predicate(element, style, table(comparison ^ 0xf));
-            (predicate(element, style, table(comparison)), Some(opposite))
+            let formula = predicate(element, style, table(comparison));
+            (
+                formula.same_as(primitive(element, comparison).filter(|_| logic.is_none())),
+                Some(opposite),
+            )
         }
         _ => (number(result, element, style, table(comparison)), None),
     };
     let sources = &[element, element, Pred][..2 + usize::from(logic.is_some())];
     Ok(Arithmetic { second, ..Arithmetic::new(formula, result, sources) })
+}
+
+/// Whether a comparison of integers holds for two of their three relations, and so denies the third.
+pub(super) fn is_negation(comparison: u32) -> bool {
+    comparison.count_ones() == 2
+}
+
+fn primitive(element: Type, comparison: u32) -> Option<Primitive> {
+    let relation =
+        if is_negation(comparison) { comparison ^ (LESS | EQUAL | GREATER) } else { comparison };
+    Primitive::by_type(
+        element,
+        match relation {
+            LESS => [LessU32, LessS32, LessU64, LessS64],
+            GREATER => [GreaterU32, GreaterS32, GreaterU64, GreaterS64],
+            _ => [Equal32, Equal32, Equal64, Equal64],
+        },
+    )
 }
 
 fn predicate(element: Type, style: Style, table: u32) -> Formula {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::modifiers::Modifiers;
 use super::names::{Declared, Name, Names};
 use super::symbols::{self, Symbols, alignment_of, size_of};
-use super::{ARGUMENT_BYTES_MAX, Outcome, malformed, mistake, refusals, registers};
+use super::{ARGUMENT_BYTES_MAX, Outcome, malformed, merging, mistake, refusals, registers};
 use crate::address::WINDOWED;
 use crate::arithmetic::{self, Arithmetic, Formula};
 use crate::code::{
@@ -34,7 +34,7 @@ pub(super) struct Lowering<'a> {
     pub(super) body: Body,
     /// A branch holds the number of a label until the end, when these are all known.
     labels: Vec<u32>,
-    steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
     origins: Vec<Origin>,
     tracker: Tracker,
     /// For each 64-bit part of a PTX register that has been mentioned, the register that it got.
@@ -80,6 +80,7 @@ impl<'a> Lowering<'a> {
         let Self { mut steps, mut body, labels, .. } = this;
         let targets = steps.iter_mut().flat_map(|step| step.operation.targets());
         targets.for_each(|target| *target = labels[*target as usize]);
+        merging::merge(&mut steps, &mut this.origins, &mut body);
         registers::pack(&mut steps, &mut body);
         body.start = program.steps.len() as u32;
         let targets = steps.iter_mut().flat_map(|step| step.operation.targets());

@@ -4,6 +4,7 @@ mod collective;
 mod control;
 mod function;
 mod memory;
+mod merging;
 mod modifiers;
 mod moves;
 mod names;
@@ -23,7 +24,7 @@ use crate::error::{Mistake, Rejection};
 use crate::module::{DYNAMIC_SHARED, Program, RESERVED_SHARED};
 use crate::runtime::Builtin;
 use crate::syntax::tree::{File, Function};
-use crate::{Entry, Parameter};
+use crate::{Entry, Parameter, shortcut};
 
 /// Each kernel's call graph is walked, so this bounds the time that takes.
 const ENTRIES_MAX: usize = 4096;
@@ -72,6 +73,7 @@ pub(crate) fn program(file: File) -> Result<Program, Mistake> {
             program.entries.push(entry(function, index, &reached, &program)?);
         }
     }
+    program.shortcuts = shortcut::of(&program.steps);
     Ok(program)
 }
 

@@ -5,11 +5,12 @@ mod meeting;
 mod memory;
 mod outlook;
 mod place;
+mod sprint;
 mod stack;
 
 use std::rc::Rc;
 
-use warpcall_sim::{Core, Outlook, Processor, Site, Stop, Turn};
+use warpcall_sim::{Arrival, Core, Outlook, Processor, Site, Stop, Turn};
 
 pub(crate) use self::identity::{Identity, MULTIPROCESSORS};
 use self::meeting::Met;
@@ -19,29 +20,48 @@ use crate::address::FUNCTIONS;
 use crate::code::{Call, Callee, Operation};
 use crate::machine::Context;
 use crate::origin::demangled;
+use crate::shortcut::Kind;
 
 /// How many instructions a thread runs before another gets a chance.
 const QUANTUM: u32 = 2048;
 /// For the registers and stacks of all live threads.
 const THREAD_BYTES_MAX: usize = 4 << 30;
+/// A thread that has ended is kept for another, unless its stack has grown beyond this.
+const SPARE_BYTES_MAX: usize = 4 << 10;
 
+// What every turn touches lies together, since thousands of threads compete for the cache.
+#[repr(C)]
 pub(crate) struct Thread {
-    context: Rc<Context>,
+    /// `None` while it is a spare.
+    context: Option<Rc<Context>>,
     state: State,
 }
 
+#[derive(Default)]
+#[repr(C)]
 struct State {
     identity: Identity,
-    stack: Stack,
-    /// The next step is a collective that it has entered, and has only to finish.
-    is_meeting: bool,
+    pending: Pending,
     /// How many of the block's threads had ended as it entered.
     ended_threads: u32,
     turns: u32,
+    stack: Stack,
     /// What its latest collectives came to, for its outlook.
     met: Vec<Met>,
     /// What it has added to the device's `thread_bytes`.
     charged_bytes: usize,
+}
+
+/// What a thread has to do before it goes on.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Pending {
+    #[default]
+    Start,
+    Nothing,
+    /// The next step is a collective that it has entered, and has only to finish.
+    Meeting,
+    /// The same, for one that has no result.
+    Barrier,
 }
 
 /// What follows an operation. `None` in its place is a finding.
@@ -55,32 +75,34 @@ enum Flow {
 
 impl Thread {
     #[inline]
-    pub(crate) fn new(context: Rc<Context>, identity: Identity) -> Self {
-        let (stack, met) = (Stack::default(), Vec::new());
-        Self {
-            context,
-            state: State {
-                identity,
-                stack,
-                is_meeting: false,
-                ended_threads: 0,
-                turns: 0,
-                met,
-                charged_bytes: 0,
-            },
-        }
+    pub(crate) fn new(context: Rc<Context>, identity: Identity) -> Box<Self> {
+        let spare = context.device.spare_threads.borrow_mut().pop();
+        let mut thread =
+            spare.unwrap_or_else(|| Box::new(Self { context: None, state: State::default() }));
+        (thread.context, thread.state.identity) = (Some(context), identity);
+        thread
+    }
+
+    /// Gives up its launch, and its share of the device's `thread_bytes`.
+    #[inline]
+    fn leave(&mut self) -> Option<Rc<Context>> {
+        let (context, charged) =
+            (self.context.take()?, std::mem::take(&mut self.state.charged_bytes));
+        context.device.thread_bytes.update(|bytes| bytes - charged);
+        Some(context)
     }
 }
 
 impl Drop for Thread {
     fn drop(&mut self) {
-        self.context.device.thread_bytes.update(|bytes| bytes - self.state.charged_bytes);
+        self.leave();
     }
 }
 
 impl Processor for Thread {
     fn run(&mut self, core: &mut Core) -> Turn {
-        let (context, mut instructions) = (&*self.context, 0);
+        let (context, mut instructions) =
+            (self.context.as_deref().expect("a spare does not run"), 0);
         let (stop, at) =
             self.state.run(context, core, &mut instructions).unwrap_or((Stop::Ended, 0));
         context.device.instructions.update(|total| total + u64::from(instructions));
@@ -88,59 +110,74 @@ impl Processor for Thread {
     }
 
     fn outlook(&self, core: &Core) -> Outlook {
-        outlook::of(&self.state, &self.context, core).unwrap_or(Outlook::Open)
+        let proof =
+            self.context.as_ref().and_then(|context| outlook::of(&self.state, context, core));
+        proof.unwrap_or(Outlook::Open)
+    }
+
+    fn retire(mut self: Box<Self>) {
+        if self.state.charged_bytes <= SPARE_BYTES_MAX
+            && let Some(context) = self.leave()
+        {
+            self.state.clear();
+            context.device.spare_threads.borrow_mut().push(self);
+        }
     }
 }
 
 impl State {
+    /// Makes it as new, but for its identity and the room that it has.
+    fn clear(&mut self) {
+        let Self { identity: _, pending, ended_threads, turns, stack, met, charged_bytes: _ } =
+            self;
+        (*pending, *ended_threads, *turns) = (Pending::Start, 0, 0);
+        stack.clear();
+        met.clear();
+    }
+
     /// Returns why it stopped, and at which step.
+    #[inline(always)]
     fn run(
         &mut self,
         context: &Context,
         core: &mut Core,
         instructions: &mut u32,
     ) -> Option<(Stop, usize)> {
-        let steps = &context.program.steps[..];
-        if self.turns == 0 {
-            self.start(context, core)?;
-        }
         self.turns = self.turns.saturating_add(1);
-        if std::mem::take(&mut self.is_meeting)
-            && let Operation::Collective(collective) = &steps[self.stack.next].operation
-        {
-            self.finish_meeting(collective, core)?;
-            self.stack.next += 1;
+        let pending = std::mem::replace(&mut self.pending, Pending::Nothing);
+        if pending == Pending::Start {
+            self.start(context, core)?;
+        } else if pending == Pending::Meeting {
+            self.finish_meeting(context, core)?;
         }
+        let mut next =
+            self.stack.next + usize::from(matches!(pending, Pending::Meeting | Pending::Barrier));
         loop {
-            let at = self.compute(context, instructions);
+            let (shortcut, at) = self.sprint(next, context, core, instructions)?;
+            self.stack.next = at;
             if *instructions >= QUANTUM {
-                self.stack.next = at;
                 return Some((Stop::Preempted, at));
             }
-            self.stack.next = at + 1;
-            *instructions += steps[at].instructions;
-            let site = context.listing.site(at as u32);
-            let mut port = Port { context, core, stack: &mut self.stack, site };
-            let flow = match steps[at].operation {
-                Operation::Read { to, element, address } => {
-                    let value = port.read_number(address, element.bytes())?;
-                    self.stack.set(to, memory::extend(value, element));
-                    continue;
+            *instructions += u32::from(shortcut.instructions);
+            let flow = match shortcut.kind {
+                Kind::Barrier => {
+                    core.reach_barrier(Arrival {
+                        barrier: shortcut.c,
+                        warps: None,
+                        waits: true,
+                        vote: false,
+                    });
+                    self.pending = Pending::Barrier;
+                    return Some((Stop::Switch, at));
                 }
-                Operation::Write { from, element, address } => {
-                    port.write_number(address, element.bytes(), port.stack.get(from))?;
-                    continue;
-                }
-                Operation::Collective(ref collective) => {
-                    self.begin_meeting(collective, core, site)?
-                }
-                ref operation => self.execute(operation, context, core, site)?,
+                Kind::Return if self.stack.is_outermost() => Flow::End,
+                _ => self.step(context, core)?,
             };
             match flow {
-                Flow::Next => {}
+                Flow::Next => next = self.stack.next,
                 Flow::Switch => return Some((Stop::Switch, at)),
                 Flow::Meet => {
-                    (self.stack.next, self.is_meeting) = (at, true);
+                    (self.stack.next, self.pending) = (at, Pending::Meeting);
                     return Some((Stop::Switch, at));
                 }
                 Flow::End => return Some((Stop::Ended, at)),
@@ -148,6 +185,19 @@ impl State {
         }
     }
 
+    /// Runs the next step, which has no shortcut.
+    #[inline(always)]
+    fn step(&mut self, context: &Context, core: &mut Core) -> Option<Flow> {
+        let at = self.stack.next;
+        let site = context.listing.site(at as u32);
+        self.stack.next = at + 1;
+        match &context.program.steps[at].operation {
+            Operation::Collective(collective) => self.begin_meeting(collective, core, site),
+            operation => self.execute(operation, context, core, site),
+        }
+    }
+
+    #[inline(always)]
     fn start(&mut self, context: &Context, core: &mut Core) -> Option<()> {
         let Callee::Kernel(body) = &context.program.functions[context.entry.function] else {
             return None;
@@ -157,57 +207,15 @@ impl State {
     }
 
     /// Accounts for the stack's growth, so that a kernel cannot exhaust the host's memory.
+    #[inline(always)]
     fn charge(&mut self, context: &Context, core: &mut Core, site: Site) -> Option<()> {
         let (total, bytes) = (&context.device.thread_bytes, self.stack.footprint());
         total.set(total.get() - std::mem::replace(&mut self.charged_bytes, bytes) + bytes);
         if total.get() > THREAD_BYTES_MAX {
-            let limit = THREAD_BYTES_MAX >> 30;
-            core.refuse(
-                &format!("takes the running threads' registers and stacks beyond {limit} GiB"),
-                site,
-            );
+            refuse_for_memory(core, site);
             return None;
         }
         Some(())
-    }
-
-    /// Runs the operations that touch only registers. Returns the first step that it has not run.
-    #[inline]
-    fn compute(&mut self, context: &Context, instructions: &mut u32) -> usize {
-        let (steps, mut at, mut count) =
-            (&context.program.steps[..], self.stack.next, *instructions);
-        let registers = self.stack.registers_mut();
-        loop {
-            let step = &steps[at];
-            match step.operation {
-                Operation::Copy { to, from } => registers[to as usize] = from.get(registers),
-                Operation::Compute2 { formula, to, sources: [a, b] } => {
-                    registers[to as usize] =
-                        formula.apply([a.get(registers), b.get(registers), 0, 0]);
-                }
-                Operation::Compute4 { formula, to, sources: [a, b, c, d] } => {
-                    let values =
-                        [a.get(registers), b.get(registers), c.get(registers), d.get(registers)];
-                    registers[to as usize] = formula.apply(values);
-                }
-                Operation::Special { to, special } => {
-                    registers[to as usize] = self.identity.special(special, context)
-                }
-                Operation::Argument { to, element, offset } => {
-                    registers[to as usize] = context.argument(element, offset)
-                }
-                Operation::Branch { when, to } if count < QUANTUM => {
-                    count += step.instructions;
-                    at = if when.get(registers) != 0 { to as usize } else { at + 1 };
-                    continue;
-                }
-                _ => break,
-            }
-            count += step.instructions;
-            at += 1;
-        }
-        *instructions = count;
-        at
     }
 
     /// Runs any of the rarer operations.
@@ -221,6 +229,13 @@ impl State {
     ) -> Option<Flow> {
         let mut port = Port { context, core, stack: &mut self.stack, site };
         match *operation {
+            Operation::Read { to, element, address } => {
+                let value = port.read_number(address, element.bytes())?;
+                self.stack.set(to, memory::extend(value, element));
+            }
+            Operation::Write { from, element, address } => {
+                port.write_number(address, element.bytes(), port.stack.get(from))?
+            }
             Operation::LocalAddress { to, index } => {
                 self.stack.set(to, self.stack.local_address(index))
             }
@@ -278,7 +293,7 @@ impl State {
                 core.refuse(did, site);
                 return None;
             }
-            _ => unreachable!("`run` has run the others"),
+            _ => unreachable!("the others have shortcuts"),
         }
         Some(Flow::Next)
     }
@@ -319,6 +334,15 @@ impl State {
             None => port.fault(&format!("calls {address:#x}, which is not a function")),
         }
     }
+}
+
+#[cold]
+fn refuse_for_memory(core: &mut Core, site: Site) {
+    let limit = THREAD_BYTES_MAX >> 30;
+    core.refuse(
+        &format!("takes the running threads' registers and stacks beyond {limit} GiB"),
+        site,
+    );
 }
 
 fn callee_at(address: u64, context: &Context) -> Option<(usize, &Callee)> {

@@ -14,23 +14,26 @@ pub(super) const OVERFLOWS: &str = "overflows its stack, which holds 16,384 call
 
 /// Where one call's own things begin.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(C)]
 struct Frame {
-    function: usize,
     registers: usize,
+    function: usize,
     bytes: usize,
     locals: usize,
     /// The end of those `locals` that it did not allocate itself.
     declared_locals: usize,
 }
 
+// What every turn touches comes first.
 #[derive(Clone, Default)]
+#[repr(C)]
 pub(crate) struct Stack {
     /// The step to run.
     pub(super) next: usize,
+    pub(super) registers: Vec<u64>,
     frame: Frame,
     /// The frames outside the current one, each with the step that follows its call.
     callers: Vec<(Frame, usize)>,
-    pub(super) registers: Vec<u64>,
     pub(super) bytes: Vec<u8>,
     /// The variables that have addresses, by their cells.
     locals: Vec<Extent>,
@@ -47,13 +50,26 @@ pub(super) fn number(bytes: &[u8]) -> u64 {
 }
 
 impl Stack {
+    /// Closes every frame.
+    pub(super) fn clear(&mut self) {
+        self.callers.clear();
+        self.registers.clear();
+        self.bytes.clear();
+        self.locals.clear();
+    }
+
+    pub(super) fn is_outermost(&self) -> bool {
+        self.callers.is_empty()
+    }
+
+    #[inline(always)]
     pub(super) fn open_frame(&mut self, function: usize, body: &Body) {
         let (registers, bytes, locals) =
             (self.registers.len(), self.bytes.len(), self.locals.len());
         let declared_locals = locals + body.addressable.len();
         (self.frame, self.next) =
             (Frame { function, registers, bytes, locals, declared_locals }, body.start as usize);
-        self.registers.resize(registers + body.registers as usize, 0);
+        self.registers.extend(std::iter::repeat_n(0, body.registers as usize));
         if body.frame_bytes == 0 && body.addressable.is_empty() {
             return;
         }
