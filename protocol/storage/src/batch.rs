@@ -1,12 +1,13 @@
 //! Batches: entries that finish in any order, and events that are each handed out once.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use warpcall_world::Parker;
 
 use crate::driver::State;
+use crate::group::{Group, Recall};
 use crate::{Error, Manner, Property, QueuedEntry, Request, Storage};
 
 /// A batch. No number is used twice, so a stale one is always refused.
@@ -51,6 +52,7 @@ pub struct Event {
     pub outcome: Outcome,
 }
 
+#[derive(Default)]
 pub(crate) struct Batch {
     capacity: usize,
     pub(crate) queued: usize,
@@ -58,6 +60,8 @@ pub(crate) struct Batch {
     events: VecDeque<Event>,
     /// Each is woken once there are this many events, or nothing is running.
     waiters: Vec<(usize, Arc<dyn Parker>)>,
+    /// Those of its groups that have not ended.
+    recalls: Vec<Weak<Recall>>,
 }
 
 impl Batch {
@@ -72,6 +76,12 @@ impl Batch {
         let (events, is_quiet) = (self.events.len(), self.running == 0);
         let woken = self.waiters.extract_if(.., |(wanted, _)| is_quiet || *wanted <= events);
         woken.map(|(_, waiter)| waiter).collect()
+    }
+
+    fn admit(&mut self, groups: &[Group]) {
+        self.queued += groups.iter().map(|group| group.entries.len()).sum::<usize>();
+        self.recalls.retain(|recall| recall.strong_count() > 0);
+        self.recalls.extend(groups.iter().flat_map(|group| &group.recall).map(Arc::downgrade));
     }
 
     fn enlist(&mut self, wanted: usize, waiter: &Arc<dyn Parker>) {
@@ -89,11 +99,14 @@ impl State {
         self.batches.get_mut(&id).ok_or(Error::InvalidValue)
     }
 
-    /// Ends a batch's queued entries with `outcome`.
+    /// Ends a batch's queued entries with `outcome`, and has its running groups end the rest of theirs.
     pub(crate) fn withdraw(&mut self, id: BatchId, outcome: Outcome) -> Result<Withdrawal, Error> {
         let entries = self.workers.withdraw(id);
         let batch = self.batch(id)?;
         batch.queued = 0;
+        for recall in batch.recalls.drain(..).filter_map(|recall| recall.upgrade()) {
+            recall.with(|recalled| *recalled = Some(outcome));
+        }
         let woken = entries.iter().flat_map(|entry| batch.post(entry.cookie, outcome)).collect();
         Ok(Withdrawal { batch: id, woken, _entries: entries })
     }
@@ -103,7 +116,7 @@ impl State {
 pub(crate) struct Withdrawal {
     batch: BatchId,
     woken: Vec<Arc<dyn Parker>>,
-    _entries: VecDeque<QueuedEntry>,
+    _entries: Vec<QueuedEntry>,
 }
 
 impl Storage {
@@ -116,10 +129,9 @@ impl Storage {
             return Err(Error::InvalidValue);
         }
         self.hire_workers(capacity)?;
-        let (events, waiters) = Default::default();
         self.shared.state.with(|state| {
             let id = BatchId(state.new_number());
-            state.batches.insert(id, Batch { capacity, queued: 0, running: 0, events, waiters });
+            state.batches.insert(id, Batch { capacity, ..Batch::default() });
             Ok(id)
         })
     }
@@ -137,19 +149,17 @@ impl Storage {
                 free if entries.len() > free => return Err(Error::BatchFull),
                 _ => {}
             }
-            let session = state.open_session()?;
-            let check = |Entry { request, cookie }: &Entry| {
-                let route = session.route(request.file, &request.base)?;
-                Ok((*cookie, route.check(request, Manner::Batch)?))
-            };
-            for (cookie, transfer) in
-                entries.iter().map(check).collect::<Result<Vec<_>, Error>>()?
-            {
-                let number = state.new_number();
-                state.workers.queue.push_back(QueuedEntry { number, batch, cookie, transfer });
+            let mut queued = Vec::with_capacity(entries.len());
+            for &Entry { ref request, cookie } in entries {
+                let route = state.open_session()?.route(request.file, &request.base)?;
+                let transfer = route.check(request, Manner::Batch)?;
+                queued.push(QueuedEntry { number: state.new_number(), batch, cookie, transfer });
             }
-            state.batch(batch)?.queued += entries.len();
-            Ok(state.workers.take_idle(entries.len()))
+            let groups = Group::split(&self.shared, queued);
+            state.batch(batch)?.admit(&groups);
+            let woken = state.workers.take_idle(groups.len());
+            state.workers.queue.extend(groups);
+            Ok(woken)
         })?;
         woken.iter().for_each(|worker| worker.unpark());
         Ok(())
@@ -167,7 +177,7 @@ impl Storage {
         if at_most == 0 || at_least > at_most {
             return Err(Error::InvalidValue);
         }
-        let (clock, parker) = (&self.shared.clock, self.shared.threads.parker());
+        let (clock, parker) = (&self.shared.clock, self.shared.lingering_parker());
         let deadline = timeout.and_then(|timeout| clock.monotonic().checked_add(timeout));
         loop {
             let left = deadline.map(|deadline| deadline.saturating_sub(clock.monotonic()));

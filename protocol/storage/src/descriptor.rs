@@ -110,6 +110,11 @@ impl Descriptor {
         }
     }
 
+    /// How many bytes to skip at `staged`, in an aligned buffer, for a transfer at `offset`.
+    pub(crate) fn padding(&self, staged: usize, offset: u64) -> usize {
+        if self.direct.is_some() { skew(offset.wrapping_sub(staged as u64)) } else { 0 }
+    }
+
     /// Makes one call for the start of `length` bytes at `offset`. `call` is told how many to move.
     fn step(
         &self,
@@ -128,7 +133,7 @@ impl Descriptor {
         }
     }
 
-    /// Fills `into`, unless the file ends first. Its address must be as [skewed](skew) as `offset`.
+    /// Fills `into`, unless the file ends first. It must need no [padding](Self::padding).
     pub(crate) fn read_fully(&self, into: &mut [u8], offset: u64) -> io::Result<usize> {
         let mut done = 0;
         while done < into.len() {

@@ -72,8 +72,8 @@ impl Builder {
         Self { threads, clock, ..self }
     }
 
-    /// Sets the most threads that run batches: 8 by default. With none, an entry runs only in
-    /// [`Storage::run_entry`], or in a [`Storage::collect`] that would otherwise wait.
+    /// Sets the most threads that run batches and read ahead: 8 by default. With none, an entry runs
+    /// only in [`Storage::run_entry`], or in a [`Storage::collect`] that would otherwise wait.
     pub fn workers(self, workers_max: usize) -> Self {
         Self { workers_max, ..self }
     }
@@ -97,7 +97,7 @@ impl Builder {
         Self { counts_host_memory: Box::new(does), ..self }
     }
 
-    /// Makes it, closed. It starts no thread until a batch is made.
+    /// Makes it, closed. It starts no thread until a batch is made, or a large read.
     pub fn build(self) -> Storage {
         let Self { threads, clock, pacer, workers_max, configuration, counts_host_memory } = self;
         let state = Lock::new(&*threads, State::default());
@@ -263,6 +263,10 @@ impl Storage {
         })?;
         let mut total = 0;
         for transfer in transfers {
+            if transfer.reads_ahead() {
+                // With no worker it is only slower.
+                _ = self.hire_workers(usize::MAX);
+            }
             let (size, moved) = (transfer.size, transfer.run(&self.shared)?);
             total += moved;
             if moved < size {

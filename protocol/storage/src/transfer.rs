@@ -4,12 +4,15 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpcall_world::{AlignedBytes, DeviceError, Direction, Place, Staging};
+use warpcall_world::{AlignedBytes, DeviceError, Direction, MemoryKind, Place, Staging};
 
 use crate::descriptor::{BLOCK_BYTES, skew};
 use crate::driver::Shared;
 use crate::session::Account;
 use crate::{Descriptor, Error, Request};
+
+/// Half of a smaller read is over by the time that a worker has woken.
+const SHARED_BYTES_MIN: usize = 512 << 10;
 
 /// How a transfer was asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +51,7 @@ pub struct Transfer {
     pub memory: Place,
     pub size: usize,
     pub file_offset: u64,
-    route: Route,
+    pub(crate) route: Route,
 }
 
 /// The part of a transfer that one staging buffer holds.
@@ -84,9 +87,20 @@ impl Route {
 }
 
 impl Transfer {
+    pub(crate) fn is_on_device(&self) -> bool {
+        self.memory.allocation().kind() == MemoryKind::Device
+    }
+
+    /// Whether a worker should read every other piece.
+    pub(crate) fn reads_ahead(&self) -> bool {
+        let is_large = self.size >= SHARED_BYTES_MIN || self.size > self.route.piece_bytes;
+        let is_blocking_read = (self.manner, self.direction) == (Manner::Blocking, Direction::Read);
+        is_large && is_blocking_read && self.is_on_device()
+    }
+
     fn bounce_account(&self) -> Option<Account> {
         let bounces = self.route.registered_bytes.is_none() && self.size > 0;
-        Account::of_device_memory(&self.memory).filter(|_| bounces)
+        bounces.then(|| Account::of_device_memory(&self.memory))?
     }
 
     /// Every transfer that begins must [`end`](Self::end).
@@ -115,7 +129,11 @@ impl Transfer {
 
     /// The piece that follows the first `done` bytes, unless those are all.
     pub(crate) fn piece_after(&self, done: usize) -> Option<Piece> {
-        let length = (self.size - done).min(self.route.piece_bytes);
+        let most = match self.reads_ahead() {
+            true => self.route.piece_bytes.min(self.size.div_ceil(2).next_multiple_of(BLOCK_BYTES)),
+            false => self.route.piece_bytes,
+        };
+        let length = (self.size - done).min(most);
         let file_offset = self.file_offset + done as u64;
         let staged = skew(file_offset)..skew(file_offset) + length;
         (length > 0).then(|| Piece { staged, memory: self.memory.plus(done), file_offset })
@@ -136,22 +154,27 @@ impl Transfer {
     /// Makes the whole transfer on this thread.
     pub(crate) fn run(self, shared: &Shared) -> Result<usize, Error> {
         let transfer = self.begin(shared)?;
-        let result = transfer.staging().and_then(|mut staging| match transfer.direction {
-            Direction::Read => transfer.read(&mut staging),
-            Direction::Write => transfer.write(&mut staging),
-        });
+        let result = match transfer.direction {
+            Direction::Read if transfer.reads_ahead() => transfer.read_in_pairs(shared),
+            Direction::Read => transfer.staging().and_then(|mut it| transfer.read(&mut it)),
+            Direction::Write => transfer.staging().and_then(|mut it| transfer.write(&mut it)),
+        };
         transfer.end(shared);
         result
     }
 
-    /// A second buffer lets one piece's copy overlap the next one's call to the file.
-    fn staging(&self) -> Result<Vec<Box<dyn Staging>>, Error> {
+    pub(crate) fn buffer(&self) -> Result<Box<dyn Staging>, Error> {
         let Some(device) = self.memory.allocation().device() else {
             let size = self.route.staging_bytes().min(self.size.saturating_add(BLOCK_BYTES));
-            return Ok(vec![Box::new(HostStaging(AlignedBytes::zeroed(size)))]);
+            return Ok(Box::new(HostStaging(AlignedBytes::zeroed(size))));
         };
-        let count = if self.size > self.route.piece_bytes { 2 } else { 1 };
-        (0..count).map(|_| Ok(device.staging(self.route.staging_bytes())?)).collect()
+        Ok(device.staging(self.route.staging_bytes())?)
+    }
+
+    /// A second buffer lets one piece's copy overlap the next one's call to the file.
+    fn staging(&self) -> Result<Vec<Box<dyn Staging>>, Error> {
+        let count = if self.is_on_device() && self.size > self.route.piece_bytes { 2 } else { 1 };
+        (0..count).map(|_| self.buffer()).collect()
     }
 
     fn read(&self, staging: &mut [Box<dyn Staging>]) -> Result<usize, Error> {

@@ -1,4 +1,4 @@
-//! The queue of entries that have not begun, and the threads that run them.
+//! The work that has not begun, and the threads that do it.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -8,6 +8,8 @@ use std::sync::Arc;
 use warpcall_world::{Joiner, Parker};
 
 use crate::driver::{Shared, State};
+use crate::group::Group;
+use crate::read_ahead::Offer;
 use crate::{BatchId, Error, Outcome, Storage, Transfer};
 
 /// An entry that has not begun.
@@ -24,7 +26,8 @@ pub struct QueuedEntry {
 
 #[derive(Default)]
 pub(crate) struct Workers {
-    pub(crate) queue: VecDeque<QueuedEntry>,
+    pub(crate) queue: VecDeque<Group>,
+    pub(crate) offers: VecDeque<Offer>,
     idle: Vec<Arc<dyn Parker>>,
     joiners: Vec<Joiner>,
     /// Those that are still being started count too.
@@ -37,49 +40,77 @@ impl Workers {
         self.idle.split_off(self.idle.len().saturating_sub(count))
     }
 
-    pub(crate) fn withdraw(&mut self, batch: BatchId) -> VecDeque<QueuedEntry> {
-        let withdrawn;
-        (withdrawn, self.queue) = self.queue.drain(..).partition(|entry| entry.batch == batch);
-        withdrawn
+    pub(crate) fn withdraw(&mut self, batch: BatchId) -> Vec<QueuedEntry> {
+        let withdrawn: VecDeque<_>;
+        (withdrawn, self.queue) = self.queue.drain(..).partition(|group| group.batch == batch);
+        withdrawn.into_iter().flat_map(|group| group.entries).collect()
+    }
+
+    /// Takes the first entry that is `wanted` out of its group.
+    fn single_out(&mut self, wanted: impl Fn(&QueuedEntry) -> bool) -> Option<Group> {
+        let at = self.queue.iter().position(|group| group.entries.iter().any(&wanted))?;
+        let entries = &mut self.queue[at].entries;
+        let entry = entries.remove(entries.iter().position(wanted)?);
+        if entries.is_empty() {
+            self.queue.remove(at);
+        }
+        Some(Group::of(entry))
     }
 }
 
+enum Work {
+    Entries(Group),
+    ReadAhead(Offer),
+}
+
 impl State {
-    /// Marks the first entry that is `wanted` as running.
-    fn start_entry(&mut self, wanted: impl Fn(&QueuedEntry) -> bool) -> Option<QueuedEntry> {
-        let entry = self.workers.queue.remove(self.workers.queue.iter().position(wanted)?)?;
-        let batch = self.batch(entry.batch).ok()?;
-        (batch.queued, batch.running) = (batch.queued - 1, batch.running + 1);
-        Some(entry)
+    /// Marks a group that has left the queue as running.
+    fn start(&mut self, group: Group) -> Option<Group> {
+        let (batch, count) = (self.batch(group.batch).ok()?, group.entries.len());
+        (batch.queued, batch.running) = (batch.queued - count, batch.running + count);
+        Some(group)
+    }
+
+    /// Entries come first, because only a worker can run them.
+    fn take_work(&mut self) -> Option<Work> {
+        match self.workers.queue.pop_front() {
+            Some(group) => self.start(group).map(Work::Entries),
+            None => self.workers.offers.pop_front().map(Work::ReadAhead),
+        }
     }
 }
 
 impl Shared {
-    fn finish_entry(&self, QueuedEntry { batch, cookie, transfer, .. }: QueuedEntry) {
-        // Even then the entry must end, or its batch would wait for ever.
-        let result = catch_unwind(AssertUnwindSafe(|| transfer.run(self)));
-        let outcome =
-            result.unwrap_or(Err(Error::Internal)).map_or_else(Outcome::Failed, Outcome::Complete);
+    fn finish_entries(&self, group: Group) {
+        let (batch, cookies) =
+            (group.batch, Vec::from_iter(group.entries.iter().map(|it| it.cookie)));
+        // Even then the entries must end, or their batch would wait for ever.
+        let outcomes = catch_unwind(AssertUnwindSafe(|| group.run(self)))
+            .unwrap_or_else(|_| vec![Outcome::Failed(Error::Internal); cookies.len()]);
         let woken = self.state.with(|state| {
             let batch = state.batch(batch).ok()?;
-            batch.running -= 1;
-            Some(batch.post(cookie, outcome))
+            let post = |(&cookie, &outcome)| {
+                batch.running -= 1;
+                batch.post(cookie, outcome)
+            };
+            Some(Vec::from_iter(cookies.iter().zip(&outcomes).flat_map(post)))
         });
         woken.iter().flatten().for_each(|waiter| waiter.unpark());
     }
 
     fn work(&self) {
-        let parker = self.threads.parker();
+        let parker = self.lingering_parker();
         loop {
-            let (entry, is_stopping) = self.state.with(|state| {
-                let entry = state.start_entry(|_| true);
+            let (work, is_stopping) = self.state.with(|state| {
+                let work = state.take_work();
                 let workers = &mut state.workers;
                 workers.idle.retain(|idle| !Arc::ptr_eq(idle, &parker));
-                workers.idle.extend(entry.is_none().then(|| parker.clone()));
-                (entry, workers.is_stopping)
+                workers.idle.extend(work.is_none().then(|| parker.clone()));
+                (work, workers.is_stopping)
             });
-            match entry {
-                Some(entry) => self.finish_entry(entry),
+            match work {
+                Some(Work::Entries(group)) => self.finish_entries(group),
+                Some(Work::ReadAhead(offer)) => offer.accept(),
                 None if is_stopping => return,
                 None => parker.park(),
             }
@@ -118,8 +149,9 @@ impl Storage {
     }
 
     fn run_first(&self, wanted: impl Fn(&QueuedEntry) -> bool) -> bool {
-        let entry = self.shared.state.with(|state| state.start_entry(wanted));
-        entry.map(|entry| self.shared.finish_entry(entry)).is_some()
+        let start =
+            |state: &mut State| state.workers.single_out(wanted).and_then(|it| state.start(it));
+        self.shared.state.with(start).map(|group| self.shared.finish_entries(group)).is_some()
     }
 
     /// Runs one of `batch`'s entries if there are no workers. Returns whether it did.
@@ -127,9 +159,11 @@ impl Storage {
         self.shared.workers_max == 0 && self.run_first(|entry| entry.batch == batch)
     }
 
-    /// The entries that have not begun, oldest first.
+    /// The entries that no thread has taken, oldest first.
     pub fn queued_entries(&self) -> Vec<QueuedEntry> {
-        self.shared.state.with(|state| state.workers.queue.iter().cloned().collect())
+        self.shared.state.with(|state| {
+            state.workers.queue.iter().flat_map(|group| &group.entries).cloned().collect()
+        })
     }
 
     /// Runs the entry with this [number](QueuedEntry::number) on this thread. Returns whether it was

@@ -71,15 +71,14 @@ impl ProcessGpus {
         }
         let (mut context, mut index) = (ptr::null_mut::<sys::CUctx_st>(), 0i32);
         let (mut memory_type, mut start, mut size) = (0u32, 0u64, 0usize);
-        let (mut names, mut results): (Vec<_>, Vec<*mut c_void>) = [
+        let attributes = [
             (CU_POINTER_ATTRIBUTE_CONTEXT, (&raw mut context).cast::<c_void>()),
             (CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (&raw mut index).cast()),
             (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut memory_type).cast()),
             (CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (&raw mut start).cast()),
             (CU_POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut size).cast()),
-        ]
-        .into_iter()
-        .unzip();
+        ];
+        let (mut names, mut results) = (attributes.map(|it| it.0), attributes.map(|it| it.1));
         let count = names.len() as u32;
         // SAFETY: each attribute has a local of its type, and any address may be asked about.
         check(unsafe {

@@ -18,8 +18,8 @@ pub(super) struct Buffer {
 /// A buffer on loan. It goes back to the pool, since freeing pinned memory waits for every stream.
 pub(super) struct Pooled {
     buffer: ManuallyDrop<Buffer>,
-    /// The other end of the copy that is under way, which must outlive it.
-    copying: Option<Place>,
+    /// The other ends of the copies that are under way, which must outlive them.
+    copying: Vec<Place>,
     device: CudaDevice,
 }
 
@@ -36,26 +36,29 @@ impl Pooled {
                 bytes: PinnedBytes::zeroed(device.context(), size)?,
             },
         };
-        Ok(Self { buffer: ManuallyDrop::new(buffer), copying: None, device: device.clone() })
+        Ok(Self { buffer: ManuallyDrop::new(buffer), copying: Vec::new(), device: device.clone() })
     }
 
     fn settle(&mut self) -> Result<(), DeviceError> {
-        if self.copying.is_some() {
+        if !self.copying.is_empty() {
             let stream = self.buffer.stream.raw;
             // SAFETY: the stream is alive.
             self.device.context().run(|| unsafe { sys::cuStreamSynchronize(stream) })?;
-            self.copying = None;
+            self.copying.clear();
         }
         Ok(())
     }
 
-    /// The staged bytes' start and the device address, for a copy that is about to begin.
+    /// The staged bytes' start and the device address, for a copy that is about to begin. The stream
+    /// orders it after earlier ones, so this waits for none.
     fn begin(&mut self, staged: Range<usize>, at: &Place) -> Result<(*mut u8, u64), DeviceError> {
         let address = self.device.address_of(at, staged.len())?;
-        let ends =
-            (self.bytes()?.get_mut(staged).ok_or(DeviceError::InvalidValue)?.as_mut_ptr(), address);
-        self.copying = Some(at.clone());
-        Ok(ends)
+        let bytes = &self.buffer.bytes;
+        if staged.start > staged.end || staged.end > bytes.size {
+            return Err(DeviceError::InvalidValue);
+        }
+        self.copying.push(at.clone());
+        Ok((bytes.host.as_ptr().wrapping_add(staged.start), address))
     }
 }
 
@@ -70,7 +73,7 @@ impl Staging for Pooled {
     fn upload(&mut self, staged: Range<usize>, to: &Place) -> Result<(), DeviceError> {
         let (length, stream) = (staged.len(), self.buffer.stream.raw);
         let (from, to) = self.begin(staged, to)?;
-        // SAFETY: `begin` checked both ranges, which are left alone until `settle`.
+        // SAFETY: `begin` checked both ranges, which the host leaves alone until `settle`.
         let copy = || unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), length, stream) };
         self.device.context().run(copy)
     }
@@ -86,7 +89,7 @@ impl Staging for Pooled {
 
 impl Drop for Pooled {
     fn drop(&mut self) {
-        // If the wait fails, the copy may not be over, so the buffer is leaked.
+        // If the wait fails, a copy may not be over, so the buffer is leaked.
         if self.settle().is_ok() {
             // SAFETY: nothing uses the field after this.
             lock(&self.device.0.idle_staging).push(unsafe { ManuallyDrop::take(&mut self.buffer) });

@@ -88,13 +88,13 @@ pub trait Allocation: Any + Send + Sync {
 /// The alignment of a [`Staging`] buffer, which suits `O_DIRECT`.
 pub const STAGING_ALIGNMENT: usize = 4096;
 
-/// Pinned host bytes with one owner, and at most one copy under way. Copies are not ordered against
-/// any stream. Dropping it waits for its copy.
+/// Pinned host bytes with one owner. Its copies run in turn, and are not ordered against any stream.
+/// Dropping it waits for them.
 pub trait Staging: Send {
-    /// Waits for the copy, and lends the bytes. What no copy or owner has set is unspecified.
+    /// Waits for the copies, and lends the bytes. What no copy or owner has set is unspecified.
     fn bytes(&mut self) -> Result<&mut [u8], DeviceError>;
 
-    /// Waits for the last copy, then starts one from `staged` to device memory.
+    /// Starts a copy from `staged` to device memory. It may wait for earlier ones, and report their failure.
     fn upload(&mut self, staged: Range<usize>, to: &Place) -> Result<(), DeviceError>;
 
     /// The same the other way.

@@ -5,8 +5,10 @@ mod batch_limits;
 mod blocking;
 mod cap;
 mod driver;
+mod neighbours;
 mod pointers;
 mod properties;
+mod read_ahead;
 mod registration;
 mod reports;
 mod rig;
@@ -70,8 +72,10 @@ pub(super) fn cases() -> Vec<Case> {
         blocking::cases(),
         cap::cases(),
         driver::cases(),
+        neighbours::cases(),
         pointers::cases(),
         properties::cases(),
+        read_ahead::cases(),
         registration::cases(),
         reports::cases(),
         stream::cases(),

@@ -135,16 +135,30 @@ impl Interface {
         Ok(request.file_offset(file_offset).buffer_offset(buffer_offset))
     }
 
-    pub(super) unsafe fn entry(&self, given: IoParameters) -> Result<Entry, Error> {
-        let direction = match (given.mode, given.opcode) {
-            (IoParameters::BATCH, IoParameters::READ) => Direction::Read,
-            (IoParameters::BATCH, IoParameters::WRITE) => Direction::Write,
-            _ => return Err(Error::InvalidValue),
-        };
-        let extent = (given.size, given.file_offset, given.buffer_offset);
-        // SAFETY: the caller vouches for the memory.
-        let request = unsafe { self.request(direction, (given.file, given.base), extent) }?;
-        Ok(Entry::new(request, given.cookie.expose_provenance() as u64))
+    pub(super) unsafe fn entries(
+        &self,
+        given: impl ExactSizeIterator<Item = IoParameters>,
+    ) -> Result<Vec<Entry>, Error> {
+        let (mut entries, mut last_base) = (Vec::with_capacity(given.len()), None);
+        for given in given {
+            let direction = match (given.mode, given.opcode) {
+                (IoParameters::BATCH, IoParameters::READ) => Direction::Read,
+                (IoParameters::BATCH, IoParameters::WRITE) => Direction::Write,
+                _ => return Err(Error::InvalidValue),
+            };
+            // Neighbours often share a base, and finding one takes calls to the driver.
+            let base = match last_base.take() {
+                Some((pointer, place)) if pointer == given.base => place,
+                // SAFETY: the caller vouches for the memory.
+                _ => unsafe { self.place(given.base) }?,
+            };
+            let request = Request::new(direction, file_id(given.file), &base, given.size)
+                .file_offset(given.file_offset)
+                .buffer_offset(given.buffer_offset);
+            entries.push(Entry::new(request, given.cookie.expose_provenance() as u64));
+            last_base = Some((given.base, base));
+        }
+        Ok(entries)
     }
 
     pub(super) unsafe fn vectored(

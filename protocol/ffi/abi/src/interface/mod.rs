@@ -268,8 +268,8 @@ impl CuFile for Interface {
             if count > self.storage.free_slots(batch)? {
                 return Err(Error::BatchFull.into());
             }
-            let entries = (0..count).map(|index| self.entry(given.get_at(index)));
-            Ok(self.storage.submit(batch, &entries.collect::<Result<Vec<_>, _>>()?)?)
+            let entries = self.entries((0..count).map(|index| given.get_at(index)))?;
+            Ok(self.storage.submit(batch, &entries)?)
         })
     }
 

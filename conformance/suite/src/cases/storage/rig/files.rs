@@ -60,6 +60,16 @@ pub(super) struct Quirks {
     plays_direct: bool,
     gate: Option<Gate>,
     size_limit: u64,
+    flaw: Option<(u64, Flaw)>,
+}
+
+/// What a read meets at one byte of a file. Those that start after it are as usual.
+#[derive(Clone, Copy)]
+pub(crate) enum Flaw {
+    /// The end, as if the file grew just afterwards.
+    End,
+    /// `EIO`.
+    Unreadable,
 }
 
 impl Quirks {
@@ -99,7 +109,15 @@ impl Quirky {
 impl warpcall_world::File for Quirky {
     fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize> {
         self.admit(into, offset);
-        self.inner.read_at(into, offset)
+        let range = offset..offset + into.len() as u64;
+        match self.quirks.flaw.filter(|(at, _)| range.contains(at)) {
+            Some((at, _)) if at > offset => {
+                self.inner.read_at(&mut into[..(at - offset) as usize], offset)
+            }
+            Some((_, Flaw::End)) => Ok(0),
+            Some((_, Flaw::Unreadable)) => Err(Errno::IO.into()),
+            None => self.inner.read_at(into, offset),
+        }
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
@@ -166,8 +184,13 @@ impl Rig {
     ) -> File {
         let (number, descriptor) = (descriptor.as_raw_fd(), Arc::new(descriptor));
         let weak = Arc::downgrade(&descriptor);
-        let quirks =
-            Quirks { descriptor: weak, plays_direct: false, gate: None, size_limit: u64::MAX };
+        let quirks = Quirks {
+            descriptor: weak,
+            plays_direct: false,
+            gate: None,
+            size_limit: u64::MAX,
+            flaw: None,
+        };
         let _earlier = self.table.entries().files.insert(number, quirks);
         File {
             name: name.to_owned(),
@@ -206,6 +229,14 @@ impl Rig {
             let limit = Rlimit { current: Some(bytes), ..getrlimit(Resource::Fsize) };
             self.must("limiting the size of files", setrlimit(Resource::Fsize, limit));
         }
+    }
+
+    /// Plants a flaw in a file that is yet to be registered.
+    pub(crate) fn spoil(&self, file: &File, at: usize, flaw: Flaw) {
+        if !self.is_ours() {
+            self.skip("a flaw cannot be planted in another library's files");
+        }
+        self.change_quirks(file, |quirks| quirks.flaw = Some((at as u64, flaw)));
     }
 
     /// Makes `file` the library's descriptor 0. Ours shares its process with other cases, and is

@@ -25,7 +25,7 @@ use warpcall_storage::{Error, Properties, Storage};
 
 pub(super) use self::batches::{Batch, End};
 pub(super) use self::buffers::{Buffer, FILLER};
-pub(super) use self::files::File;
+pub(super) use self::files::{File, Flaw};
 use self::process::Table;
 pub(super) use self::streams::Queue;
 pub(super) use self::transfers::Io;
@@ -33,7 +33,7 @@ use crate::Rule;
 use crate::program::{Actor, Bench};
 
 /// Enough for entries to overtake each other, and few enough for short schedules.
-const WORKERS: usize = 3;
+pub(super) const WORKERS: usize = 3;
 const CONFIGURATION_FILE: &str = "cufile.json";
 
 #[derive(Clone)]
