@@ -10,6 +10,7 @@ mod reads;
 mod rig;
 mod ring;
 mod row;
+mod storage;
 
 use std::path::Path;
 
@@ -47,6 +48,10 @@ impl GpuBench {
             "printf" => printf::compare(&self.0, report),
             "ring" => ring::compare(&self.0, report),
             "read" => reads::compare(&self.0, report),
+            // libcufile refuses most other file systems on a machine with no udev data.
+            "storage" => {
+                storage::compare(&self.0.gpu, &peers.join("libcufile.so.0"), "/dev/shm".as_ref(), report)
+            }
             "scale" => ports::scale(&self.0, report),
             _ => anyhow::bail!("there is no group {group:?}"),
         }
