@@ -49,9 +49,12 @@ impl GpuBench {
             "ring" => ring::compare(&self.0, report),
             "read" => reads::compare(&self.0, report),
             // libcufile refuses most other file systems on a machine with no udev data.
-            "storage" => {
-                storage::compare(&self.0.gpu, &peers.join("libcufile.so.0"), "/dev/shm".as_ref(), report)
-            }
+            "storage" => storage::compare(
+                &self.0.gpu,
+                &peers.join("libcufile.so.0"),
+                "/dev/shm".as_ref(),
+                report,
+            ),
             "scale" => ports::scale(&self.0, report),
             _ => anyhow::bail!("there is no group {group:?}"),
         }

@@ -1,13 +1,13 @@
 //! READ, which encodes and publishes a stream's bytes piece by piece, and READLINE.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::ops::Range;
 
 use warpcall_wire::ring::{Codec, Compression, PROGRESS_BYTES_MAX, Piece, ReplyEncoder, opcodes};
 use warpcall_world::{File, Memory, OpenMode};
 
 use crate::stream::Until;
-use crate::{At, Builder, Context, Failure, Request, Stream};
+use crate::{At, Builder, Context, Failure, Request, Stream, Transfer};
 
 /// Roughly what a frame encoder holds besides the data.
 const ENCODER_BYTES: usize = 2 << 20;
@@ -38,18 +38,18 @@ fn outruns_the_encoder(context: &Context) -> bool {
         > LZ4_BYTES_PER_SECOND.saturating_mul(settings.workers.max(1) as u64)
 }
 
-/// Returns how much of `range` the file had bytes for.
-fn fill(heap: &dyn Memory, range: Range<usize>, file: &dyn File, offset: u64) -> io::Result<usize> {
+/// Goes on until `range` is full, or the file ends or fails.
+fn fill(heap: &dyn Memory, range: Range<usize>, file: &dyn File, offset: u64) -> Transfer<usize> {
     let mut done = 0;
     while done < range.len() {
         match heap.read_file(range.start + done..range.end, file, offset + done as u64) {
             Ok(0) => break,
             Ok(length) => done += length,
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+            Err(error) => return Transfer { done, error: Some(error) },
         }
     }
-    Ok(done)
+    Transfer { done, error: None }
 }
 
 /// Has workers read a file straight into the request's room, with no copy between.
@@ -59,12 +59,13 @@ async fn read_in_place(request: Request, stream: Stream, start: u64) -> Result<(
     while count < room.len() {
         let (heap, stream) = (request.ring.memory.down.clone(), stream.clone());
         let (at, wanted) = (room.start + count, step.min(room.len() - count));
-        let job = move |_: &_| {
-            let file = stream.file().ok_or(ErrorKind::Unsupported)?;
-            fill(&*heap, at..at + wanted, file, start + count as u64)
-        };
-        let length = request.context().blocking(job).await?;
-        request.publish_in_place(length);
+        let job =
+            move |_: &_| Some(fill(&*heap, at..at + wanted, stream.file()?, start + count as u64));
+        let filled =
+            request.context().blocking(job).await.ok_or(Failure::Invalid("it is no file"))?;
+        // Even before a failure, so that no byte of the heap changes that progress does not cover.
+        request.publish_in_place(filled.done);
+        let length = filled.whole()?;
         count += length;
         if length < wanted {
             break;
