@@ -107,6 +107,8 @@ fn run_primitives<'a>(
                 return this;
             } else if registers[this.a as usize] != this.flip {
                 (*rest, *base) = (all[this.c as usize..].iter(), base.wrapping_add(this.b));
+                // Each turn of a loop then meets the same copies.
+                continue;
             }
         };
     }
