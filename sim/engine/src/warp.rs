@@ -191,8 +191,9 @@ impl Engine {
 
     /// Does as [`wake_slot`](Self::wake_slot) for each.
     pub(crate) fn wake_lanes(&mut self, warp: usize, lanes: LaneMask) {
-        if lanes.is_empty() {
-            return;
+        if lanes.count() <= 1 {
+            let slot = self.gpu.warps[warp].slots_of(lanes).next();
+            return slot.into_iter().for_each(|slot| self.wake_slot(slot));
         }
         let warp = &mut self.gpu.warps[warp];
         let mut woken = std::mem::take(&mut self.woken_lanes);
