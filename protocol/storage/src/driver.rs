@@ -51,6 +51,7 @@ pub(crate) struct Shared {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) pacer: Option<Arc<dyn Pacer>>,
     pub(crate) workers_max: usize,
+    pub(crate) cores: usize,
     configuration: Box<Configuration>,
     counts_host_memory: Box<dyn Fn() -> bool + Send + Sync>,
 }
@@ -62,20 +63,28 @@ pub struct Builder {
     clock: Arc<dyn Clock>,
     pacer: Option<Arc<dyn Pacer>>,
     workers_max: usize,
+    cores: usize,
     configuration: Box<Configuration>,
     counts_host_memory: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl Builder {
-    /// Replaces the operating system's threads and clock, with the simulator's, say.
+    /// Replaces the operating system's threads and clock, with the simulator's, say. So that a run
+    /// repeats on any machine, it lifts the limit on [cores](Self::cores).
     pub fn world(self, threads: Arc<dyn Threads>, clock: Arc<dyn Clock>) -> Self {
-        Self { threads, clock, ..self }
+        Self { threads, clock, cores: usize::MAX, ..self }
     }
 
     /// Sets the most threads that run batches and read ahead: 8 by default. With none, an entry runs
     /// only in [`Storage::run_entry`], or in a [`Storage::collect`] that would otherwise wait.
     pub fn workers(self, workers_max: usize) -> Self {
         Self { workers_max, ..self }
+    }
+
+    /// Sets how many threads can run at once: the process's cores by default. Workers read ahead
+    /// only while there are two for each large read.
+    pub fn cores(self, cores: usize) -> Self {
+        Self { cores, ..self }
     }
 
     /// Lets `pacer` shorten or fail transfers.
@@ -99,10 +108,19 @@ impl Builder {
 
     /// Makes it, closed. It starts no thread until a batch is made, or a large read.
     pub fn build(self) -> Storage {
-        let Self { threads, clock, pacer, workers_max, configuration, counts_host_memory } = self;
+        let Self { threads, clock, pacer, workers_max, cores, configuration, counts_host_memory } =
+            self;
         let state = Lock::new(&*threads, State::default());
-        let shared =
-            Shared { state, threads, clock, pacer, workers_max, configuration, counts_host_memory };
+        let shared = Shared {
+            state,
+            threads,
+            clock,
+            pacer,
+            workers_max,
+            cores,
+            configuration,
+            counts_host_memory,
+        };
         Storage { shared: Arc::new(shared) }
     }
 }
@@ -121,6 +139,7 @@ impl Storage {
             clock: os_clock(),
             pacer: None,
             workers_max: 8,
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
             configuration: Box::new(|| Ok(Properties::default())),
             counts_host_memory: Box::new(|| false),
         }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use warpcall_world::{Lock, Parker, Staging};
 
-use crate::driver::Shared;
+use crate::driver::{Shared, State};
 use crate::transfer::Piece;
+use crate::workers::Workers;
 use crate::{Error, Transfer};
 
 /// A piece that has been read, and whether all of it was there.
@@ -18,6 +19,17 @@ type Filled = (Box<dyn Staging>, Piece, Result<bool, Error>);
 struct Reply {
     filled: Lock<Option<Filled>>,
     caller: Arc<dyn Parker>,
+}
+
+impl Reply {
+    fn wait(&self) -> Filled {
+        loop {
+            match self.filled.with(Option::take) {
+                Some(filled) => return filled,
+                None => self.caller.park(),
+            }
+        }
+    }
 }
 
 /// A piece that nobody has begun to read.
@@ -47,7 +59,11 @@ impl Offer {
 
 /// The caller's claim on an [`Offer`].
 #[must_use]
-struct ReadAhead(Arc<Reply>);
+struct ReadAhead {
+    reply: Arc<Reply>,
+    /// With no core to spare, a worker would only add switches between threads.
+    withheld: Option<Offer>,
+}
 
 impl ReadAhead {
     fn offer(
@@ -58,29 +74,28 @@ impl ReadAhead {
         let (filled, caller) = (Lock::new(&*shared.threads, None), shared.lingering_parker());
         let reply = Arc::new(Reply { filled, caller });
         let offer = Offer { transfer: transfer.clone(), piece, staging, reply: reply.clone() };
-        let woken = shared.state.with(|state| {
-            state.workers.offers.push_back(offer);
-            state.workers.take_idle(1)
+        let (withheld, woken) = shared.state.with(|State { workers, .. }| {
+            workers.large_reads += 1;
+            if 2 * workers.large_reads > shared.cores {
+                return (Some(offer), Vec::new());
+            }
+            workers.offers.push_back(offer);
+            (None, workers.take_idle(1))
         });
         woken.iter().for_each(|worker| worker.unpark());
-        Self(reply)
+        Self { reply, withheld }
     }
 
     /// Waits for the worker. If none has begun, since all may be stalled, this thread reads instead.
     fn finish(self, shared: &Shared) -> Filled {
-        let unaccepted = shared.state.with(|state| {
-            let offers = &mut state.workers.offers;
-            offers.remove(offers.iter().position(|offer| Arc::ptr_eq(&offer.reply, &self.0))?)
-        });
-        if let Some(offer) = unaccepted {
-            return offer.fill();
-        }
-        loop {
-            match self.0.filled.with(Option::take) {
-                Some(filled) => return filled,
-                None => self.0.caller.park(),
-            }
-        }
+        let Self { reply, withheld } = self;
+        let take_back = |State { workers: Workers { offers, .. }, .. }: &mut State| {
+            offers.remove(offers.iter().position(|offer| Arc::ptr_eq(&offer.reply, &reply))?)
+        };
+        let unaccepted = withheld.or_else(|| shared.state.with(take_back));
+        let filled = unaccepted.map_or_else(|| reply.wait(), Offer::fill);
+        shared.state.with(|state| state.workers.large_reads -= 1);
+        filled
     }
 }
 

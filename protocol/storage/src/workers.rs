@@ -28,6 +28,8 @@ pub struct QueuedEntry {
 pub(crate) struct Workers {
     pub(crate) queue: VecDeque<Group>,
     pub(crate) offers: VecDeque<Offer>,
+    /// How many callers are in a pair of pieces, helped or not.
+    pub(crate) large_reads: usize,
     idle: Vec<Arc<dyn Parker>>,
     joiners: Vec<Joiner>,
     /// Those that are still being started count too.

@@ -31,6 +31,14 @@ pub(super) fn cases() -> Vec<Case> {
                 rig.expect_buffer(&buffer, 0, &bytes[SIZE - left..]);
             }
         }),
+        case("pieces/from_four_threads", FILE_SYSTEM, |rig| {
+            use_small_pieces(rig);
+            let (file, _) = input(rig, PIECE + 4, OFlags::RDONLY);
+            rig.in_threads(4, move |rig, number| {
+                let buffer = rig.registered_buffer(PIECE + 1);
+                rig.transfer(&file.read(&buffer, PIECE + 1).at(number as i64), PIECE + 1);
+            });
+        }),
         case("pieces/of_a_batch_entry", FILE_SYSTEM, |rig| {
             use_small_pieces(rig);
             let (file, bytes) = input(rig, SIZE - 1, OFlags::RDONLY);

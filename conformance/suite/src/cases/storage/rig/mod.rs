@@ -34,6 +34,8 @@ use crate::program::{Actor, Bench};
 
 /// Enough for entries to overtake each other, and few enough for short schedules.
 pub(super) const WORKERS: usize = 3;
+/// On every machine, two large reads at once get a worker's help, and a third does not.
+const CORES: usize = 4;
 const CONFIGURATION_FILE: &str = "cufile.json";
 
 #[derive(Clone)]
@@ -65,6 +67,7 @@ impl Rig {
             let storage = Storage::builder()
                 .world(bench.threads().clone(), bench.clock().clone())
                 .workers(WORKERS)
+                .cores(CORES)
                 .configuration(move || match path.exists() {
                     true => read_configuration(&path).map_err(|_| Error::BadConfiguration),
                     false => Ok(Properties::default()),
