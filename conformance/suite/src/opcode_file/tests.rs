@@ -44,6 +44,7 @@ fn text(opcode: Declaration) -> String {
                 Number::Libc(number) => format!("libc {number}"),
                 Number::Test(number) => format!("test {number}"),
                 Number::Offload(number) => format!("offload {number}"),
+                Number::Fixed(number) => number.to_string(),
                 other => panic!("no standard opcode is {other:?}"),
             };
             format!(

@@ -63,7 +63,7 @@ fn the_checkers_see_the_kernels_stores() {
 #[test]
 fn a_hang_says_what_is_waited_for_and_its_story_tells_each_request() {
     let name = "ports/test_noop/before_llvm22";
-    let case = with_edited_kernel(name, "atom.release.gpu.and", "atom.release.gpu.or");
+    let case = with_edited_kernel(name, "st.release.gpu.u32", "red.release.gpu.or.b32");
     let folder = tempfile::tempdir().unwrap();
     let finding = report(runner().shrinking(1, folder.path()), &case).finding.unwrap();
     assert_eq!(finding.rule, Rule::Termination);

@@ -156,7 +156,10 @@ pub(super) fn update(word: Word, update: Update, order: Order, site: Site) -> u3
         None => with(|execution| execution.flag(word).newest),
     };
     let old = with(|execution| execution.flag(word).values[old_version]);
-    if !matches!(update, Update::Replace(expected, _) if expected != old) {
+    let has_failed = matches!(update, Update::Replace(expected, _) if expected != old);
+    // One that neither changes nor releases anything is a load of the newest value. As a store, loom
+    // would leave it unordered with a later plain store, and let its thread read it for ever.
+    if !has_failed && (update.apply(old) != old || order.releases()) {
         let version = with(|execution| execution.add_version(word, update.apply(old)));
         if let Some(atomic) = atomic {
             let swap = || _ = atomic.swap(version, ordering(order.acquires(), order.releases()));
