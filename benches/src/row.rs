@@ -111,7 +111,8 @@ impl fmt::Display for Row {
             format!("{:>24} ~{:>2.0}%", self.per_second.show(rate), 100.0 * spread)
         };
         let (ours, peer) = (side(self.ours, self.ours_spread), side(self.peer, self.peer_spread));
-        write!(f, "{:<34}{ours}{peer} {:>7.2}x  {}", self.name, self.ratio, self.peer_name)
+        let places = if self.ratio < 0.1 { 4 } else { 2 };
+        write!(f, "{:<34}{ours}{peer} {:>7.places$}x  {}", self.name, self.ratio, self.peer_name)
     }
 }
 

@@ -28,7 +28,7 @@ pub struct RingAddresses {
     pub down: u64,
     /// [`RingLayout::lap_bytes`] of zeroed device memory.
     pub laps: u64,
-    /// A word of host memory, which is zero until the host stops the kernel.
+    /// [`STOP_BYTES`](crate::STOP_BYTES) of host memory, which is zero until the host stops the kernel.
     pub stop: u64,
 }
 
@@ -92,7 +92,7 @@ pub struct PortAddresses {
     pub region: u64,
     /// [`PortLayout::lock_bytes`] of zeroed device memory.
     pub locks: u64,
-    /// A word of host memory, which is zero until the host stops the kernel.
+    /// [`STOP_BYTES`](crate::STOP_BYTES) of host memory, which is zero until the host stops the kernel.
     pub stop: u64,
 }
 

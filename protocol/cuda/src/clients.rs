@@ -9,6 +9,7 @@ use warpcall_world::{Memory, Order, Scope};
 
 use crate::{
     Gpu, GpuError, Pinned, PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
+    STOP_BYTES, set_stop_word,
 };
 
 /// The word that every spin in the headers watches.
@@ -17,12 +18,11 @@ pub(crate) struct StopWord(Pinned);
 
 impl StopWord {
     pub(crate) fn set(&self, raised: bool) {
-        // Relaxed: the word publishes nothing.
-        self.0.memory().store(0, raised.into(), Order::Relaxed, Scope::System);
+        set_stop_word(self.0.shared(), raised);
     }
 
     pub(crate) fn is_raised(&self) -> bool {
-        // Relaxed: as above.
+        // Relaxed: the word publishes nothing.
         self.0.memory().load(0, Order::Relaxed, Scope::System) != 0
     }
 }
@@ -38,7 +38,7 @@ impl ClientState {
         let words = gpu.stream().alloc_zeros(bytes)?;
         // The kernel may be launched on another stream.
         gpu.stream().synchronize()?;
-        Ok(Self { words, stop: StopWord(gpu.pinned(4)?) })
+        Ok(Self { words, stop: StopWord(gpu.pinned(STOP_BYTES)?) })
     }
 
     fn words_address(&self) -> u64 {

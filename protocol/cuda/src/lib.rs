@@ -36,6 +36,7 @@ mod headers;
 mod kernel;
 mod module;
 mod nvrtc;
+mod stop;
 
 pub use arguments::{
     ClientType, PortAddresses, PortClientArgument, RingAddresses, RingClientArgument,
@@ -51,6 +52,7 @@ pub use headers::{HEADERS, write_headers};
 pub use kernel::{GpuKernel, flush_printf};
 pub use module::GpuModule;
 pub use nvrtc::{Nvrtc, compile, toolkit_folders};
+pub use stop::{STOP_BYTES, set_stop_word};
 pub use warpcall_wire::Permission;
 pub use warpcall_wire::ports::Release;
 pub use warpcall_world::{Host, OsFiles};

@@ -68,7 +68,7 @@ pub use context::Context;
 pub use event::{Event, Quarantine};
 pub use interrupts::Interrupts;
 pub use limits::Limits;
-pub use ports::{BlockingServer, Call, HeldPort};
+pub use ports::{BlockingServer, Call, HeldPort, Packets};
 pub use ring::{Failure, Request};
 pub use running::{ManualServer, Server, Summary};
 pub use stdio::Stdio;

@@ -50,6 +50,7 @@ impl Results {
             "--bench",
             target,
             "--",
+            "--quiet",
             filter,
         ]);
         bench

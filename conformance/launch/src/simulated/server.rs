@@ -2,13 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use warpcall_cuda::{PortAddresses, PortClientArgument, RingAddresses, RingClientArgument};
+use warpcall_cuda::{
+    PortAddresses, PortClientArgument, RingAddresses, RingClientArgument, STOP_BYTES, set_stop_word,
+};
 use warpcall_ptx::Machine;
 use warpcall_server::Server;
 use warpcall_sim::Placement::{Device, Pinned};
 use warpcall_sim::{SimThreads, raise, sleep};
 use warpcall_wire::ring::{RingLayout, RingMemory};
-use warpcall_world::{Memory, Order, Scope, Threads};
+use warpcall_world::Threads;
 
 use super::Console;
 use super::job::map;
@@ -76,15 +78,14 @@ impl SimServer {
         let lock = |at| format!("the lock of port {}", at / 4);
         let locks = zeroed(port_layout.lock_bytes(), Device, Box::new(lock))?;
         let heap = zeroed(sizes.device_heap_bytes, Device, bytes_of("the device heap"))?;
-        let stop = zeroed(4, Pinned, Box::new(|_| "the stop word".to_owned()))?;
+        let stop = zeroed(STOP_BYTES, Pinned, Box::new(|_| "the stop word".to_owned()))?;
 
         let watcher = exit.clone();
         let builder = Server::builder(console.surround(plan.host()?)?, Arc::new(SimThreads));
         let builder = plan.grant(builder).watch_exit(move |code| watcher.note(code));
         let ring_memory =
             RingMemory { ring: Arc::new(ring.1), up: Arc::new(up.1), down: Arc::new(down.1) };
-        // Relaxed: the word publishes nothing.
-        let stop_kernel = move || stop.1.store(0, 1, Order::Relaxed, Scope::System);
+        let stop_kernel = move || set_stop_word(&stop.1, true);
         let server = (sizes.serve(builder, ring_memory, Arc::new(ports.1), heap.0, stop_kernel))
             .map_err(Error::new)?;
 

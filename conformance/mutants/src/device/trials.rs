@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
-use warpcall_cuda::{PortAddresses, PortClientArgument, RingAddresses, RingClientArgument};
+use warpcall_cuda::{
+    PortAddresses, PortClientArgument, RingAddresses, RingClientArgument, STOP_BYTES, set_stop_word,
+};
 use warpcall_ptx::{Launch, Machine, Module};
 use warpcall_server::Server;
 use warpcall_sim::{
@@ -13,7 +15,7 @@ use warpcall_sim::{
 use warpcall_suite::Rule;
 use warpcall_wire::ports::{PortLayout, Release};
 use warpcall_wire::ring::RingLayout;
-use warpcall_world::{Host, Memory, Order, Scope};
+use warpcall_world::Host;
 
 use crate::cases::Finding;
 
@@ -54,7 +56,7 @@ impl Trial {
             machine.map(memory).map(|address| (address, memory))
         };
         let (ring, ports) = (RingLayout::new(2)?, PortLayout::new(Release::Llvm23, 1, 32)?);
-        let (stop, stop_word) = zeroed("the stop word", 4, Placement::Pinned)?;
+        let (stop, stop_word) = zeroed("the stop word", STOP_BYTES, Placement::Pinned)?;
         let (region, port_memory) = zeroed("the ports", ports.region_bytes(), Placement::Pinned)?;
         let locks = zeroed("the ports' locks", ports.lock_bytes(), Placement::Device)?.0;
         let laps = zeroed("the lap counters", ring.lap_bytes(), Placement::Device)?.0;
@@ -76,8 +78,7 @@ impl Trial {
         let kernel = machine.load(module)?.launch(self.entry, &launch)?;
         if server.is_none() {
             sleep(UNTIL_THE_STOP);
-            // Relaxed: the word publishes nothing.
-            stop_word.store(0, 1, Order::Relaxed, Scope::System);
+            set_stop_word(&stop_word, true);
         }
         kernel.wait();
         Ok(server.and_then(|server| server.shutdown().exit_code))

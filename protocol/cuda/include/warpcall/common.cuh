@@ -83,10 +83,18 @@ __device__ inline void copy(void* to, const void* from, u64 length) {
 
 }  // namespace detail
 
-// Ends the calling thread if the host has raised this stop word.
-__device__ inline void end_if_stopped(const u32* stop) {
+// The host keeps a copy of the stop word in each of many cache lines, because all of a GPU's loads of
+// one line of host memory take turns, a microsecond each.
+constexpr u32 STOP_COPIES = 128, STOP_STRIDE_WORDS = 32;
+
+// Whether the host has raised this stop word.
+__device__ inline bool is_stopped(const u32* stop) {
   // Relaxed: the stop word publishes nothing.
-  if (detail::load_relaxed_system(stop) != 0) end_thread();
+  return detail::load_relaxed_system(stop + warp_id() % STOP_COPIES * STOP_STRIDE_WORDS) != 0;
+}
+
+__device__ inline void end_if_stopped(const u32* stop) {
+  if (is_stopped(stop)) end_thread();
 }
 
 // Paces a spin, and gives it a way out: the host can raise a stop word in its own memory.
@@ -103,8 +111,7 @@ class Backoff {
 
   // The same for a loop that does work, and should not sleep.
   __device__ bool keeps_going() {
-    // Relaxed: the stop word publishes nothing.
-    return ++checks_ % TURNS_PER_STOP_CHECK != 0 || detail::load_relaxed_system(stop_) == 0;
+    return ++checks_ % TURNS_PER_STOP_CHECK != 0 || !is_stopped(stop_);
   }
 
  private:

@@ -89,8 +89,8 @@ class Port {
     port.client_ = &client;
     port.group_ = group;
     // A group whose calls are all answered at once never spins, and so would never see a stop. The
-    // word is on its way while a port is locked. Relaxed: it publishes nothing.
-    const u32 stop = port.leads() ? detail::load_relaxed_system(client.stop) : 0;
+    // word is on its way while a port is locked.
+    const bool stopped = port.leads() && is_stopped(client.stop);
     const bool locked = port.leads() && port.lock_any();
     if (locked) {
       Header& header = client.headers[port.index_];
@@ -101,7 +101,7 @@ class Port {
         header.narrow_opcode = static_cast<u16>(opcode);
       }
     }
-    port.end_unless_any(locked && stop == 0);
+    port.end_unless_any(locked && !stopped);
     port.index_ = __shfl_sync(group, port.index_, leader_of(group));
     __syncwarp(group);
     return port;
@@ -265,7 +265,7 @@ class Port {
     if (goes_on) {
       // A server that answers for ever must not keep the group from seeing a stop either.
       Backoff backoff(client_->stop);
-      goes_on = ++turns_ % 1024 != 0 || detail::load_relaxed_system(client_->stop) == 0;
+      goes_on = ++turns_ % 1024 != 0 || !is_stopped(client_->stop);
       while (goes_on && inbox() != outbox_) goes_on = backoff.pause();
     }
     end_unless_any(goes_on);

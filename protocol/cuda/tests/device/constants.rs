@@ -97,6 +97,7 @@ fn the_ports_constants_are_the_declared_ones() {
             _ => {}
         }
     }
+    assert.equal("4 * STOP_COPIES * STOP_STRIDE_WORDS", warpcall_cuda::STOP_BYTES);
     assert.layout("ports::Packet", Packet::BYTES, &[]);
     assert.layout("ports::Header", ports::Header::BYTES, &[("lanes", 0), ("opcode", 8)]);
     assert.layout("ports::Client", size_of::<PortClientArgument>(), &[]);

@@ -56,8 +56,7 @@ impl Region {
     }
 
     fn raise(&self) {
-        // Relaxed: a stop word publishes nothing.
-        self.0.store(0, 1, Order::Relaxed, Scope::System);
+        warpcall_cuda::set_stop_word(&*self.0, true);
     }
 }
 
@@ -87,7 +86,7 @@ impl OnCpu {
             port_layout.region_bytes(),
             port_layout.lock_bytes(),
             Setup::DEVICE_HEAP_BYTES,
-            4,
+            warpcall_cuda::STOP_BYTES,
         ]
         .map(Region::new);
         let ring_addresses =

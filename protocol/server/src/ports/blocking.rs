@@ -78,7 +78,7 @@ impl BlockingServer {
             _ => Ok(port.header(&*self.region)),
         };
         let lanes = header.as_ref().map_or(LaneMask::EMPTY, |header| header.lanes);
-        let (port, region) = (Rc::new(RefCell::new(port)), Region(Rc::new(self.region.clone())));
+        let (port, region) = (Rc::new(RefCell::new(port)), Region::new(self.region.clone()));
         let call = Call::new(context, region, port, &NO_MESSAGE, (Place::Port(index), lanes));
         let opcode = header.as_ref().map_or(0, |header| header.opcode);
         let held = HeldPort { server: self, index, opcode, call, has_begun: Cell::new(false) };

@@ -12,6 +12,7 @@ use std::task::Poll;
 use warpcall_wire::ports::{Exchange, Message, Packet, PortOpcode, ServerPort, Side, stream};
 use warpcall_world::{LaneMask, Memory};
 
+use super::packets::{Packets, Spares};
 use crate::meter::Meter;
 use crate::tasks::Ended;
 use crate::trace::Site;
@@ -22,7 +23,17 @@ const NO_STREAMS: &[&[u8]] = &[];
 /// A driver's own handle on the ports, since counting references on a shared one would have the
 /// drivers fight over its cache line.
 #[derive(Clone)]
-pub(super) struct Region(pub(super) Rc<Arc<dyn Memory>>);
+pub(super) struct Region(pub(super) Rc<Arc<dyn Memory>>, Spares);
+
+impl Region {
+    pub(super) fn new(memory: Arc<dyn Memory>) -> Self {
+        Self(Rc::new(memory), Spares::default())
+    }
+
+    fn no_packets(&self) -> Packets {
+        self.1.empty()
+    }
+}
 
 impl Deref for Region {
     type Target = dyn Memory;
@@ -83,7 +94,7 @@ impl Progress {
     }
 }
 
-/// One call on one port. Vectors hold an element for each of [`lanes`](Self::lanes), lowest first.
+/// One call on one port. Lists hold an element for each of [`lanes`](Self::lanes), lowest first.
 ///
 /// Any message that the opcode's declaration does not have at that point is an error, which the
 /// handler should pass on.
@@ -210,14 +221,16 @@ impl Call {
         self.next_message().map_or(Packet::WORDS, |(_, message)| message.words())
     }
 
-    pub(super) async fn take(&self, lanes: LaneMask) -> Vec<Packet> {
+    pub(super) async fn take(&self, lanes: LaneMask) -> Packets {
         if self.progress.borrow().received {
             // Two packets in one direction have an acknowledgement between them.
             self.flip();
         }
         self.await_turn().await;
         self.progress.borrow_mut().received = true;
-        self.port.borrow().read(&*self.region, lanes, self.words())
+        let mut packets = self.region.no_packets();
+        self.port.borrow().read(&*self.region, lanes, &mut packets.packets, self.words());
+        packets
     }
 
     pub(super) async fn give(&self, lanes: LaneMask, packets: &[Packet]) {
@@ -228,7 +241,7 @@ impl Call {
 
     /// Receives a packet from each lane.
     #[track_caller]
-    pub fn recv(&mut self) -> impl Future<Output = Result<Vec<Packet>, Quarantine>> {
+    pub fn recv(&mut self) -> impl Future<Output = Result<Packets, Quarantine>> {
         self.site = Location::caller();
         self.take_packets()
     }
@@ -266,7 +279,7 @@ impl Call {
         self.give_streams(streams)
     }
 
-    async fn take_packets(&mut self) -> Result<Vec<Packet>, Quarantine> {
+    async fn take_packets(&mut self) -> Result<Packets, Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Client, Message::Packet(_))));
         self.require(declared, "receives a packet")?;
         let packets = self.take(self.lanes).await;
@@ -280,8 +293,8 @@ impl Call {
     ) -> Result<(), Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Server, Message::Packet(_))));
         self.require(declared, "sends a packet")?;
-        let (given, mut packets) = (packets, Vec::with_capacity(self.lanes.count() as usize));
-        packets.extend(given);
+        let (given, mut packets) = (packets, self.region.no_packets());
+        packets.packets.extend(given);
         self.require_one_each(packets.len())?;
         self.give(self.lanes, &packets).await;
         self.advance(&packets, NO_STREAMS);
@@ -327,7 +340,7 @@ impl Call {
         let declared = matches!(self.next_message(), Some((Side::Server, Message::Stream(..))));
         self.require(declared, "sends a stream")?;
         self.require_one_each(streams.len())?;
-        let mut packets = Vec::with_capacity(streams.len());
+        let packets = &mut self.region.no_packets().packets;
         for index in 0.. {
             let lanes: LaneMask = (self.lanes.lanes().zip(streams))
                 .filter_map(|(lane, bytes)| {
@@ -337,7 +350,7 @@ impl Call {
             if lanes.is_empty() {
                 break;
             }
-            self.give(lanes, &packets).await;
+            self.give(lanes, packets).await;
             packets.clear();
         }
         self.advance(&[], streams);

@@ -98,7 +98,7 @@ impl PortEndpoint {
             ports: ports.map(|port| Rc::new(RefCell::new(ServerPort::new(layout, port)))).collect(),
             context,
             layout,
-            region: Region(Rc::new(region)),
+            region: Region::new(region),
             handlers,
             changed: Vec::new(),
         }

@@ -5,9 +5,11 @@ mod call;
 mod endpoint;
 mod handlers;
 mod invoke;
+mod packets;
 mod refuse;
 
 pub use blocking::{BlockingServer, HeldPort};
 pub use call::Call;
 pub(crate) use endpoint::{PortEndpoint, PortHandler};
 pub(crate) use handlers::add_standard;
+pub use packets::Packets;

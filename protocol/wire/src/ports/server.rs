@@ -79,11 +79,18 @@ impl ServerPort {
         region.prefetch(slots..self.layout.slot(self.port, self.layout.lanes() - 1) + 1);
     }
 
-    /// Copies out the slots of `lanes`, which must be lanes that the layout has. Of packed ones it
-    /// takes only the first `words`.
-    pub fn read(&self, region: &dyn Memory, lanes: LaneMask, words: usize) -> Vec<Packet> {
+    /// Replaces `packets` with the slots of `lanes`, which must be lanes that the layout has. Of packed
+    /// ones it takes only the first `words`.
+    pub fn read(
+        &self,
+        region: &dyn Memory,
+        lanes: LaneMask,
+        packets: &mut Vec<Packet>,
+        words: usize,
+    ) {
         debug_assert!(self.owns());
-        let mut packets = vec![Packet::ZERO; lanes.count() as usize];
+        packets.clear();
+        packets.resize(lanes.count() as usize, Packet::ZERO);
         for run in lanes.runs() {
             let into = &mut packets[lanes.rank(run.start) as usize..][..run.len()];
             if !self.layout.is_packed() {
@@ -98,7 +105,6 @@ impl ServerPort {
                 }
             }
         }
-        packets
     }
 
     /// Fills the slots of `lanes`, with one of `packets` for each. Of packed ones it fills only the

@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use warpcall_cuda::{PortAddresses, PortClientArgument, RingAddresses, RingClientArgument};
+use warpcall_cuda::{
+    PortAddresses, PortClientArgument, RingAddresses, RingClientArgument, STOP_BYTES,
+};
 use warpcall_ptx::{Launch, LaunchError, Machine, Prepared};
 use warpcall_sim::{
     Core, Kernel, Outlook, Placement, Processor, Sighting, SimMemory, Site, Stop, Turn,
@@ -42,7 +44,7 @@ fn client_arguments(
 ) -> Result<[Vec<u8>; 2], LaunchError> {
     let map = |region| machine.map(regions.0[&region]);
     let state = map(Region::ClientState)?;
-    let stop = machine.map(SimMemory::zeroed("the stop word", 4, Placement::Pinned))?;
+    let stop = machine.map(SimMemory::zeroed("the stop word", STOP_BYTES, Placement::Pinned))?;
     let (ring, ports) = match &plan.protocol {
         Protocol::Ring { layout, heaps, .. } => {
             let (ring, up, down) = (map(Region::Ring)?, map(Region::Up)?, map(Region::Down)?);

@@ -3,7 +3,9 @@
 use std::io::ErrorKind;
 use std::ops::Range;
 
-use warpcall_wire::ring::{Codec, Compression, PROGRESS_BYTES_MAX, Piece, ReplyEncoder, opcodes};
+use warpcall_wire::ring::{
+    Codec, Compression, PROGRESS_BYTES_MAX, Piece, ReplyEncoder, TABLE_ENTRIES, opcodes,
+};
 use warpcall_world::{File, Memory, OpenMode};
 
 use crate::stream::Until;
@@ -86,16 +88,18 @@ async fn read(mut request: Request) -> Result<(), Failure> {
     }
     let (codec, stream) = (compression.codec()?, request.stream(OpenMode::READ).await?);
 
+    let is_auto = compression.has_table() && compression.speed().is_none();
+    let goes_raw = stream.file().is_some()
+        && (codec == Codec::Raw || is_auto && outruns_the_encoder(&context));
     let mut length = room.len();
-    if codec != Codec::Raw {
+    let has_few_blocks = length <= TABLE_ENTRIES * compression.block_bytes();
+    if codec != Codec::Raw && !(goes_raw && has_few_blocks) {
         // The worst case, and the number of blocks, depend on how much there really is.
         let size = stream.size(&context).await?;
         let available = size.map_or(u64::MAX, |size| size.saturating_sub(start));
         length = length.min(usize::try_from(available).unwrap_or(usize::MAX));
     }
-    let is_auto = compression.has_table() && compression.speed().is_none();
-    if stream.file().is_some() && (codec == Codec::Raw || is_auto && outruns_the_encoder(&context))
-    {
+    if goes_raw {
         // A request that is wrong must be so on every link.
         ReplyEncoder::new(compression, length, room.len())?;
         return read_in_place(request, stream, start).await;
