@@ -153,7 +153,7 @@ fn cached(rig: &Rig, report: Report) -> anyhow::Result<()> {
         &mut || data.read_in_place(&tenth, PIECES / 10),
     ])?;
     report(Row::new("read/cached", Unit::Bytes, ours, ("parallel pread", peer)));
-    report(Row::new("read/scale", Unit::Bytes, ours, ("a tenth of the file", short)));
+    report(Row::new("read/tenfold", Unit::Bytes, ours, ("a tenth of the file", short)));
     Ok(())
 }
 

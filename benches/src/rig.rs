@@ -16,7 +16,7 @@ pub(crate) const LANES: u32 = 32;
 const BLOCK_WARPS: u32 = 2;
 /// More warps than this on each multiprocessor only queue for the bus.
 const FULL_WARPS_EACH: u32 = 32;
-const SERVER_THREADS_MAX: usize = 12;
+const SERVER_THREADS_MAX: usize = 14;
 /// CUDA's printf drops what does not fit.
 const PRINTF_BUFFER_BYTES: usize = 256 << 20;
 

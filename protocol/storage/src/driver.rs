@@ -82,7 +82,7 @@ impl Builder {
     }
 
     /// Sets how many threads can run at once: the process's cores by default. Workers read ahead
-    /// only while there are two for each large read.
+    /// only while there are four for each large read.
     pub fn cores(self, cores: usize) -> Self {
         Self { cores, ..self }
     }
@@ -282,7 +282,7 @@ impl Storage {
         })?;
         let mut total = 0;
         for transfer in transfers {
-            if transfer.reads_ahead() {
+            if transfer.is_large_read() {
                 // With no worker it is only slower.
                 _ = self.hire_workers(usize::MAX);
             }

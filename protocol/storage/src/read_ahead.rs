@@ -13,6 +13,10 @@ use crate::transfer::Piece;
 use crate::workers::Workers;
 use crate::{Error, Transfer};
 
+/// With fewer cores for each large read, the callers keep the driver busy by themselves, and halving
+/// its copies only slows them.
+const CORES_FOR_EACH: usize = 4;
+
 /// A piece that has been read, and whether all of it was there.
 type Filled = (Box<dyn Staging>, Piece, Result<bool, Error>);
 
@@ -61,8 +65,6 @@ impl Offer {
 #[must_use]
 struct ReadAhead {
     reply: Arc<Reply>,
-    /// With no core to spare, a worker would only add switches between threads.
-    withheld: Option<Offer>,
 }
 
 impl ReadAhead {
@@ -74,33 +76,39 @@ impl ReadAhead {
         let (filled, caller) = (Lock::new(&*shared.threads, None), shared.lingering_parker());
         let reply = Arc::new(Reply { filled, caller });
         let offer = Offer { transfer: transfer.clone(), piece, staging, reply: reply.clone() };
-        let (withheld, woken) = shared.state.with(|State { workers, .. }| {
-            workers.large_reads += 1;
-            if 2 * workers.large_reads > shared.cores {
-                return (Some(offer), Vec::new());
-            }
+        let woken = shared.state.with(|State { workers, .. }| {
             workers.offers.push_back(offer);
-            (None, workers.take_idle(1))
+            workers.take_idle(1)
         });
         woken.iter().for_each(|worker| worker.unpark());
-        Self { reply, withheld }
+        Self { reply }
     }
 
     /// Waits for the worker. If none has begun, since all may be stalled, this thread reads instead.
     fn finish(self, shared: &Shared) -> Filled {
-        let Self { reply, withheld } = self;
+        let Self { reply } = self;
         let take_back = |State { workers: Workers { offers, .. }, .. }: &mut State| {
             offers.remove(offers.iter().position(|offer| Arc::ptr_eq(&offer.reply, &reply))?)
         };
-        let unaccepted = withheld.or_else(|| shared.state.with(take_back));
-        let filled = unaccepted.map_or_else(|| reply.wait(), Offer::fill);
-        shared.state.with(|state| state.workers.large_reads -= 1);
-        filled
+        shared.state.with(take_back).map_or_else(|| reply.wait(), Offer::fill)
     }
 }
 
 impl Transfer {
-    pub(crate) fn read_in_pairs(&self, shared: &Shared) -> Result<usize, Error> {
+    pub(crate) fn read_large(&self, shared: &Shared) -> Result<usize, Error> {
+        let under_way = shared.state.with(|State { workers, .. }| {
+            workers.large_reads += 1;
+            workers.large_reads
+        });
+        let result = match CORES_FOR_EACH * under_way <= shared.cores {
+            true => Self { is_shared: true, ..self.clone() }.read_in_pairs(shared),
+            false => self.read_alone(),
+        };
+        shared.state.with(|state| state.workers.large_reads -= 1);
+        result
+    }
+
+    fn read_in_pairs(&self, shared: &Shared) -> Result<usize, Error> {
         let (mut own, mut lent, mut done) = (self.buffer()?, self.buffer()?, 0);
         while let Some(mut piece) = self.piece_after(done) {
             let next = self.piece_after(done + piece.staged.len());

@@ -52,6 +52,8 @@ pub struct Transfer {
     pub size: usize,
     pub file_offset: u64,
     pub(crate) route: Route,
+    /// A worker reads every other piece, so there are at least two.
+    pub(crate) is_shared: bool,
 }
 
 /// The part of a transfer that one staging buffer holds.
@@ -82,7 +84,7 @@ impl Route {
         if request.file_offset.checked_add_unsigned(size as u64).is_none() {
             return Err(Error::InvalidValue);
         }
-        Ok(Transfer { manner, direction, memory, size, file_offset, route: self })
+        Ok(Transfer { manner, direction, memory, size, file_offset, route: self, is_shared: false })
     }
 }
 
@@ -91,8 +93,8 @@ impl Transfer {
         self.memory.allocation().kind() == MemoryKind::Device
     }
 
-    /// Whether a worker should read every other piece.
-    pub(crate) fn reads_ahead(&self) -> bool {
+    /// Whether it could gain from a worker that reads every other piece.
+    pub(crate) fn is_large_read(&self) -> bool {
         let is_large = self.size >= SHARED_BYTES_MIN || self.size > self.route.piece_bytes;
         let is_blocking_read = (self.manner, self.direction) == (Manner::Blocking, Direction::Read);
         is_large && is_blocking_read && self.is_on_device()
@@ -129,7 +131,7 @@ impl Transfer {
 
     /// The piece that follows the first `done` bytes, unless those are all.
     pub(crate) fn piece_after(&self, done: usize) -> Option<Piece> {
-        let most = match self.reads_ahead() {
+        let most = match self.is_shared {
             true => self.route.piece_bytes.min(self.size.div_ceil(2).next_multiple_of(BLOCK_BYTES)),
             false => self.route.piece_bytes,
         };
@@ -155,8 +157,8 @@ impl Transfer {
     pub(crate) fn run(self, shared: &Shared) -> Result<usize, Error> {
         let transfer = self.begin(shared)?;
         let result = match transfer.direction {
-            Direction::Read if transfer.reads_ahead() => transfer.read_in_pairs(shared),
-            Direction::Read => transfer.staging().and_then(|mut it| transfer.read(&mut it)),
+            Direction::Read if transfer.is_large_read() => transfer.read_large(shared),
+            Direction::Read => transfer.read_alone(),
             Direction::Write => transfer.staging().and_then(|mut it| transfer.write(&mut it)),
         };
         transfer.end(shared);
@@ -177,7 +179,8 @@ impl Transfer {
         (0..count).map(|_| self.buffer()).collect()
     }
 
-    fn read(&self, staging: &mut [Box<dyn Staging>]) -> Result<usize, Error> {
+    pub(crate) fn read_alone(&self) -> Result<usize, Error> {
+        let mut staging = self.staging()?;
         let (mut done, mut has_more) = (0, true);
         while let Some(mut piece) = self.piece_after(done).filter(|_| has_more) {
             has_more = self.read_piece(&mut piece, staging[0].bytes()?)?;
@@ -185,7 +188,7 @@ impl Transfer {
             staging[0].upload(piece.staged, &piece.memory)?;
             staging.rotate_left(1);
         }
-        for buffer in staging {
+        for mut buffer in staging {
             buffer.bytes()?;
         }
         Ok(done)

@@ -28,7 +28,7 @@ pub struct QueuedEntry {
 pub(crate) struct Workers {
     pub(crate) queue: VecDeque<Group>,
     pub(crate) offers: VecDeque<Offer>,
-    /// How many callers are in a pair of pieces, helped or not.
+    /// How many callers are in a large read, helped or not.
     pub(crate) large_reads: usize,
     idle: Vec<Arc<dyn Parker>>,
     joiners: Vec<Joiner>,

@@ -35,7 +35,7 @@ use crate::program::{Actor, Bench};
 /// Enough for entries to overtake each other, and few enough for short schedules.
 pub(super) const WORKERS: usize = 3;
 /// On every machine, two large reads at once get a worker's help, and a third does not.
-const CORES: usize = 4;
+const CORES: usize = 8;
 const CONFIGURATION_FILE: &str = "cufile.json";
 
 #[derive(Clone)]
