@@ -36,7 +36,8 @@ impl OnGpu {
             .port_count(Setup::PORTS)
             .release(setup.release)
             .device_heap(Setup::DEVICE_HEAP_BYTES)
-            .configure(configure);
+            // As on the CPU, so that auto compresses and the decoders are reached.
+            .configure(|server| configure(server.link_speed(0)));
         let server = if setup.is_packed { server.packed_lanes() } else { server };
         Self { server: server.start().unwrap(), gpu }
     }
