@@ -45,8 +45,8 @@ pub enum SetupError {
 /// What the embedder chose, and the running server still needs.
 pub(crate) struct Settings {
     pub(crate) ring: Option<(RingLayout, RingMemory)>,
-    /// Once the server runs, how many it has.
-    pub(crate) ring_drivers: u32,
+    /// How many of the drivers are the ring's. They come first.
+    pub(crate) ring_drivers: usize,
     pub(crate) workers: usize,
     pub(crate) link_bytes_per_second: u64,
     pub(crate) limits: Limits,
@@ -76,14 +76,27 @@ pub struct Builder {
     ports: Option<(PortLayout, Arc<dyn Memory>)>,
     ring_handlers: Vec<RingHandler>,
     port_handlers: Vec<PortHandler>,
+    ring_drivers: u32,
     port_drivers: u32,
 }
 
 impl Builder {
     pub(crate) fn new(host: Host, threads: Arc<dyn Threads>) -> Self {
+        // A simulation makes thousands of servers a second, so these are listed only once.
+        static STANDARD: OnceLock<(Vec<RingHandler>, Vec<PortHandler>)> = OnceLock::new();
+        let standard = STANDARD.get_or_init(|| {
+            let bare = Self::without_opcodes(host.clone(), threads.clone());
+            let full = crate::ports::add_standard(crate::ring::add_standard(bare));
+            (full.ring_handlers, full.port_handlers)
+        });
+        let (ring_handlers, port_handlers) = standard.clone();
+        Self { ring_handlers, port_handlers, ..Self::without_opcodes(host, threads) }
+    }
+
+    fn without_opcodes(host: Host, threads: Arc<dyn Threads>) -> Self {
         let settings = Settings {
             ring: None,
-            ring_drivers: 1,
+            ring_drivers: 0,
             workers: 4,
             link_bytes_per_second: 0,
             limits: Limits::default(),
@@ -101,25 +114,16 @@ impl Builder {
             tracer: None,
             narrator: None,
         };
-        let (ring_handlers, port_handlers) = Default::default();
-        let mut builder = Self {
+        Self {
             host,
             threads,
             settings,
             ports: None,
-            ring_handlers,
-            port_handlers,
+            ring_handlers: Vec::new(),
+            port_handlers: Vec::new(),
+            ring_drivers: 1,
             port_drivers: 1,
-        };
-        // A simulation makes thousands of servers a second, so these are listed only once.
-        static STANDARD: OnceLock<(Vec<RingHandler>, Vec<PortHandler>)> = OnceLock::new();
-        if let Some(standard) = STANDARD.get() {
-            (builder.ring_handlers, builder.port_handlers) = standard.clone();
-            return builder;
         }
-        let builder = crate::ports::add_standard(crate::ring::add_standard(builder));
-        _ = STANDARD.set((builder.ring_handlers.clone(), builder.port_handlers.clone()));
-        builder
     }
 
     /// Sets the ring to serve. Starting the server initialises it, so its clients start after
@@ -197,9 +201,8 @@ impl Builder {
     }
 
     /// Sets how many threads share the ring: 1 by default, and at most one a slot.
-    pub fn ring_drivers(mut self, ring_drivers: u32) -> Self {
-        self.settings.ring_drivers = ring_drivers;
-        self
+    pub fn ring_drivers(self, ring_drivers: u32) -> Self {
+        Self { ring_drivers, ..self }
     }
 
     /// Says how fast the device reads host memory. A block stream on auto is then sent raw if the
@@ -324,7 +327,7 @@ impl Builder {
                     Ok((Some(handler.opcode.number), handler.opcode.name, handler))
                 }))?);
             let commons = Arc::new(Commons::new(&*self.threads, self.settings.limits));
-            let ends = ServerEnd::new(layout, memory)?.split(self.settings.ring_drivers);
+            let ends = ServerEnd::new(layout, memory)?.split(self.ring_drivers);
             for (driver, end) in ends.into_iter().enumerate() {
                 let (commons, handlers) = (commons.clone(), handlers.clone());
                 plans.push(DriverPlan {
@@ -339,7 +342,7 @@ impl Builder {
                 });
             }
         }
-        self.settings.ring_drivers = plans.len() as u32;
+        self.settings.ring_drivers = plans.len();
         if let Some((layout, region)) = self.ports {
             let handlers = Arc::new(number_port_handlers(self.port_handlers, layout.release())?);
             layout.initialise(&*region)?;
@@ -391,6 +394,7 @@ fn number<H>(
         let (number, name, handler) = entry?;
         table.extend(number.map(|number| (number, name, handler)));
     }
+    // A map is built from a sorted list in one pass, which a simulation's many servers notice.
     table.sort_by_key(|entry| entry.0);
     if let Some(&[(number, first, _), (_, second, _)]) =
         table.windows(2).find(|it| it[0].0 == it[1].0)

@@ -95,7 +95,7 @@ impl Server {
     }
 
     fn order_ring(&self, order: Order) {
-        let drivers = &self.shared.doorbells[..self.shared.settings.ring_drivers as usize];
+        let drivers = &self.shared.doorbells[..self.shared.settings.ring_drivers];
         Answers::ask(&self.shared, drivers, order).wait();
     }
 

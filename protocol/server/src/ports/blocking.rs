@@ -14,7 +14,8 @@ use warpcall_wire::ports::{
 };
 use warpcall_world::{LaneMask, Lock, Memory};
 
-use super::call::{Progress, Region};
+use super::call::Progress;
+use super::region::Region;
 use super::{Call, PortHandler};
 use crate::shared::Shared;
 use crate::tasks::{Doorbell, panicked};

@@ -3,45 +3,21 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::future::poll_fn;
-use std::ops::Deref;
 use std::panic::Location;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::task::Poll;
 
 use warpcall_wire::ports::{Exchange, Message, Packet, PortOpcode, ServerPort, Side, stream};
-use warpcall_world::{LaneMask, Memory};
+use warpcall_world::LaneMask;
 
-use super::packets::{Packets, Spares};
+use super::packets::Packets;
+use super::region::Region;
 use crate::meter::Meter;
 use crate::tasks::Ended;
 use crate::trace::Site;
 use crate::{Context, Event, Place, Quarantine, trace};
 
 const NO_STREAMS: &[&[u8]] = &[];
-
-/// A driver's own handle on the ports, since counting references on a shared one would have the
-/// drivers fight over its cache line.
-#[derive(Clone)]
-pub(super) struct Region(pub(super) Rc<Arc<dyn Memory>>, Spares);
-
-impl Region {
-    pub(super) fn new(memory: Arc<dyn Memory>) -> Self {
-        Self(Rc::new(memory), Spares::default())
-    }
-
-    fn no_packets(&self) -> Packets {
-        self.1.empty()
-    }
-}
-
-impl Deref for Region {
-    type Target = dyn Memory;
-
-    fn deref(&self) -> &Self::Target {
-        &**self.0
-    }
-}
 
 /// How far a call has come. Its handler moves it on, and the endpoint judges where it ended.
 pub(super) struct Progress {
@@ -228,7 +204,7 @@ impl Call {
         }
         self.await_turn().await;
         self.progress.borrow_mut().received = true;
-        let mut packets = self.region.no_packets();
+        let mut packets = Packets::empty(&self.region);
         self.port.borrow().read(&*self.region, lanes, &mut packets.packets, self.words());
         packets
     }
@@ -293,7 +269,7 @@ impl Call {
     ) -> Result<(), Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Server, Message::Packet(_))));
         self.require(declared, "sends a packet")?;
-        let (given, mut packets) = (packets, self.region.no_packets());
+        let (given, mut packets) = (packets, Packets::empty(&self.region));
         packets.packets.extend(given);
         self.require_one_each(packets.len())?;
         self.give(self.lanes, &packets).await;
@@ -340,13 +316,15 @@ impl Call {
         let declared = matches!(self.next_message(), Some((Side::Server, Message::Stream(..))));
         self.require(declared, "sends a stream")?;
         self.require_one_each(streams.len())?;
-        let packets = &mut self.region.no_packets().packets;
+        let packets = &mut Packets::empty(&self.region).packets;
         for index in 0.. {
-            let lanes: LaneMask = (self.lanes.lanes().zip(streams))
-                .filter_map(|(lane, bytes)| {
-                    stream::packet(bytes.as_ref(), index).map(|it| packets.push(it)).and(Some(lane))
-                })
-                .collect();
+            let mut lanes = LaneMask::EMPTY;
+            for (lane, bytes) in self.lanes.lanes().zip(streams) {
+                if let Some(packet) = stream::packet(bytes.as_ref(), index) {
+                    packets.push(packet);
+                    lanes.0 |= LaneMask::only(lane).0;
+                }
+            }
             if lanes.is_empty() {
                 break;
             }

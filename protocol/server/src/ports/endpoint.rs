@@ -10,8 +10,9 @@ use std::time::Duration;
 use warpcall_wire::ports::{DeclarationError, PortLayout, PortOpcode, ServerPort, Side, Turn};
 use warpcall_world::{Memory, Watch};
 
-use super::call::{Call, Progress, Region};
+use super::call::{Call, Progress};
 use super::refuse::refuse;
+use super::region::Region;
 use crate::driver::Endpoint;
 use crate::tasks::{Ended, Task, Tasks, started};
 use crate::{Awaiting, Context, Event, Occupant, Place, Quarantine};
@@ -20,6 +21,10 @@ type Outcome = Result<(), Quarantine>;
 
 /// How many calls ahead their memory is asked for, so that it comes while others are served.
 const PREFETCH_DISTANCE: usize = 2;
+/// A scan of this many ports takes about as long as a look at one.
+const PORTS_PER_LOOK: usize = 64;
+/// A port that is followed gets this many turns before the others are scanned again.
+const FOLLOWED_TURNS_MAX: usize = 64;
 
 #[derive(Clone)]
 pub(crate) struct PortHandler {
@@ -121,6 +126,35 @@ impl PortEndpoint {
         }
     }
 
+    fn prefetch(&self, index: usize) {
+        self.ports[index].borrow().prefetch(&*self.region);
+    }
+
+    /// Looks at one port's mailbox, and returns whether that led to any work.
+    fn serve(&mut self, index: usize, admit: bool) -> bool {
+        let turn = self.ports[index].borrow_mut().poll(&*self.region);
+        self.inboxes[index] = self.ports[index].borrow().inbox();
+        self.admitted[index] = admit;
+        match (&self.states[index], turn) {
+            (State::Quarantined(_) | State::Abandoned, _) | (_, Turn::Unchanged) => return false,
+            (State::Free, _) if !admit => return false,
+            (_, Turn::Illegal(value)) => self.quarantine(index, Quarantine::IllegalFlip(value)),
+            (State::Free, Turn::Received) => self.begin(index),
+            (State::Serving(_), Turn::Received) => self.resume(index),
+        }
+        true
+    }
+
+    /// Stays with the only busy port for as long as its client answers sooner than a scan would end.
+    fn follow(&mut self, index: usize, admit: bool) {
+        let looks = self.ports.len() / PORTS_PER_LOOK;
+        for _ in 0..FOLLOWED_TURNS_MAX {
+            if !(0..looks).any(|_| self.serve(index, admit)) {
+                return;
+            }
+        }
+    }
+
     fn begin(&mut self, index: usize) {
         self.counted[index] = true;
         let header = self.ports[index].borrow().header(&*self.region);
@@ -170,24 +204,15 @@ impl Endpoint for PortEndpoint {
     fn poll(&mut self, admit: bool) -> bool {
         let (mut changed, mut found_work) = (std::mem::take(&mut self.changed), false);
         self.region.scan(self.first_inbox(), &self.inboxes, &mut changed);
-        let mut to_prefetch = changed.iter();
+        changed.iter().take(PREFETCH_DISTANCE).for_each(|&index| self.prefetch(index));
         for (served, &index) in changed.iter().enumerate() {
-            for &ahead in
-                to_prefetch.by_ref().take(if served == 0 { 1 + PREFETCH_DISTANCE } else { 1 })
-            {
-                self.ports[ahead].borrow().prefetch(&*self.region);
+            if let Some(&ahead) = changed.get(served + PREFETCH_DISTANCE) {
+                self.prefetch(ahead);
             }
-            let turn = self.ports[index].borrow_mut().poll(&*self.region);
-            self.inboxes[index] = self.ports[index].borrow().inbox();
-            self.admitted[index] = admit;
-            match (&self.states[index], turn) {
-                (State::Quarantined(_) | State::Abandoned, _) | (_, Turn::Unchanged) => continue,
-                (State::Free, _) if !admit => continue,
-                (_, Turn::Illegal(value)) => self.quarantine(index, Quarantine::IllegalFlip(value)),
-                (State::Free, Turn::Received) => self.begin(index),
-                (State::Serving(_), Turn::Received) => self.resume(index),
-            }
-            found_work = true;
+            found_work |= self.serve(index, admit);
+        }
+        if let ([only], true) = (&changed[..], found_work) {
+            self.follow(*only, admit);
         }
         changed.clear();
         self.changed = changed;
@@ -195,7 +220,7 @@ impl Endpoint for PortEndpoint {
     }
 
     fn watch(&self) -> Option<Watch> {
-        let memory = Arc::clone(&self.region.0);
+        let memory = self.region.memory();
         Some(Watch { memory, at: self.first_inbox(), known: self.inboxes.clone() })
     }
 

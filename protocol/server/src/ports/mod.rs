@@ -7,6 +7,7 @@ mod handlers;
 mod invoke;
 mod packets;
 mod refuse;
+mod region;
 
 pub use blocking::{BlockingServer, HeldPort};
 pub use call::Call;

@@ -1,39 +1,27 @@
 //! A packet for each lane, in a buffer that its driver uses again.
 
-use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
-use std::rc::Rc;
 use std::{fmt, mem, vec};
 
 use warpcall_wire::ports::Packet;
 
-/// Few handlers hold packets while they wait, so few buffers are ever needed at once.
-const SPARES_MAX: usize = 4;
-
-/// A warp's packets are too large for the allocator's per-thread cache, and its lock would wait for
-/// every store that is still on its way to the bus.
-#[derive(Clone, Default)]
-pub(super) struct Spares(Rc<RefCell<Vec<Vec<Packet>>>>);
-
-impl Spares {
-    pub(super) fn empty(&self) -> Packets {
-        Packets { packets: self.0.borrow_mut().pop().unwrap_or_default(), home: self.clone() }
-    }
-}
+use super::region::Region;
 
 /// One packet for each of a call's lanes, lowest first. It dereferences to a slice.
 pub struct Packets {
     pub(super) packets: Vec<Packet>,
-    home: Spares,
+    home: Region,
+}
+
+impl Packets {
+    pub(super) fn empty(home: &Region) -> Self {
+        Self { packets: home.take_spare(), home: home.clone() }
+    }
 }
 
 impl Drop for Packets {
     fn drop(&mut self) {
-        let mut spares = self.home.0.borrow_mut();
-        if spares.len() < SPARES_MAX && self.packets.capacity() > 0 {
-            self.packets.clear();
-            spares.push(mem::take(&mut self.packets));
-        }
+        self.home.keep_spare(mem::take(&mut self.packets));
     }
 }
 

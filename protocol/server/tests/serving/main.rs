@@ -8,6 +8,7 @@ mod against_std_fs;
 mod batches;
 mod blocking;
 mod fixture;
+mod following;
 mod garbage;
 mod lifecycle;
 mod limits;

@@ -32,15 +32,8 @@ pub(super) fn add(builder: Builder) -> Builder {
 /// What one lane wants printed.
 trait Printable: Send + 'static {
     fn handle(&self) -> u64;
-    /// `None` if it has no format that can be used.
-    fn format_bytes(&self) -> Option<usize>;
-    fn render(&self, bytes_max: usize) -> Result<Vec<u8>, TooLong>;
-
-    /// The text, if the driver can afford to make it.
-    fn render_short(&self, bytes_max: usize) -> Option<Vec<u8>> {
-        self.format_bytes().filter(|&bytes| bytes <= SHORT_FORMAT_BYTES_MAX)?;
-        self.render(bytes_max).ok()
-    }
+    /// A format of more than `format_bytes_max` is too long as well.
+    fn render(&self, format_bytes_max: usize, bytes_max: usize) -> Result<Vec<u8>, TooLong>;
 }
 
 /// One that came as a single record.
@@ -55,12 +48,9 @@ impl Printable for Record {
         self.bytes.first_chunk().map_or(0, |&handle| u32::from_le_bytes(handle).into())
     }
 
-    fn format_bytes(&self) -> Option<usize> {
-        Inline::decode(&self.bytes).map(|inline| inline.format.len())
-    }
-
-    fn render(&self, bytes_max: usize) -> Result<Vec<u8>, TooLong> {
-        Inline::decode(&self.bytes).ok_or(TooLong)?.render(self.release, bytes_max)
+    fn render(&self, format_bytes_max: usize, bytes_max: usize) -> Result<Vec<u8>, TooLong> {
+        let inline = Inline::decode(&self.bytes).filter(|it| it.format.len() <= format_bytes_max);
+        inline.ok_or(TooLong)?.render(self.release, bytes_max)
     }
 }
 
@@ -90,12 +80,9 @@ impl Printable for Print {
         self.handle
     }
 
-    fn format_bytes(&self) -> Option<usize> {
-        self.format.as_ref().map(Vec::len)
-    }
-
-    fn render(&self, bytes_max: usize) -> Result<Vec<u8>, TooLong> {
-        let format = Format::new(self.format.as_ref().ok_or(TooLong)?, self.packing);
+    fn render(&self, format_bytes_max: usize, bytes_max: usize) -> Result<Vec<u8>, TooLong> {
+        let text = self.format.as_ref().filter(|it| it.len() <= format_bytes_max);
+        let format = Format::new(text.ok_or(TooLong)?, self.packing);
         format.of_release(self.release).render(&self.arguments, &self.strings, bytes_max)
     }
 }
@@ -149,7 +136,7 @@ fn results_of(texts: &[Vec<u8>], written: usize) -> impl Iterator<Item = u64> {
 async fn print_long(context: &Context, turn: &Turn, print: impl Printable) -> Option<u64> {
     let _room = context.see_through(Awaiting::Turn, context.shared().long_texts.reserve(1)).await;
     let bytes_max = context.limits().printf_bytes_max;
-    let text = context.blocking(move |_| print.render(bytes_max)).await.ok()?;
+    let text = context.blocking(move |_| print.render(usize::MAX, bytes_max)).await.ok()?;
     Some(turn.write(text).await.whole().ok()? as u64)
 }
 
@@ -157,7 +144,8 @@ async fn print_long(context: &Context, turn: &Turn, print: impl Printable) -> Op
 fn short_texts(context: &Context, prints: &[impl Printable]) -> Vec<Vec<u8>> {
     let (mut room, mut texts) = (SHORT_TEXT_BYTES_MAX, Vec::with_capacity(prints.len()));
     texts.extend(prints.iter().map_while(|print| {
-        let text = print.render_short(room.min(context.limits().printf_bytes_max))?;
+        let bytes_max = room.min(context.limits().printf_bytes_max);
+        let text = print.render(SHORT_FORMAT_BYTES_MAX, bytes_max).ok()?;
         room -= text.len();
         Some(text)
     }));
