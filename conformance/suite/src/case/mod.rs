@@ -41,6 +41,8 @@ type Interceptor = dyn Fn(Side, Region, Arc<dyn Memory>) -> Arc<dyn Memory> + Se
 pub(crate) type Configure = Arc<dyn Fn(Builder) -> Builder + Send + Sync>;
 type Build = dyn Fn(Option<&[WarpCut]>) -> Result<Body, String> + Send + Sync;
 
+type Description<P> = Box<dyn Fn(&mut Scenario<P>) + Send + Sync>;
+
 /// What a case runs.
 pub(crate) enum Body {
     Scripts(Arc<Plan>),
@@ -63,11 +65,15 @@ pub struct Case {
 }
 
 impl Case {
-    fn new(
+    /// Here and below, a case's closures soon become `dyn`. Otherwise each of hundreds would get its
+    /// own copy of the code that compiles it, and those were half of the crate.
+    fn new<P: Default + 'static>(
         name: String,
         basis: &'static str,
-        build: impl Fn(Option<&[WarpCut]>) -> Result<Plan, String> + Send + Sync + 'static,
+        describe: Description<P>,
+        compile: fn(Scenario<P>) -> Result<Plan, String>,
     ) -> Self {
+        let build = move |cut: Option<&[WarpCut]>| compile(Scenario::described_by(&*describe, cut));
         Self::of(name, basis, Arc::new(move |cut| Ok(Body::Scripts(Arc::new(build(cut)?)))))
     }
 
@@ -122,9 +128,7 @@ impl Case {
         basis: &'static str,
         describe: impl Fn(&mut Scenario<Ring>) + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name.into(), basis, move |cut| {
-            Scenario::described_by(&describe, cut).into_ring_plan()
-        })
+        Self::new(name.into(), basis, Box::new(describe), Scenario::into_ring_plan)
     }
 
     /// The same on lockstep ports.
@@ -133,9 +137,7 @@ impl Case {
         basis: &'static str,
         describe: impl Fn(&mut Scenario<Ports>) + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name.into(), basis, move |cut| {
-            Scenario::described_by(&describe, cut).into_port_plan()
-        })
+        Self::new(name.into(), basis, Box::new(describe), Scenario::into_port_plan)
     }
 
     /// Marks a case that takes seconds, so that it gets one seed unless a count is asked for.

@@ -51,7 +51,7 @@ pub struct Scenario<P> {
 }
 
 impl<P: Default> Scenario<P> {
-    pub(super) fn described_by(describe: impl Fn(&mut Self), cut: Option<&[WarpCut]>) -> Self {
+    pub(super) fn described_by(describe: &dyn Fn(&mut Self), cut: Option<&[WarpCut]>) -> Self {
         let mut scenario = Self {
             protocol: P::default(),
             warps: Vec::new(),

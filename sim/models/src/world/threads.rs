@@ -22,6 +22,11 @@ pub(crate) struct ModelThreads;
 
 /// Starts a thread, whose panic rejects the execution.
 pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Joiner {
+    spawn_boxed(name, Box::new(body))
+}
+
+/// A copy of both checkers' spawning for each closure would be slow to build.
+fn spawn_boxed(name: &str, body: Box<dyn FnOnce() + Send>) -> Joiner {
     let index = with(|execution| {
         execution.threads.push(Thread::new(name));
         execution.threads.len() - 1
@@ -50,7 +55,7 @@ pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Joiner 
 
 impl Threads for ModelThreads {
     fn spawn(&self, name: &str, body: Box<dyn FnOnce() + Send>) -> io::Result<Joiner> {
-        Ok(spawn(name, body))
+        Ok(spawn_boxed(name, body))
     }
 
     fn lock(&self, value: Box<dyn Any + Send>) -> Box<dyn AnyLock> {

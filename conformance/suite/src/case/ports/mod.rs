@@ -52,6 +52,10 @@ impl Scenario<Ports> {
 
     /// Adds a warp.
     pub fn warp(&mut self, describe: impl FnOnce(&mut PortWarp)) {
+        self.describe_warp(Box::new(describe));
+    }
+
+    fn describe_warp(&mut self, describe: Box<dyn FnOnce(&mut PortWarp) + '_>) {
         let Some(plan) = self.begin_warp() else { return };
         let mut warp = PortWarp { release: self.protocol.release, plan };
         describe(&mut warp);
@@ -188,7 +192,12 @@ impl PortCall<'_> {
 
     /// Adds the call, with what each lane sends and expects.
     #[track_caller]
-    pub fn each(self, each: impl FnMut(u32) -> Talk) {
+    pub fn each(self, mut each: impl FnMut(u32) -> Talk) {
+        self.compile(&mut each);
+    }
+
+    #[track_caller]
+    fn compile(self, each: &mut dyn FnMut(u32) -> Talk) {
         let mut title = self.opcode.name.to_owned();
         title.extend(self.converged.then_some(", as lanes converge"));
         title.extend(self.feed.map(|(from, to)| format!(", feeding {from} to {to}")));

@@ -59,7 +59,7 @@ impl RingWarp<'_> {
         opcode: Option<&'static RingOpcode>,
         number: u32,
         lanes: LaneMask,
-        mut each: impl FnMut(u32) -> Request,
+        each: &mut dyn FnMut(u32) -> Request,
     ) -> Pending {
         let Some(lanes) = self.plan.sieve.admit(lanes, Acting::Alone) else { return Pending(None) };
         self.uncollected += 1;

@@ -78,6 +78,10 @@ impl Scenario<Ring> {
 
     /// Adds a warp.
     pub fn warp(&mut self, describe: impl FnOnce(&mut RingWarp)) {
+        self.describe_warp(Box::new(describe));
+    }
+
+    fn describe_warp(&mut self, describe: Box<dyn FnOnce(&mut RingWarp) + '_>) {
         let Some(plan) = self.begin_warp() else { return };
         let mut warp =
             RingWarp { ring: &mut self.protocol, plan, uncollected: 0, start_first: None };
@@ -141,9 +145,9 @@ impl RingWarp<'_> {
         &mut self,
         opcode: &'static RingOpcode,
         lanes: LaneMask,
-        each: impl FnMut(u32) -> Request,
+        mut each: impl FnMut(u32) -> Request,
     ) {
-        let pending = self.publish(Some(opcode), opcode.number, lanes, each);
+        let pending = self.publish(Some(opcode), opcode.number, lanes, &mut each);
         self.collect(pending);
     }
 
@@ -156,7 +160,7 @@ impl RingWarp<'_> {
     /// Lane 0 makes a request with an opcode that has no declaration.
     #[track_caller]
     pub fn request_undeclared(&mut self, number: u32, request: Request) {
-        let pending = self.publish(None, number, LaneMask::only(0), |_| request.clone());
+        let pending = self.publish(None, number, LaneMask::only(0), &mut |_| request.clone());
         self.collect(pending);
     }
 
@@ -167,9 +171,9 @@ impl RingWarp<'_> {
         &mut self,
         opcode: &'static RingOpcode,
         lanes: LaneMask,
-        each: impl FnMut(u32) -> Request,
+        mut each: impl FnMut(u32) -> Request,
     ) -> Pending {
-        let pending = self.publish(Some(opcode), opcode.number, lanes, each);
+        let pending = self.publish(Some(opcode), opcode.number, lanes, &mut each);
         if let Some(published) = &pending.0 {
             self.plan.step(format!("submit {}", opcode.name), published.lanes, |_| Vec::new());
         }

@@ -32,7 +32,10 @@ const OBSERVED: &str = "cuFile's and hipFile's published behaviour";
 const FILE_SYSTEM: &str = "std::fs";
 
 fn case(name: &str, basis: &'static str, body: impl Fn(&Rig) + Send + Sync + 'static) -> Case {
-    Case::program(format!("storage/{name}"), basis, move |bench| body(&Rig::new(bench)))
+    fn on_a_rig(name: &str, basis: &'static str, body: Box<dyn Fn(&Rig) + Send + Sync>) -> Case {
+        Case::program(format!("storage/{name}"), basis, move |bench| body(&Rig::new(bench)))
+    }
+    on_a_rig(name, basis, Box::new(body))
 }
 
 fn noise(length: usize) -> Vec<u8> {

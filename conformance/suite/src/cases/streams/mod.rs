@@ -26,7 +26,10 @@ const DEFECT: &str = "what libgdsync's interface promises and its code fails to 
 const MANUAL: &str = "the manual's rules and limits";
 
 fn case(name: &str, basis: &'static str, body: impl Fn(&Rig) + Send + Sync + 'static) -> Case {
-    Case::program(format!("streams/{name}"), basis, move |bench| body(&Rig::new(bench)))
+    fn on_a_rig(name: &str, basis: &'static str, body: Box<dyn Fn(&Rig) + Send + Sync>) -> Case {
+        Case::program(format!("streams/{name}"), basis, move |bench| body(&Rig::new(bench)))
+    }
+    on_a_rig(name, basis, Box::new(body))
 }
 
 /// A case for each executor.
