@@ -4,12 +4,14 @@
 
 mod bench;
 mod corpus;
+mod dist;
 mod fuzz;
 mod gallery;
 mod interop;
 mod kernels;
 mod litmus;
 mod ptx_client;
+mod tables;
 mod tutorial;
 
 use std::env;
@@ -40,6 +42,10 @@ enum Task {
     Storage,
     /// Runs `warpcall libraries`, with all of its options.
     Libraries,
+    /// Runs `warpcall merge`, with all of its options.
+    Merge,
+    /// Runs `warpcall doctor`.
+    Doctor,
     /// Runs every test, then the conformance suite in the simulator, with each client, and on threads.
     Test,
     /// Rewrites the golden files from cases that pass all their other checks.
@@ -52,7 +58,10 @@ enum Task {
     Gallery(gallery::Arguments),
     /// Follows the tutorial in a crate outside the workspace, and checks what each command prints.
     Tutorial,
-
+    /// Rewrites the manual's tables of opcodes from their declarations.
+    Tables,
+    /// Makes an archive of the command, the C libraries, the headers and the manual.
+    Dist(dist::Arguments),
     /// Explores every execution of small models of the ring and the ports, with loom.
     Loom,
     /// Runs the threaded server under shuttle's random and priority-based schedulers.
@@ -124,9 +133,8 @@ fn run_package(package: &str, arguments: impl Iterator<Item = OsString>) -> Exit
 fn hand_over(task: &str) -> Option<ExitCode> {
     let from_the_task = env::args_os().skip(1);
     Some(match task {
-        "conformance" | "serve" | "run" | "explore" | "replay" | "storage" | "libraries" => {
-            warpcall(from_the_task)
-        }
+        "conformance" | "serve" | "run" | "explore" | "replay" | "storage" | "libraries"
+        | "merge" | "doctor" => warpcall(from_the_task),
         // Coverage in another process cannot steer cargo-fuzz.
         "fuzz" if env::args_os().any(|it| it.as_encoded_bytes().starts_with(b"--opcodes")) => {
             warpcall(from_the_task)
@@ -157,6 +165,8 @@ fn main() -> ExitCode {
             | Task::Replay
             | Task::Storage
             | Task::Libraries
+            | Task::Merge
+            | Task::Doctor
             | Task::Loom
             | Task::Shuttle
             | Task::Mutants,
@@ -184,6 +194,8 @@ fn main() -> ExitCode {
         Ok(Task::Corpus(arguments)) => corpus::run(&arguments),
         Ok(Task::Gallery(arguments)) => gallery::run(&arguments),
         Ok(Task::Tutorial) => tutorial::follow(),
+        Ok(Task::Tables) => tables::rewrite(),
+        Ok(Task::Dist(arguments)) => dist::run(&arguments),
     };
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");

@@ -3,8 +3,13 @@
 use anyhow::bail;
 use warpcall_suite::{Goldens, RunError, Runner, Suite, select};
 
-use crate::Outcome;
-use crate::console::print;
+use crate::terminal::print;
+use crate::{Outcome, interrupt};
+
+pub(crate) const AFTER_HELP: &str = "\
+Examples, in a program that calls `warpcall::main`:
+  cargo run -- bless              every case
+  cargo run -- bless mine/double  those of one topic";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -23,6 +28,9 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcom
     };
     let mut outcome = Outcome::Passed;
     for case in select(suite.cases(), &arguments.queries)? {
+        if interrupt::is_raised() {
+            break;
+        }
         match Runner::new().bless(&case, folder) {
             Ok(changed) => {
                 print(&format!("{}  {}", if changed { "wrote" } else { "same " }, case.name()))

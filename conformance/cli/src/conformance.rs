@@ -1,30 +1,34 @@
 //! `warpcall conformance`.
 
 use std::env;
-use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 use warpcall_suite::{
-    Case, Client, Device, Expectations, Faults, Goldens, RunError, Runner, StorageLibrary, Suite,
-    select,
+    Case, Client, Device, Expectations, Faults, Goldens, RunError, Runner, Shard, StorageLibrary,
+    Suite, select,
 };
 
 use crate::console::Console;
-use crate::{Outcome, Shrinking, opcodes, report_file};
+use crate::reports::Reports;
+use crate::sources::Sources;
+use crate::terminal::print;
+use crate::{NO_SERVER_JUDGED, Outcome, Shrinking, interrupt, opcodes};
 
 pub(crate) const AFTER_HELP: &str = "\
 Examples:
   warpcall conformance                        every case, in the simulator
-  warpcall conformance ring/read --seeds 5000  one topic, at more seeds
+  warpcall conformance ring/read --seeds 500  one topic, at more seeds
   warpcall conformance ports --client ptx     the GPU's own kernel, in the simulator
-  warpcall conformance '*/lz4*' --device cuda  a glob, on a GPU
+  warpcall conformance '*/lz4*' --device cuda a glob, on a GPU
   warpcall conformance --storage-lib libcufile.so.0 --device cuda --expect known.txt
                                               the storage cases on another library
   warpcall conformance --server-cmd 'python3 server.py'
                                               the ring and port cases on another server
+  warpcall conformance ring --seeds 5000 --shard 2/8 --json 2.json
+                                              an eighth of a sweep, for `merge`
 
 The exit code is 0 if no case failed, 1 for a finding, and 2 for bad usage or a missing device.";
 
@@ -101,14 +105,16 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", allow_negative_numbers = true,
           value_parser = clap::value_parser!(u16).range(1..=Runner::JOBS_MAX as i64))]
     jobs: Option<u16>,
+    /// Runs only the Kth of N equal parts of the schedules, from 1/N to N/N
+    #[arg(long, value_name = "K/N", allow_hyphen_values = true)]
+    shard: Option<Shard>,
     /// Prints the names of the selected cases, and runs nothing
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long, conflicts_with_all = ["reports", "shard"])]
     list: bool,
-    /// Also writes the results to FILE, as JSON
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
     #[command(flatten)]
     shrinking: Shrinking,
+    #[command(flatten)]
+    reports: Reports,
 }
 
 fn patience(typed: &str) -> Result<Duration, &'static str> {
@@ -151,6 +157,7 @@ impl Arguments {
             .shrinking(self.shrinking.shrink, &self.shrinking.replays)
             .device(self.device())
             .client(self.client()?)
+            .interrupted_by(interrupt::flag())
             .seed(self.seed);
         runner = runner.faults(match self.faults {
             None | Some(FaultsName::BySeed) => Faults::BySeed,
@@ -164,6 +171,9 @@ impl Arguments {
         }
         if let Some(jobs) = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())) {
             runner = runner.jobs(jobs);
+        }
+        if let Some(shard) = self.shard {
+            runner = runner.shard(shard);
         }
         if let Some(command) = &self.server_cmd {
             runner = runner.server_command(command);
@@ -215,16 +225,15 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
         bail!("this suite has no cases. `Suite::case` adds one.");
     }
     if arguments.list {
-        // A reader that has gone away, such as `head`, is no error.
-        _ = cases.iter().try_for_each(|case| writeln!(io::stdout(), "{}", case.name()));
+        cases.iter().for_each(|case| print(case.name()));
         return Ok(Outcome::Passed);
     }
-    let (runner, json) = (arguments.runner(suite, program)?, arguments.json.as_deref());
-    json.map(report_file::check).transpose()?;
+    let runner = arguments.runner(suite, program)?;
+    arguments.reports.check()?;
 
     let console = Console::new(&cases, program);
     let outcome = runner.run_with_progress(&cases, |progress| console.show(progress));
-    console.finish(outcome.as_ref().ok());
+    console.finish(outcome.as_ref().ok())?;
     let report = outcome.map_err(|error| match error {
         RunError::Gpu(_) if arguments.server_cmd.is_some() => {
             anyhow!("{error}. Leave out --device to run the clients on threads.")
@@ -232,11 +241,8 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
         RunError::Gpu(_) => anyhow!("{error}. Leave out --device to run in the simulator."),
         _ => anyhow!("{error}."),
     })?;
-    json.map(|path| report_file::write(path, &report)).transpose()?;
+    arguments.reports.write(&report, &Sources::default())?;
     opcodes::require_judged(&declared, &report)?;
-    ensure!(
-        !report.has_judged_no_server(),
-        "every selected case was skipped, so nothing is known of the server."
-    );
+    ensure!(!report.has_judged_no_server(), NO_SERVER_JUDGED);
     Ok(if report.passed() { Outcome::Passed } else { Outcome::Finding })
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
-use warpcall_suite::{Device, Effort, Fuzzer, Runner, Suite, Target, select};
+use warpcall_suite::{Device, Effort, Fuzzer, Runner, Status, Suite, Target, select};
 
-use crate::console::{Console, print, told};
-use crate::{Outcome, Shrinking, opcodes};
+use crate::console::{Console, tell};
+use crate::terminal::{BAD, DOUBTFUL, GOOD, Styled, print};
+use crate::{Outcome, Shrinking, interrupt, opcodes};
 
 pub(crate) const AFTER_HELP: &str = "\
 Examples:
@@ -59,6 +60,12 @@ pub(crate) struct Arguments {
     shrinking: Shrinking,
 }
 
+fn print_pass(name: &str, inputs: u64) {
+    let (style, verdict) =
+        if interrupt::is_raised() { (DOUBTFUL, "interrupted") } else { (GOOD, "pass") };
+    Styled::new(style, verdict).then(&format!("  {name}  {inputs} inputs")).print();
+}
+
 /// Runs the file's generated cases at ever more seeds.
 fn run_declared(
     arguments: &Arguments,
@@ -79,6 +86,7 @@ fn run_declared(
     });
     let runner = Runner::new()
         .device(Device::Host)
+        .interrupted_by(interrupt::flag())
         .server_command(arguments.server_cmd.as_deref().context(opcodes::NO_HANDLER)?)
         .command(opcodes::conformance_command(program, Some(file)))
         .shrinking(arguments.shrinking.shrink, &arguments.shrinking.replays);
@@ -90,9 +98,12 @@ fn run_declared(
     while let Some(count) = NonZeroU64::new(seeds_left(seeds).min(SEEDS_AT_ONCE)) {
         let runner = runner.clone().seed(arguments.seed.wrapping_add(seeds)).seeds(count);
         let report = runner.run(&cases).map_err(|error| anyhow!("{error}."))?;
+        if report.interrupted && report.count(Status::Fail) == 0 {
+            break;
+        }
         if !report.passed() {
-            print(&format!("FAIL  {name}"));
-            Console::new(&cases, program).finish(Some(&report));
+            Styled::new(BAD, "FAIL").then(&format!("  {name}")).print();
+            Console::new(&cases, program).finish(Some(&report))?;
             return Ok(Outcome::Finding);
         }
         opcodes::require_judged(&cases, &report)?;
@@ -102,7 +113,7 @@ fn run_declared(
         seeds += count.get();
         inputs += report.cases.iter().map(|case| case.schedules).sum::<u64>();
     }
-    print(&format!("pass  {name}  {inputs} inputs"));
+    print_pass(name, inputs);
     Ok(Outcome::Passed)
 }
 
@@ -116,25 +127,29 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
     for (_, target, name) in
         targets.into_iter().filter(|(name, ..)| arguments.target.is_none_or(|asked| asked == *name))
     {
+        if interrupt::is_raised() {
+            break;
+        }
         if let Some(file) = &arguments.opcode_file {
             match run_declared(arguments, (file, program), (target, name))? {
                 Outcome::Passed => continue,
                 finding => return Ok(finding),
             }
         }
-        let fuzzer = Fuzzer::new(suite.clone(), target).replay_folder(&arguments.shrinking.replays);
+        let fuzzer = Fuzzer::new(suite.clone(), target)
+            .replay_folder(&arguments.shrinking.replays)
+            .interrupted_by(interrupt::flag());
         let fuzzer =
             if arguments.shrinking.shrink == 0 { fuzzer.without_shrinking() } else { fuzzer };
         let searched = fuzzer.only_opcodes(&arguments.opcodes)?.search(arguments.seed, effort)?;
         if let Some(failure) = searched.failure {
-            print(&format!(
-                "FAIL  {name}  at input {}\n\n{}",
-                searched.runs,
-                told(&failure, program)
-            ));
+            Styled::new(BAD, "FAIL")
+                .then(&format!("  {name}  at input {}\n", searched.runs))
+                .print();
+            tell(&failure, program);
             return Ok(Outcome::Finding);
         }
-        print(&format!("pass  {name}  {} inputs", searched.runs));
+        print_pass(name, searched.runs);
     }
     Ok(Outcome::Passed)
 }

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use warpcall_launch::{Compiler, Image, Plan, Request};
 use warpcall_wire::Permission;
 
+use crate::sources::Sources;
+
 pub(crate) const ARGUMENT_HELP: &str = "\
 Each --arg is for the next parameter:
   u32:7  i64:-1  u8:0xff  an integer, from u8 and i8 to u64 and i64
@@ -116,7 +118,7 @@ impl LaunchOptions {
         &self,
         words: &[OsString],
         capability: Option<(i32, i32)>,
-    ) -> anyhow::Result<Plan> {
+    ) -> anyhow::Result<(Plan, Sources)> {
         let mut compiler = Compiler::default();
         compiler.capability = capability;
         for (flag, values) in
@@ -137,6 +139,8 @@ impl LaunchOptions {
         (request.heap_bytes, request.is_strict) = (self.heap, self.strict);
         request.folders.clone_from(&self.dir);
         request.permissions.clone_from(&self.allow);
-        Ok(Plan::new(Image::load(&self.image, &compiler)?, &request)?)
+        let image = Image::load(&self.image, &compiler)?;
+        let sources = Sources::of_image(image.source_paths());
+        Ok((Plan::new(image, &request)?, sources))
     }
 }

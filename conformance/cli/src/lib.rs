@@ -9,21 +9,29 @@
 #![forbid(unsafe_code)]
 
 mod bless;
+mod carried;
+mod completions;
 mod conformance;
 mod console;
+mod diagnostic;
+mod doctor;
 mod explore;
 mod fuzz;
+mod interrupt;
 mod launch_options;
 mod libraries;
+mod merge;
 mod opcodes;
 mod replay;
-mod report_file;
+mod reports;
 mod run;
+mod shell;
+mod sources;
 mod storage;
+mod terminal;
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -32,21 +40,38 @@ use clap::error::ErrorKind;
 use warpcall_suite::{Replay, Suite};
 
 #[doc(hidden)]
-pub use crate::report_file::{check as check_report, write as write_report};
+pub use crate::reports::file::{check as check_report, write as write_report};
 /// So that one dependency is enough.
 pub use {
     warpcall_launch as launch, warpcall_server as server, warpcall_suite as suite,
     warpcall_wire as wire, warpcall_world as world,
 };
 
+const AFTER_HELP: &str = "\
+Examples:
+  warpcall conformance                       every case, with no GPU
+  warpcall explore lock.cu --grid 4 --arg buf:64 --html lock.html
+                                             races and hangs in your kernel
+  warpcall conformance --server-cmd ./mine   the cases, on your server
+  warpcall storage -- ./loader weights.bin   your cuFile program, with no GPU
+  warpcall doctor                            what this machine can run";
+
+const SERVE_HELP: &str = "\
+Examples:
+  warpcall conformance --server-cmd 'warpcall serve'";
+
+const NO_SERVER_JUDGED: &str =
+    "every selected case was skipped, so nothing is known of the server.";
+
 /// A deterministic simulator and conformance suite for GPU-to-host I/O.
 #[derive(Parser)]
-#[command(name = "warpcall", version)]
+#[command(name = "warpcall", version, after_help = AFTER_HELP)]
 enum Command {
     /// Runs the conformance cases against the real server.
     #[command(after_help = conformance::AFTER_HELP)]
     Conformance(conformance::Arguments),
     /// Is warpcall's own server, for `conformance --server-cmd` to start.
+    #[command(after_help = SERVE_HELP)]
     Serve,
     /// Launches a kernel from a .ptx or .cu file, in the simulator or on a GPU.
     Run(run::Arguments),
@@ -59,12 +84,23 @@ enum Command {
     #[command(after_help = replay::AFTER_HELP)]
     Replay(replay::Arguments),
     /// Writes the golden files of a program's own cases, if they pass every other check.
+    #[command(after_help = bless::AFTER_HELP)]
     Bless(bless::Arguments),
     /// Tests a cuFile or hipFile program with no GPU, once for each seed.
     #[command(after_help = storage::AFTER_HELP)]
     Storage(storage::Arguments),
-    /// Writes the headers and libraries that cuFile and hipFile programs are built with.
+    /// Writes the headers and C libraries that kernels and programs are built with.
+    #[command(after_help = libraries::AFTER_HELP)]
     Libraries(libraries::Arguments),
+    /// Joins the reports of a run's shards, or puts several devices' on one page.
+    #[command(after_help = merge::AFTER_HELP)]
+    Merge(merge::Arguments),
+    /// Says what is installed, what the GPU supports, and what each missing piece would allow.
+    #[command(after_help = doctor::AFTER_HELP)]
+    Doctor,
+    /// Prints a script that completes warpcall's commands and options in a shell.
+    #[command(after_help = completions::AFTER_HELP)]
+    Completions(completions::Arguments),
 }
 
 #[derive(clap::Args)]
@@ -85,11 +121,11 @@ enum Outcome {
 /// The whole command line, for a program that has a suite of its own.
 pub fn main(suite: Suite) -> ExitCode {
     let mut arguments = env::args_os();
-    let path = arguments.next().unwrap_or_default().display().to_string();
+    let path = arguments.next().unwrap_or_default();
     let program = if env::var_os("CARGO").is_some() {
         "cargo run --".to_owned()
     } else {
-        console::quoted(&path)
+        shell::shell_word(path)
     };
     run_suite(&suite, arguments, &program)
 }
@@ -97,7 +133,8 @@ pub fn main(suite: Suite) -> ExitCode {
 /// Runs the command in `arguments`, which do not include the program's name, on the built-in suite.
 /// `program` is how the user started it, for the commands that it prints.
 ///
-/// The code is 0 if all passed, 1 for a finding, and 2 for bad usage or a missing device.
+/// The code is 0 if all passed, 1 for a finding, and 2 for bad usage or a missing device. After
+/// SIGINT, SIGTERM or SIGHUP it reports what has run, cleans up, and ends the process with that signal.
 pub fn run(arguments: impl IntoIterator<Item = OsString>, program: &str) -> ExitCode {
     run_suite(&Suite::builtin(), arguments, program)
 }
@@ -109,26 +146,39 @@ pub fn run_suite(
     program: &str,
 ) -> ExitCode {
     let words: Vec<_> = arguments.into_iter().collect();
-    let outcome = match Command::try_parse_from([&program.into()].into_iter().chain(&words)) {
-        Ok(Command::Run(arguments)) => return run::run(&arguments, &words, program),
-        Ok(Command::Explore(arguments)) => explore::run(&arguments, &words, program),
-        Ok(Command::Conformance(arguments)) => conformance::run(&arguments, suite, program),
-        Ok(Command::Serve) => {
-            warpcall_suite::serve(suite).map(|()| Outcome::Passed).map_err(Into::into)
-        }
-        Ok(Command::Fuzz(arguments)) => fuzz::run(&arguments, suite, program),
-        Ok(Command::Replay(arguments)) => replay::run(&arguments, suite),
-        Ok(Command::Bless(arguments)) => bless::run(&arguments, suite),
-        Ok(Command::Storage(arguments)) => storage::run(&arguments, program),
-        Ok(Command::Libraries(arguments)) => libraries::run(&arguments),
+    let command = match Command::try_parse_from([&program.into()].into_iter().chain(&words)) {
+        Ok(command) => command,
         Err(error) => return report_usage(&error),
     };
+    let interruptible = |work: &dyn Fn() -> _| interrupt::catching(|| exit_code(work()));
+    match command {
+        // These two leave nothing behind, so a signal may end them at once.
+        Command::Run(arguments) => run::run(&arguments, &words, program),
+        Command::Serve => {
+            exit_code(warpcall_suite::serve(suite).map(|()| Outcome::Passed).map_err(Into::into))
+        }
+        Command::Explore(arguments) => interruptible(&|| explore::run(&arguments, &words, program)),
+        Command::Conformance(arguments) => {
+            interruptible(&|| conformance::run(&arguments, suite, program))
+        }
+        Command::Fuzz(arguments) => interruptible(&|| fuzz::run(&arguments, suite, program)),
+        Command::Replay(arguments) => interruptible(&|| replay::run(&arguments, suite, program)),
+        Command::Bless(arguments) => interruptible(&|| bless::run(&arguments, suite)),
+        Command::Storage(arguments) => interruptible(&|| storage::run(&arguments, program)),
+        Command::Libraries(arguments) => interruptible(&|| libraries::run(&arguments)),
+        Command::Merge(arguments) => interruptible(&|| merge::run(&arguments, program)),
+        Command::Doctor => interruptible(&|| Ok(doctor::run())),
+        Command::Completions(arguments) => exit_code(Ok(completions::run(&arguments))),
+    }
+}
+
+fn exit_code(outcome: anyhow::Result<Outcome>) -> ExitCode {
     match outcome {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,
         Ok(Outcome::Finding) => ExitCode::FAILURE,
         // These have lists of kernels and parameters, and a compiler's output.
         Err(error) if error.is::<warpcall_launch::Error>() => {
-            _ = writeln!(io::stderr(), "error: {}", console::inert(error.to_string().trim_end()));
+            terminal::print_error(&error.to_string());
             ExitCode::from(2)
         }
         Err(error) => report_error(&error.to_string()),
@@ -137,7 +187,7 @@ pub fn run_suite(
 
 /// Prints an error that ends the program, and returns the code for it.
 fn report_error(message: &str) -> ExitCode {
-    _ = writeln!(io::stderr(), "error: {}", message.replace(char::is_control, " "));
+    terminal::print_error(&message.replace(char::is_control, " "));
     ExitCode::from(2)
 }
 

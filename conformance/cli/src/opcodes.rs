@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{anyhow, ensure};
 use warpcall_suite::{Case, OpcodeFile, Report, Status};
 
-use crate::console::shell_command;
+use crate::shell::shell_command;
 
 pub(crate) const NO_HANDLER: &str =
     "--opcodes only declares opcodes. Give --server-cmd a server that has their handlers.";
@@ -26,7 +26,9 @@ pub(crate) fn require_judged(cases: &[Case], report: &Report) -> anyhow::Result<
     let own = report.cases.iter().filter(|it| cases.iter().any(|case| case.name() == it.name));
     let reason = own.clone().find_map(|case| case.skip_reason.as_deref());
     ensure!(
-        reason.is_none() || own.clone().any(|case| case.status != Status::Skip),
+        reason.is_none()
+            || report.interrupted
+            || own.clone().any(|case| case.status != Status::Skip),
         "every case from --opcodes was skipped: {}.",
         reason.unwrap_or_default()
     );

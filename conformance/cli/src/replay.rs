@@ -5,10 +5,14 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use warpcall_suite::{Replay, ReplayError, Replayed, Suite};
 
-use crate::console::print;
+use crate::console::tell;
+use crate::terminal::print;
 use crate::{Outcome, explore};
 
 pub(crate) const AFTER_HELP: &str = "\
+Examples:
+  warpcall replay warpcall-replays/race-lock-cu-9-lock-cu-9-5f0c3e1a.json
+
 The exit code is 1 if the run fails, and 0 only if it takes the recorded steps and passes.
 It is 2 for a file that cannot be used, or whose schedule no longer fits the code.";
 
@@ -24,7 +28,7 @@ pub(crate) struct Arguments {
     file: PathBuf,
 }
 
-pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcome> {
+pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow::Result<Outcome> {
     let file = &arguments.file;
     let refuse = |error| match error {
         ReplayError::Unfit { .. } => {
@@ -61,6 +65,7 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcom
         }
         other => return Err(anyhow!("the replay ended in an unknown way: {other:?}")),
     };
-    print(&format!("{}\n\n{verdict}", failure.report()));
+    tell(&failure, program);
+    print(&format!("\n{verdict}"));
     Ok(Outcome::Finding)
 }

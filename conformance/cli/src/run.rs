@@ -1,7 +1,6 @@
 //! `warpcall run`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::num::{NonZeroU32, NonZeroU64};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -9,8 +8,12 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use warpcall_launch::{Ending, Hardware, Simulator};
 
-use crate::console::{inert, shell_command};
+use crate::diagnostic::Diagnostic;
+use crate::interrupt;
 use crate::launch_options::{ARGUMENT_HELP, DeviceName, LaunchOptions};
+use crate::shell::shell_command;
+use crate::sources::Sources;
+use crate::terminal::{Styled, print_error};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -80,12 +83,15 @@ impl SimulatorOptions {
     }
 }
 
-fn launch(arguments: &Arguments, words: &[OsString]) -> anyhow::Result<Ending> {
+fn launch(arguments: &Arguments, words: &[OsString]) -> anyhow::Result<(Ending, Sources)> {
+    // The compiler has a temporary folder.
+    let plan = |capability| interrupt::catching(|| arguments.launch.plan(words, capability));
     if arguments.device == DeviceName::Sim {
         if arguments.timeout.is_some() {
             bail!("--timeout is for --device cuda. The simulator's limit is --steps.");
         }
-        return Ok(arguments.simulator.simulator().run(&arguments.launch.plan(words, None)?)?);
+        let (plan, sources) = plan(None)?;
+        return Ok((arguments.simulator.simulator().run(&plan)?, sources));
     }
     if !arguments.launch.host_kernel.is_empty() {
         bail!(
@@ -100,33 +106,29 @@ fn launch(arguments: &Arguments, words: &[OsString]) -> anyhow::Result<Ending> {
     let mut hardware = Hardware::open()
         .map_err(|error| anyhow!("{error}. Leave out --device to run in the simulator."))?;
     hardware.timeout = arguments.timeout;
-    let plan = arguments.launch.plan(words, Some(hardware.capability()?))?;
-    Ok(hardware.run(&plan)?)
-}
-
-fn tell(text: &str) {
-    _ = writeln!(io::stderr(), "{}", inert(text.trim_end()));
+    let (plan, sources) = plan(Some(hardware.capability()?))?;
+    Ok((hardware.run(&plan)?, sources))
 }
 
 /// `words` is the whole command line after the program's name.
 pub(crate) fn run(arguments: &Arguments, words: &[OsString], program: &str) -> ExitCode {
-    let code = launch(arguments, words).and_then(|ending| match ending {
+    let code = launch(arguments, words).and_then(|(ending, sources)| match ending {
         Ending::Ended { exit_code, outputs } => Ok(outputs.save().map(|()| exit_code)?),
         Ending::Abandoned { exit_code } => {
-            tell(
-                "warpcall: some threads ran on after the program's exit, so no out: file is saved",
-            );
+            let text =
+                "warpcall: some threads ran on after the program's exit, so no out: file is saved";
+            Styled::default().then(text).print_to_stderr();
             Ok(exit_code)
         }
         Ending::Finding { kind, message } => {
-            let message = message.strip_prefix(&format!("{kind} ")).unwrap_or(&message);
-            let message = message.trim_end().replace('\n', "\n  ");
-            tell(&format!("{kind}: {message}\nreplay: {}", shell_command(program, words)));
+            let diagnostic =
+                Diagnostic::new(kind, &message).note("replay", shell_command(program, words));
+            diagnostic.styled(&sources).print_to_stderr();
             Ok(1)
         }
     });
     let code = code.unwrap_or_else(|error| {
-        tell(&format!("error: {error}"));
+        print_error(&error.to_string());
         2
     });
     // As from C's `exit`, a process keeps the low byte.

@@ -77,6 +77,13 @@ impl Image {
         Ok(Self { path: name.into(), code: Code::Ptx(Ptx { text: ptx.into(), module }) })
     }
 
+    /// The files that its findings may name: itself, and then those that it was compiled from, as
+    /// the compiler knew them.
+    pub fn source_paths(&self) -> Vec<PathBuf> {
+        let sources = self.ptx().into_iter().flat_map(|ptx| ptx.module.source_paths());
+        [self.path.clone()].into_iter().chain(sources.map(PathBuf::from)).collect()
+    }
+
     pub(crate) fn ptx(&self) -> Result<&Ptx, Error> {
         match &self.code {
             Code::Ptx(ptx) => Ok(ptx),

@@ -75,3 +75,4 @@ pub use image::Image;
 pub use output::Outputs;
 pub use plan::{Plan, Request};
 pub use simulated::Simulator;
+pub use warpcall_sim::{Arrow, ArrowKind, Interleaving, Moment};

@@ -110,6 +110,10 @@ impl Expectations {
         Ok(Self { reasons, path: None })
     }
 
+    pub(crate) fn lists(&self, case: &str) -> bool {
+        self.reasons.contains_key(case)
+    }
+
     pub(crate) fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }

@@ -115,11 +115,29 @@ pub(crate) struct Violation {
     pub(crate) rule: Rule,
     /// Says what happened, and names the parties.
     pub(crate) message: String,
+    pub(crate) difference: Option<Box<Difference>>,
+}
+
+impl Violation {
+    pub(crate) fn between(self, expected: impl ToString, found: impl ToString) -> Self {
+        let difference = Difference { expected: expected.to_string(), found: found.to_string() };
+        Self { difference: Some(Box::new(difference)), ..self }
+    }
+}
+
+/// The two sides of a mismatch. Each may have several lines.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// What the case or its golden file has.
+    pub expected: String,
+    /// What the run gave.
+    pub found: String,
 }
 
 impl Rule {
     pub(crate) fn broken(self, message: impl Into<String>) -> Violation {
-        Violation { rule: self, message: message.into() }
+        Violation { rule: self, message: message.into(), difference: None }
     }
 
     /// `Ok` if `holds`.
@@ -142,6 +160,9 @@ pub struct Finding {
     pub rule: Rule,
     /// What happened, and who took part. It may have several lines.
     pub message: String,
+    /// In a mismatch, what should have been, if one value would have been right.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub difference: Option<Difference>,
     /// The seed at which it happened.
     pub seed: u64,
     /// How to run that seed again.

@@ -83,17 +83,16 @@ fn transcript_of(snapshot: &str) -> Result<String, String> {
 }
 
 pub(crate) fn compare(golden: &str, transcript: &str) -> Result<(), Violation> {
-    Rule::Golden.require(lines(golden).eq(lines(transcript)), || {
-        // A file's own control characters must not reach a terminal.
-        let shown = |text| {
-            lines(text)
-                .map(|line| line.replace(char::is_control, "\u{FFFD}") + "\n")
-                .collect::<String>()
-        };
-        let (golden, transcript) = (shown(golden), shown(transcript));
-        let diff = similar::TextDiff::from_lines(&golden, &transcript);
-        let diff =
-            diff.unified_diff().context_radius(2).header("golden file", "this run").to_string();
-        format!("the server's transcript differs from the golden file\n{}", diff.trim_end())
-    })
+    if lines(golden).eq(lines(transcript)) {
+        return Ok(());
+    }
+    // A file's own control characters must not reach a terminal.
+    let [golden, transcript] = [golden, transcript].map(|text| -> String {
+        lines(text).map(|line| line.replace(char::is_control, "\u{FFFD}") + "\n").collect()
+    });
+    let diff = similar::TextDiff::from_lines(&golden, &transcript);
+    let diff = diff.unified_diff().context_radius(2).header("golden file", "this run").to_string();
+    let message =
+        format!("the server's transcript differs from the golden file\n{}", diff.trim_end());
+    Err(Rule::Golden.broken(message).between(golden, transcript))
 }

@@ -9,6 +9,7 @@ use warpcall_sim::Simulation;
 use crate::case::{Body, Plan, WarpCut};
 use crate::device::{Backend, Course, Ending, Fit, Job, sim};
 use crate::finding::Violation;
+use crate::interrupt::Interrupt;
 use crate::program::{self, End};
 use crate::{Case, Client, Faults, Goldens, RunError, check, golden, transcript};
 
@@ -59,6 +60,7 @@ impl Prepared {
             client: self.client,
             faults,
             patience,
+            interrupt: Interrupt::default(),
         }
     }
 
@@ -132,13 +134,19 @@ impl Prepared {
         if let Some(reason) = self.cannot_run() {
             return Ok(Outcome::Skipped(reason));
         }
-        let Backend::Real(machine) = backend else {
-            return self.run_simulation(faults, Simulation::seeded(seed));
+        let machine = match backend {
+            Backend::Real(machine) => machine,
+            Backend::Sim(Interrupt(flag)) => {
+                let simulation = Simulation::seeded(seed).cancelled_by(flag.clone());
+                return self.run_simulation(faults, simulation);
+            }
         };
         Ok(match &self.body {
             Body::Scripts(plan) => match machine.fit(&self.case, plan, patience)? {
                 Fit::Runs(plan) => {
-                    let ending = machine.run(&self.job(&plan, seed, faults, patience))?;
+                    let job = self.job(&plan, seed, faults, patience);
+                    let ending =
+                        machine.run(&Job { interrupt: machine.interrupt.clone(), ..job })?;
                     self.judge_scripts(&plan, ending, None)
                 }
                 Fit::Skipped(reason) => Outcome::Skipped(reason),

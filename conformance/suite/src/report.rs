@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::{Client, Device, Finding};
+use crate::{Client, Device, Finding, Sweep};
 
 /// How a case went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -13,7 +13,7 @@ pub enum Status {
     Pass,
     /// There is a finding.
     Fail,
-    /// The device or the server cannot run it. This never counts as a pass.
+    /// The device or the server cannot run it, or the run was interrupted. This never counts as a pass.
     Skip,
     /// There is a finding, and the [`Expectations`](crate::Expectations) list the case.
     Known,
@@ -65,7 +65,13 @@ pub struct Report {
     pub server: Option<String>,
     /// The first seed.
     pub seed: u64,
-    /// The cases, in the order they were given.
+    /// The whole run, if this is one [shard](crate::Runner::shard) of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    /// Whether it was [interrupted](crate::Runner::interrupted_by) before its last schedule.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+    /// The cases, in the order they were given. A shard leaves out those of which it has no seed.
     pub cases: Vec<CaseReport>,
 }
 
@@ -80,11 +86,14 @@ impl Report {
 
     /// Whether a server in another process had every case skipped.
     pub fn has_judged_no_server(&self) -> bool {
-        self.server.is_some() && self.count(Status::Skip) == self.cases.len()
+        // A shard may have drawn only cases that the server does not claim.
+        let is_whole = self.sweep.is_none() && !self.interrupted;
+        is_whole && self.server.is_some() && self.count(Status::Skip) == self.cases.len()
     }
 
-    /// Whether no case failed, other than as it was known to, and any other server was judged.
+    /// Whether the run came to its end, no case failed other than as it was known to, and any other
+    /// server was judged.
     pub fn passed(&self) -> bool {
-        self.count(Status::Fail) == 0 && !self.has_judged_no_server()
+        self.count(Status::Fail) == 0 && !self.interrupted && !self.has_judged_no_server()
     }
 }

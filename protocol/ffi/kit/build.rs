@@ -42,4 +42,5 @@ fn main() {
     }
     println!("cargo::rustc-env=STAND_IN={STAND_IN}");
     println!("cargo::rerun-if-changed=include");
+    println!("cargo::rerun-if-changed=packages");
 }

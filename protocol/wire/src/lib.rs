@@ -4,6 +4,16 @@
 //! - [`ports`] is LLVM libc's RPC: mailboxes that a warp and a host thread pass back and forth.
 //!
 //! This crate knows layouts, opcodes and memory orderings. It knows no file, thread or clock.
+//!
+//! ```
+//! use warpcall_wire::ports::{PortLayout, Release, Side, opcodes};
+//!
+//! let layout = PortLayout::new(Release::Llvm22, 4, 32)?;
+//! // The server's four outboxes come first.
+//! assert_eq!(layout.outbox(Side::Client, 0), 16);
+//! assert_eq!(opcodes::EXIT.number.in_release(layout.release()), Some(0x6300_0001));
+//! # Ok::<(), warpcall_wire::LayoutError>(())
+//! ```
 
 #![forbid(unsafe_code)]
 

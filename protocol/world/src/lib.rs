@@ -3,6 +3,21 @@
 //!
 //! The wire and the server reach the outside through these traits alone, so one body of code runs
 //! on real threads, in the simulator and under loom. This crate also holds the real implementations.
+//!
+//! Code that is written against them runs on real memory, as here, or in the simulator:
+//!
+//! ```
+//! use warpcall_world::{Memory, Order, Scope, SharedMemory};
+//!
+//! fn post(mailbox: &dyn Memory, message: &[u8]) {
+//!     mailbox.write(4, message);
+//!     mailbox.store(0, 1, Order::Release, Scope::System);
+//! }
+//!
+//! let mailbox = SharedMemory::zeroed(8);
+//! post(&mailbox, b"ping");
+//! assert_eq!(mailbox.load(0, Order::Acquire, Scope::System), 1);
+//! ```
 
 mod device;
 mod host;

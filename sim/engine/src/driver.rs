@@ -75,14 +75,14 @@ pub(crate) struct Driver {
     /// No chore is due before this step.
     next_chore: u64,
     has_main_ended: bool,
-    cancelled: Option<Arc<AtomicBool>>,
+    cancelled: Vec<Arc<AtomicBool>>,
 }
 
 impl Driver {
     pub(crate) fn new(
         steps_max: u64,
         checkpoint_step: u64,
-        cancelled: Option<Arc<AtomicBool>>,
+        cancelled: Vec<Arc<AtomicBool>>,
     ) -> Self {
         Self { steps_max, checkpoint_step, cancelled, ..Self::default() }
     }
@@ -212,7 +212,7 @@ impl Driver {
             engine.report_step_limit(self.steps_max, self.progress > 0);
         }
         // Relaxed: the flag publishes nothing.
-        if self.cancelled.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+        if self.cancelled.iter().any(|flag| flag.load(Ordering::Relaxed)) {
             engine.report(FindingKind::Refusal, "the run was cancelled".to_owned(), &[]);
         }
         engine.age_suspended_fault();

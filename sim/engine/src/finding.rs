@@ -1,5 +1,6 @@
 //! What ends a run early.
 
+use crate::waits::Waiting;
 use crate::{Party, SimMemory};
 
 /// The kinds of thing that the simulator itself finds.
@@ -33,4 +34,6 @@ pub struct Finding {
     pub lines: Vec<String>,
     /// In a hang, what the agents that it lists were polling. In a fault, what its agent last polled.
     pub polled: Vec<SimMemory>,
+    /// In a hang, what each of the parties waits for.
+    pub(crate) waits: Vec<Waiting>,
 }

@@ -6,6 +6,7 @@ use crate::agent::{Agent, AgentId, Wait};
 use crate::engine::Engine;
 use crate::event::Reason;
 use crate::model::Polled;
+use crate::waits::polls;
 use crate::{Finding, FindingKind, Placement, Site};
 
 /// A whole GPU can be stuck, and its first few agents tell the story.
@@ -53,7 +54,8 @@ impl Engine {
         let unlisted: usize =
             stuck.drain(lanes.min(listed)..lanes).map(|(.., slot)| 1 + with(slot)).sum();
 
-        let mut lines = vec![summary];
+        let (mut lines, mut waits) = (vec![summary], Vec::new());
+        let slots: Vec<_> = stuck.iter().map(|&(.., slot)| slot).collect();
         for &(_, id, slot) in &stuck {
             let mut line = self.roster.party(id).to_string();
             if let Some(site) = self.site_of(slot) {
@@ -62,7 +64,9 @@ impl Engine {
             if with(slot) > 0 {
                 line += &format!(", with {} more there,", with(slot));
             }
-            lines.push(format!("{line} {}", self.describe_wait(slot)));
+            let doing = self.describe_wait(slot);
+            lines.push(format!("{line} {doing}"));
+            waits.push(self.waiting(slot, doing, &slots));
         }
         if unlisted > 0 {
             lines.push(format!("other lanes that have not ended: {unlisted}"));
@@ -73,12 +77,11 @@ impl Engine {
                 "blocks that cannot start: {unstarted}, as the GPU holds {resident} at once"
             ));
         }
-        self.conclude(self.hang_of(lines.join("\n"), &stuck));
+        self.conclude(Finding { waits, ..self.hang_of(lines.join("\n"), &stuck) });
     }
 
     fn hang_of(&self, message: String, stuck: &[(u8, AgentId, usize)]) -> Finding {
         let agents = || stuck.iter().map(|&(.., slot)| (slot, &self.agents[slot]));
-        let polls = |agent: &Agent| matches!(agent.wait, None | Some(Wait::Flags | Wait::Doze));
         let has_poller = agents().any(|(slot, agent)| polls(agent) && self.site_of(slot).is_some());
         let is_in_driver = |it: &Agent| it.wait == Some(Wait::Event) && it.ordered_at.is_none();
         let foremost = agents().filter(|(_, it)| polls(it) || is_in_driver(it) || !has_poller);
@@ -98,7 +101,7 @@ impl Engine {
     }
 
     /// Where an agent stands, if that is known.
-    fn site_of(&self, slot: usize) -> Option<Site> {
+    pub(crate) fn site_of(&self, slot: usize) -> Option<Site> {
         let agent = &self.agents[slot];
         match (agent.site, agent.wait) {
             (Some(site), _) => Some(site).filter(|&site| site != Site::UNSTARTED),

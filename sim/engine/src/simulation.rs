@@ -21,7 +21,7 @@ pub struct Simulation {
     schedule: Schedule,
     strategy: Option<Strategy>,
     delays_fences: bool,
-    cancelled: Option<Arc<AtomicBool>>,
+    cancelled: Vec<Arc<AtomicBool>>,
     resident_blocks: u32,
     steps_max: u64,
     records: bool,
@@ -70,7 +70,7 @@ impl Simulation {
             schedule,
             strategy: None,
             delays_fences: false,
-            cancelled: None,
+            cancelled: Vec::new(),
             resident_blocks: 8,
             steps_max: 100_000_000,
             records: false,
@@ -105,9 +105,11 @@ impl Simulation {
         Self { delays_fences: true, ..self }
     }
 
-    /// Ends the run soon after `flag` is set, with a [`Refusal`](crate::FindingKind::Refusal).
-    pub fn cancelled_by(self, flag: Arc<AtomicBool>) -> Self {
-        Self { cancelled: Some(flag), ..self }
+    /// Ends the run soon after `flag` is set, or any that was given before, with a
+    /// [`Refusal`](crate::FindingKind::Refusal).
+    pub fn cancelled_by(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.cancelled.push(flag);
+        self
     }
 
     /// Sets how many blocks the GPU holds at once: 8 by default, and at least 1.

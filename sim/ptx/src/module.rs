@@ -90,6 +90,13 @@ impl Module {
         }
     }
 
+    /// The paths of the files that it was compiled from, but for a toolkit's headers.
+    pub fn source_paths(&self) -> impl Iterator<Item = &str> {
+        let sources = &self.0.sources;
+        let own = sources.iter().filter(|(file, _)| !crate::origin::is_toolkits(**file, sources));
+        own.map(|(_, path)| path.as_str())
+    }
+
     /// Its kernels, in the file's order.
     pub fn entries(&self) -> &[Entry] {
         &self.0.entries
@@ -98,10 +105,5 @@ impl Module {
     /// The name and the size of each global or constant variable, in the file's order.
     pub fn variables(&self) -> impl Iterator<Item = (&str, usize)> {
         self.0.variables.iter().map(|variable| (&*variable.name, variable.bytes))
-    }
-
-    /// Whether it defines a global or constant variable of this name.
-    pub fn has_variable(&self, name: &str) -> bool {
-        self.0.variables.iter().any(|variable| variable.name == name)
     }
 }

@@ -37,7 +37,7 @@ pub(crate) struct Origin {
     outermost: Line,
 }
 
-fn is_toolkits(file: u32, sources: &Sources) -> bool {
+pub(crate) fn is_toolkits(file: u32, sources: &Sources) -> bool {
     let path = sources.get(&file).map(|path| path.replace('\\', "/")).unwrap_or_default();
     let mut rests = path.split("include/").skip(1);
     rests.any(|rest| TOOLKIT_HEADERS.iter().any(|start| rest.starts_with(start)))

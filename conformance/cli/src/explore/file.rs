@@ -11,9 +11,10 @@ use warpcall_launch::{Discovery, Recording, Replayed, Shrunk};
 use warpcall_suite::Replay;
 
 use super::{Arguments, FOR_THE_SEARCH, end_of_options, without};
-use crate::console::{inert, print};
+use crate::diagnostic::Diagnostic;
 use crate::replay::{FIXED, REPRODUCED, STALE};
-use crate::{Command, Outcome};
+use crate::terminal::print;
+use crate::{Command, Outcome, interrupt};
 
 const KIND: &str = "exploration";
 const FORMAT: u64 = 1;
@@ -91,7 +92,7 @@ fn run(text: &str, format: u64) -> anyhow::Result<Outcome> {
         bail!("it is damaged: its command is not one of `explore`.");
     };
     check_grants(&arguments).map_err(|cause| anyhow!("{cause}."))?;
-    let plan = arguments.launch.plan(&words, None)?;
+    let (plan, sources) = arguments.launch.plan(&words, None)?;
     let (shrunk, verdict) = match arguments.search.explorer().replay(&plan, &stored.run)? {
         Replayed::Reproduced(shrunk) => (shrunk, REPRODUCED.to_owned()),
         Replayed::Changed(shrunk) => (
@@ -108,9 +109,12 @@ fn run(text: &str, format: u64) -> anyhow::Result<Outcome> {
             print(FIXED);
             return Ok(Outcome::Passed);
         }
+        _ if interrupt::is_raised() => bail!("it was interrupted."),
         _ => bail!("{STALE}, so it proves nothing. `explore`'s seeds find nothing either."),
     };
-    let (name, message) = (shrunk.recording.name(), shrunk.message.replace('\n', "\n  "));
-    print(&inert(&format!("{name}\n  {message}\n\nit happens {shrunk}\n\n{verdict}")));
+    let diagnostic =
+        Diagnostic::new(shrunk.kind, &shrunk.message).note("finding", shrunk.recording.name());
+    diagnostic.styled(&sources).print();
+    print(&format!("\nit happens {shrunk}\n\n{verdict}"));
     Ok(Outcome::Finding)
 }

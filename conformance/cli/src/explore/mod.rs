@@ -13,13 +13,13 @@ use warpcall_suite::{Runner, Waiver};
 
 pub(crate) use self::file::replay;
 use self::report::{Item, Report};
-use crate::console::{inert, print};
 use crate::launch_options::{ARGUMENT_HELP, DeviceName, LaunchOptions};
-use crate::{Outcome, Shrinking, report_file};
+use crate::reports::Reports;
+use crate::{Outcome, Shrinking, interrupt, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
-  warpcall explore lock.cu --grid 4 --block 32 --arg buf:64
+  warpcall explore lock.cu --grid 4 --block 32 --arg buf:64 --html lock.html
   warpcall explore mailbox.cu --host-kernel feed --arg pinned:256 --seeds 1000
   warpcall explore queue.cu --host-kernel drain --buffer head=pinned:4 --buffer slots=pinned:512 \\
            --arg struct:@head,@slots,u32:8 --keep-going --expect known.txt
@@ -28,7 +28,7 @@ The exit code is 0 if nothing was found but what --expect lists, 1 for a finding
 bad input or an unsupported instruction.";
 
 /// The options, each with a value, that a command for one finding has no use for.
-const FOR_THE_SEARCH: [&str; 4] = ["--seed", "--seeds", "--jobs", "--json"];
+const FOR_THE_SEARCH: [&str; 6] = ["--seed", "--seeds", "--jobs", "--json", "--junit", "--html"];
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, after_help = [ARGUMENT_HELP, EXAMPLES].join("\n\n"))]
@@ -39,6 +39,8 @@ pub(crate) struct Arguments {
     device: DeviceName,
     #[command(flatten)]
     search: SearchOptions,
+    #[command(flatten)]
+    reports: Reports,
 }
 
 #[derive(clap::Args)]
@@ -59,9 +61,6 @@ struct SearchOptions {
     /// Goes on after the findings that FILE lists: a name and a reason on each line
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
-    /// Also writes the results to FILE, as JSON
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
     /// How many blocks the GPU holds at once [default: as many as an H100 would]
     #[arg(long, value_name = "N")]
     resident_blocks: Option<NonZeroU32>,
@@ -77,9 +76,14 @@ struct SearchOptions {
 }
 
 impl SearchOptions {
+    fn seeds(&self) -> u64 {
+        self.seeds.map_or(Explorer::SEEDS, NonZeroU64::get)
+    }
+
     fn explorer(&self) -> Explorer {
         let mut explorer = (Explorer::new().seed(self.seed).shrinking(self.shrinking.shrink))
-            .seeds(self.seeds.map_or(Explorer::SEEDS, NonZeroU64::get))
+            .seeds(self.seeds())
+            .interrupted_by(interrupt::flag())
             .steps_max(self.steps.map_or(Explorer::STEPS_MAX, NonZeroU64::get));
         if let Some(jobs) = self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())) {
             explorer = explorer.jobs(jobs);
@@ -139,15 +143,21 @@ pub(crate) fn run(
     words: &[OsString],
     program: &str,
 ) -> anyhow::Result<Outcome> {
-    let Arguments { launch, device, search } = arguments;
+    let Arguments { launch, device, search, reports } = arguments;
     if *device != DeviceName::Sim {
         bail!("only the simulator can explore. Leave out --device, or use `run`.");
     }
-    let (waivers, json) = (search.waivers()?, search.json.as_deref());
-    json.map(report_file::check).transpose()?;
-    let (plan, known) = (launch.plan(words, None)?, waivers.clone());
+    let waivers = search.waivers()?;
+    reports.check()?;
+    let ((plan, sources), known) = (launch.plan(words, None)?, waivers.clone());
     let reason = move |name: &str| Some(known.iter().find(|it| it.covers(name))?.reason.clone());
-    let exploration = search.explorer().waiving(reason).explore(&plan)?;
+    let bar = terminal::progress_bar("schedules");
+    terminal::show_progress(&bar, search.seeds());
+    let counter = bar.clone();
+    let exploration =
+        search.explorer().waiving(reason).on_schedule(move || counter.inc(1)).explore(&plan);
+    bar.finish_and_clear();
+    let exploration = exploration?;
 
     let item = |discovery| Item {
         discovery,
@@ -161,7 +171,7 @@ pub(crate) fn run(
         exploration: &exploration,
         items: exploration.findings.iter().map(item).collect(),
     };
-    print(&inert(&report.text(&waivers, program)));
-    json.map(|path| report_file::write(path, &report.json())).transpose()?;
+    report.print(&waivers, program, &sources);
+    reports.write(&report.json(), &sources)?;
     Ok(if exploration.passed() { Outcome::Passed } else { Outcome::Finding })
 }

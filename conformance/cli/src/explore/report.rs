@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use warpcall_launch::{Discovery, Exploration};
 use warpcall_suite::Waiver;
 
-use crate::console::{replay_command, shell_command};
+use crate::diagnostic::Diagnostic;
+use crate::shell::{replay_command, shell_command};
+use crate::sources::Sources;
+use crate::terminal::{BAD, GOOD, Styled, print};
 
 pub(super) struct Item<'a> {
     pub(super) discovery: &'a Discovery,
@@ -26,22 +29,23 @@ pub(super) struct Report<'a> {
 }
 
 impl Item<'_> {
-    fn text(&self, program: &str) -> String {
-        let Discovery { name, waiver, shrunk, .. } = self.discovery;
+    fn print(&self, program: &str, sources: &Sources) {
+        let Discovery { name, kind, message, seed, printed, waiver, shrunk, .. } = self.discovery;
         if let Some(reason) = waiver {
-            return format!("known: {name}\n  listed reason: {reason}");
+            return print(&format!("known: {name}\n  listed reason: {reason}\n"));
         }
-        let mut text =
-            format!("{}\n  reproduce: {}", self.discovery, shell_command(program, &self.command));
+        let diagnostic = Diagnostic::new(kind, message)
+            .notes("printed", printed)
+            .note("finding", format_args!("{name}, at seed {seed}"))
+            .note("reproduce", shell_command(program, &self.command));
+        diagnostic.styled(sources).then("\n").print();
         if let Some((shrunk, file)) = shrunk.as_ref().zip(self.file.as_ref()) {
-            text += &match file {
-                Ok(file) => {
-                    format!("\n\nit happens {shrunk}\n  replay: {}", replay_command(program, file))
-                }
-                Err(cause) => format!("\n\nit happens {shrunk}\n  no replay file: {cause}"),
+            let last_line = match file {
+                Ok(file) => format!("replay: {}", replay_command(program, file)),
+                Err(cause) => format!("no replay file: {cause}"),
             };
+            print(&format!("it happens {shrunk}\n  {last_line}\n"));
         }
-        text
     }
 
     fn json(&self) -> Value {
@@ -53,6 +57,7 @@ impl Item<'_> {
                 "switches": shrunk.departures().map(|(switches, _)| switches),
                 "choices": shrunk.departures().map(|(_, choices)| choices),
                 "story": shrunk.story,
+                "interleaving": shrunk.interleaving,
                 "file": self.file.as_ref().and_then(|it| Some(it.as_ref().ok()?.to_string_lossy())),
                 "unsaved": self.file.as_ref().and_then(|it| it.as_ref().err()),
             })
@@ -71,27 +76,31 @@ impl Item<'_> {
 }
 
 impl Report<'_> {
-    pub(super) fn text(&self, waivers: &[Waiver], program: &str) -> String {
-        let mut paragraphs: Vec<_> = self.items.iter().map(|item| item.text(program)).collect();
+    pub(super) fn print(&self, waivers: &[Waiver], program: &str, sources: &Sources) {
+        self.items.iter().for_each(|item| item.print(program, sources));
         let is_unused =
             |it: &&Waiver| !self.items.iter().any(|item| it.covers(&item.discovery.name));
         // A search that broke off may not have come to them.
-        let is_complete = self.lists_all || self.exploration.passed();
-        paragraphs.extend(waivers.iter().filter(is_unused).filter(|_| is_complete).map(|waiver| {
-            format!("unexpected pass: {} is listed as known, and was not found", waiver.query)
-        }));
-        paragraphs.push(format!("{}: {}", self.kernel, self.exploration.summary()));
-        paragraphs.join("\n\n")
+        let passed = self.exploration.passed();
+        let is_complete = passed || (self.lists_all && !self.exploration.interrupted);
+        for Waiver { query, .. } in waivers.iter().filter(is_unused).filter(|_| is_complete) {
+            print(&format!("unexpected pass: {query} is listed as known, and was not found\n"));
+        }
+        let summary = format!("{}: {}", self.kernel, self.exploration.summary());
+        Styled::new(if passed { GOOD } else { BAD }, &summary).print();
     }
 
     fn case(&self, item: Option<&Item>) -> Value {
         let waiver = item.map(|item| &item.discovery.waiver);
+        let is_cut_short = self.exploration.interrupted && item.is_none();
+        let otherwise = if is_cut_short { "skip" } else { "pass" };
         json!({
             "name": item.map_or(format!("explore/{}", self.kernel), |it| it.discovery.name.clone()),
-            "status": waiver.map_or("pass", |it| if it.is_some() { "known" } else { "fail" }),
+            "status": waiver.map_or(otherwise, |it| if it.is_some() { "known" } else { "fail" }),
             "schedules": self.exploration.schedules,
             "trace_hash": format!("{:016x}", self.exploration.trace_hash),
             "finding": item.map(Item::json),
+            "skip_reason": is_cut_short.then_some("interrupted"),
             "expected_to_fail": waiver,
         })
     }
@@ -107,6 +116,7 @@ impl Report<'_> {
             "device": "sim",
             "kernel": self.kernel,
             "seed": self.first_seed,
+            "interrupted": self.exploration.interrupted,
             "cases": cases,
         })
     }

@@ -11,11 +11,11 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use warpcall_cufile_kit::DEVICES_MAX;
 
-use self::child::Supervisor;
 use self::stage::Stage;
 use self::story::Story;
-use crate::Outcome;
-use crate::console::{print, shell_word};
+use crate::shell::shell_word;
+use crate::terminal::{counted, print};
+use crate::{Outcome, interrupt};
 
 pub(crate) const AFTER_HELP: &str = "\
 The program must be linked dynamically, against NVIDIA's or AMD's libraries or those of
@@ -67,24 +67,13 @@ impl Arguments {
             (self.timeout != TIMEOUT_SECONDS).then(|| format!("--timeout {}", self.timeout)),
             Some("--".to_owned()),
         ];
-        let command = self.command.iter().map(|word| shell_word(word));
+        let command = self.command.iter().map(shell_word);
         let words: Vec<_> = options.into_iter().flatten().chain(command).collect();
         format!("{program} storage --seed {seed} --seeds 1 {}", words.join(" "))
     }
 }
 
 pub(crate) fn run(arguments: &Arguments, program: &str) -> anyhow::Result<Outcome> {
-    let supervisor = Supervisor::new(Duration::from_secs(arguments.timeout.into()))?;
-    let outcome = try_seeds(arguments, program, &supervisor);
-    supervisor.pass_on_signal();
-    outcome
-}
-
-fn try_seeds(
-    arguments: &Arguments,
-    program: &str,
-    supervisor: &Supervisor,
-) -> anyhow::Result<Outcome> {
     let (first, count) = (arguments.seed, arguments.seeds.get());
     let Some(last) = first.checked_add(count - 1) else {
         bail!("{count} seeds from {first} go past the last, {}", u64::MAX);
@@ -92,7 +81,14 @@ fn try_seeds(
     let (stage, mut has_transferred) = (Stage::new()?, false);
     for seed in first..=last {
         let (command, plan) = stage.prepare(arguments, seed)?;
-        let run = supervisor.run(command)?;
+        let run = child::run(command, Duration::from_secs(arguments.timeout.into()))?;
+        if interrupt::is_raised() {
+            print(&format!(
+                "{} passed, and then it was interrupted",
+                counted(seed - first, "seed")
+            ));
+            return Ok(Outcome::Finding);
+        }
         let records = plan.records().map_err(|error| anyhow!("the journal is lost: {error}"))?;
         let story = Story::new(run, records);
         if let Some(obstacle) = story.obstacle() {

@@ -8,9 +8,10 @@ use std::{env, fs};
 use anyhow::anyhow;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
-use warpcall_cufile_kit::{Libraries, Plan};
+use warpcall_cufile_kit::Plan;
 
 use super::Arguments;
+use crate::carried;
 
 pub(super) struct Stage {
     folder: TempDir,
@@ -30,7 +31,6 @@ fn joined(parts: impl IntoIterator<Item = OsString>) -> OsString {
 
 impl Stage {
     pub(super) fn new() -> anyhow::Result<Self> {
-        let libraries = Libraries::find().map_err(anyhow::Error::msg)?;
         let folder = [env::temp_dir(), "/tmp".into(), "/var/tmp".into()]
             .into_iter()
             .filter_map(|parent| path::absolute(parent).ok().filter(|it| suits_the_loader(it)))
@@ -40,7 +40,7 @@ impl Stage {
                     "set TMPDIR to a writable folder that allows execution and has a plain name"
                 )
             })?;
-        let preloaded = libraries
+        let preloaded = carried::libraries(folder.path())?
             .stage(folder.path())
             .map_err(|error| anyhow!("cannot write to {:?}: {error}", folder.path()))?;
         Ok(Self { folder, preloaded })

@@ -6,7 +6,7 @@ use signal_hook::low_level::signal_name;
 use warpcall_cufile_kit::Record;
 
 use super::child::{Ending, Run};
-use crate::console::inert;
+use crate::terminal::inert;
 
 /// Of a longer list, this many from each end are shown.
 const LINES_AT_EACH_END: usize = 10;

@@ -13,10 +13,6 @@ const FINDINGS: [&str; 3] = [
 ];
 
 impl Rig {
-    fn call(&self, line: &str) -> Outcome {
-        Outcome::of(&mut self.warpcall(line))
-    }
-
     /// Its outcome, and the cases of its report.
     fn explore(&self, line: &str) -> (Outcome, Vec<Value>) {
         let outcome = self.call(&format!("explore --json=report.json {line}"));

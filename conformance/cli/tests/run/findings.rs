@@ -10,8 +10,8 @@ fn a_race_comes_with_a_command_that_repeats_it() {
     let rig = Rig::new();
     let outcome = rig.run("findings.ptx --kernel race --grid 2 --arg 'out:my file:4' --seed 5");
     outcome.fails(1, &["byte 0 of parameter 0's buffer", "findings.ptx:16"]);
-    assert!(outcome.stderr.starts_with("race: ") && !rig.path("my file").exists());
-    let replay = outcome.stderr.lines().last().unwrap().strip_prefix("replay: ").unwrap();
+    assert!(outcome.stderr.starts_with("error[race]: ") && !rig.path("my file").exists());
+    let replay = outcome.stderr.lines().last().unwrap().trim().strip_prefix("= replay: ").unwrap();
     assert_eq!(rig.run(replay.split_once(" run ").unwrap().1).stderr, outcome.stderr);
     rig.run("findings.ptx --kernel race --grid 2 --arg buf:4 --ignore-races").prints("");
 }
@@ -19,7 +19,7 @@ fn a_race_comes_with_a_command_that_repeats_it() {
 #[test]
 fn what_was_printed_before_a_fault_is_kept() {
     let outcome = Rig::new().run("findings.ptx --kernel print_then_store --arg buf:4");
-    outcome.fails(1, &["fault: ", "findings.ptx:33"]);
+    outcome.fails(1, &["error[fault]: ", "findings.ptx:33"]);
     assert_eq!(outcome.stdout, "hi\n");
 }
 
@@ -33,7 +33,10 @@ fn a_closed_pipe_changes_nothing() {
 #[test]
 fn an_endless_loop_ends_at_the_stated_limit() {
     let outcome = Rig::new().run("findings.ptx --kernel endless --steps 5000");
-    outcome.fails(1, &["hang: ", "5000 steps", "findings.ptx:4", "raise the limit with --steps"]);
+    outcome.fails(
+        1,
+        &["error[hang]: ", "5000 steps", "findings.ptx:4", "raise the limit with --steps"],
+    );
 }
 
 #[test]
@@ -41,7 +44,7 @@ fn blocks_that_wait_for_each_other_must_all_be_resident() {
     let rig = Rig::new();
     rig.run("findings.ptx --kernel meet --grid 20").prints("");
     let outcome = rig.run("findings.ptx --kernel meet --grid 20 --resident-blocks 19");
-    outcome.fails(1, &["hang: ", "holds 19 at once"]);
+    outcome.fails(1, &["error[hang]: ", "holds 19 at once"]);
     assert!(!outcome.stderr.contains("--steps"));
 }
 

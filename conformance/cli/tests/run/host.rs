@@ -23,9 +23,9 @@ fn a_host_kernel_acts_at_system_scope_and_can_print() {
 #[test]
 fn a_host_kernel_cannot_touch_device_memory() {
     let rig = Rig::new();
-    let fault = ["fault: host thread `send`", "which is device memory"];
+    let fault = ["error[fault]: host thread `send`", "which is device memory"];
     rig.run("mailbox.ptx --kernel wait --host-kernel send --arg buf:8").fails(1, &fault);
-    let fault = ["fault: host thread `count`", "`counter`, which is device memory"];
+    let fault = ["error[fault]: host thread `count`", "`counter`, which is device memory"];
     rig.run("mailbox.ptx --kernel send --host-kernel count --arg pinned:8").fails(1, &fault);
 }
 
@@ -58,7 +58,7 @@ fn only_a_wait_on_pinned_memory_with_no_host_gets_the_hint() {
     let rig = Rig::new();
     let has_hint = |line| {
         let outcome = rig.run(&format!("mailbox.ptx --kernel wait {line}"));
-        outcome.fails(1, &["hang: "]);
+        outcome.fails(1, &["error[hang]: "]);
         outcome.stderr.contains("name it with --host-kernel")
     };
     assert!(has_hint("--arg pinned:8"));

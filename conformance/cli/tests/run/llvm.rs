@@ -65,7 +65,7 @@ fn nothing_is_launched_after_an_exit() {
     for ptx in RELEASES.map(program) {
         let trapping = ptx.replace(".func destructor() {", ".func destructor() { trap;");
         ends_with(4, &trapping, "-- one two");
-        run(&trapping, "").fails(1, &["fault: "]);
+        run(&trapping, "").fails(1, &["error[fault]: "]);
     }
 }
 
@@ -111,7 +111,8 @@ fn a_program_that_cannot_be_started_says_why() {
 fn what_the_client_relies_on_is_a_race_only_when_strict() {
     let ptx = program(23);
     (0..8).for_each(|seed| ends_with(b'E', &ptx, &format!("--block 4 --seed {seed}")));
-    run(&ptx, "--strict").fails(1, &["race: on the header of port 0", "missing: an acquire"]);
+    run(&ptx, "--strict")
+        .fails(1, &["error[race]: race on the header of port 0", "missing: an acquire"]);
     let fenced =
         ptx.replace("    call (%at), part, (24);", "fence.acq_rel.sys; call (%at), part, (24);");
     ends_with(b'E', &fenced, "--strict");

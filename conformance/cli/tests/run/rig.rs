@@ -47,6 +47,7 @@ impl Rig {
         rig.write("arguments.ptx", include_str!("kernels/arguments.ptx"));
         rig.write("clients.ptx", include_str!("kernels/clients.ptx"));
         rig.write("findings.ptx", include_str!("kernels/findings.ptx"));
+        rig.write("locks.ptx", include_str!("kernels/locks.ptx"));
         rig.write("mailbox.ptx", include_str!("kernels/mailbox.ptx"));
         rig
     }
@@ -82,6 +83,18 @@ impl Rig {
         // On a machine that has a GPU, this hides it.
         command.env("CUDA_VISIBLE_DEVICES", "");
         command
+    }
+
+    pub fn call(&self, line: &str) -> Outcome {
+        Outcome::of(&mut self.warpcall(line))
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_slice(&self.read(name)).unwrap()
     }
 
     pub fn run(&self, line: &str) -> Outcome {

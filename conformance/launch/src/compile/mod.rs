@@ -4,7 +4,7 @@ mod nvcc;
 mod nvrtc;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use warpcall_cuda::Nvrtc;
 
@@ -24,6 +24,11 @@ pub struct Compiler {
 }
 
 impl Compiler {
+    /// The nvcc that is used: `$NVCC`, or one in `PATH` or in a toolkit. Without one, NVRTC is.
+    pub fn nvcc() -> Option<PathBuf> {
+        nvcc::find()
+    }
+
     pub(crate) fn compile(&self, path: &Path, source: &str) -> Result<String, Error> {
         if let Some(nvcc) = nvcc::find() {
             return nvcc::compile(&nvcc, path, source, &self.all_flags());

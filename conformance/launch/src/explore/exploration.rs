@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use warpcall_sim::{Departure, Schedule};
+use warpcall_sim::{Departure, Interleaving, Schedule};
 
 use super::shrink::EFFORT_STEPS;
 use super::subject::{Found, Run};
@@ -22,12 +22,14 @@ pub struct Exploration {
     pub trace_hash: u64,
     /// The distinct findings, in the order they were first made, waived or not.
     pub findings: Vec<Discovery>,
+    /// Whether the search was [interrupted](super::Explorer::interrupted_by) before its last seed.
+    pub interrupted: bool,
 }
 
 impl Exploration {
-    /// Whether every finding is waived.
+    /// Whether the search came to its end, and every finding is waived.
     pub fn passed(&self) -> bool {
-        self.failures().next().is_none()
+        self.failures().next().is_none() && !self.interrupted
     }
 
     /// The findings that are not waived.
@@ -43,7 +45,8 @@ impl Exploration {
             waived => format!(", and {waived} known"),
         };
         let schedules = counted(self.schedules as usize, "schedule", "schedules");
-        format!("{} in {schedules}{known}", counted(failures, "finding", "findings"))
+        let cut = if self.interrupted { ", and then it was interrupted" } else { "" };
+        format!("{} in {schedules}{known}{cut}", counted(failures, "finding", "findings"))
     }
 
     pub(super) fn count_schedule(&mut self, trace_hash: u64) {
@@ -112,10 +115,14 @@ impl Discovery {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Shrunk {
+    /// What sort of finding it is.
+    pub kind: Kind,
     /// The finding's message under this schedule, whose parties may be others.
     pub message: String,
     /// The steps that lead up to it.
     pub story: Vec<String>,
+    /// The same, to be drawn.
+    pub interleaving: Interleaving,
     /// What [`Explorer::replay`](super::Explorer::replay) needs.
     pub recording: Recording,
 }
@@ -125,9 +132,12 @@ impl Shrunk {
     pub(super) fn new(schedule: Schedule, run: &Run) -> Option<Self> {
         let found = run.ending()?;
         let recording = Recording::new(schedule, run)?;
+        let (story, interleaving) = story::tell(&run.log, found);
         Some(Self {
+            kind: found.kind,
             message: found.message.clone(),
-            story: story::tell(&run.log, found),
+            story,
+            interleaving,
             recording,
         })
     }

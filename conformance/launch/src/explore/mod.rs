@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use warpcall_sim::Schedule;
@@ -36,6 +36,8 @@ pub struct Explorer {
     keeps_going: bool,
     shrunk_max: usize,
     waivers: Waivers,
+    interrupt: Arc<AtomicBool>,
+    on_schedule: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl Default for Explorer {
@@ -48,6 +50,8 @@ impl Default for Explorer {
             keeps_going: false,
             shrunk_max: 3,
             waivers: Arc::new(|_| None),
+            interrupt: Arc::default(),
+            on_schedule: Arc::new(|| ()),
         }
     }
 }
@@ -112,6 +116,21 @@ impl Explorer {
         self
     }
 
+    /// Ends the search soon after `flag` is set, with what it has found by then.
+    pub fn interrupted_by(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: flag, ..self }
+    }
+
+    /// Calls `report` each time that a seed has run, for a progress display.
+    pub fn on_schedule(self, report: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { on_schedule: Arc::new(report), ..self }
+    }
+
+    fn is_interrupted(&self) -> bool {
+        // Relaxed: the flag publishes nothing.
+        self.interrupt.load(Ordering::Relaxed)
+    }
+
     /// Explores one launch. Its output is captured, and no `out:` file is written.
     pub fn explore(&self, plan: &Plan) -> Result<Exploration, Error> {
         self.search(&Subject::Plan(plan))
@@ -147,7 +166,7 @@ impl Explorer {
         let (keeps_going, waivers) = (self.keeps_going, self.waivers.clone());
         let passes_over = move |name: &str| keeps_going || waivers(name).is_some();
         let simulation = subject.simulation(&self.simulator, &Schedule::Seed(seed), passes_over);
-        subject.run(simulation.cancelled_by(cancelled))
+        subject.run(simulation.cancelled_by(cancelled).cancelled_by(self.interrupt.clone()))
     }
 
     fn search(&self, subject: &Subject) -> Result<Exploration, Error> {
@@ -158,11 +177,14 @@ impl Explorer {
         let mut indices = BTreeMap::new();
         let run_seed = |seed, cancelled| self.run_seed(subject, seed, cancelled);
         let stop = seeds::in_order(self.first_seed..=last_seed, jobs, run_seed, |seed, run| {
+            exploration.interrupted = self.is_interrupted();
             let run = match run {
+                _ if exploration.interrupted => return ControlFlow::Break(Ok(())),
                 Ok(run) => run,
                 Err(error) => return ControlFlow::Break(Err(error)),
             };
             exploration.count_schedule(run.trace_hash);
+            (self.on_schedule)();
             for found in &run.findings {
                 let index = *indices.entry(found.name.clone()).or_insert_with(|| {
                     let waiver = (self.waivers)(&found.name);
@@ -179,7 +201,7 @@ impl Explorer {
         stop.unwrap_or(Ok(()))?;
         let failures = exploration.findings.iter_mut().filter(|it| it.waiver.is_none());
         for discovery in failures.take(self.shrunk_max) {
-            discovery.shrunk = shrink::shrink(subject, &self.simulator, discovery);
+            discovery.shrunk = shrink::shrink(subject, self, discovery);
         }
         Ok(exploration)
     }

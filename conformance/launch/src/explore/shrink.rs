@@ -7,8 +7,7 @@ use std::convert::Infallible;
 use warpcall_sim::{Schedule, Simulation, Trial};
 
 use super::subject::{Run, Subject};
-use super::{Discovery, Shrunk};
-use crate::Simulator;
+use super::{Discovery, Explorer, Shrunk};
 
 /// It is counted in steps, so the result is the same on any machine.
 pub(super) const EFFORT_STEPS: u64 = 6_000_000;
@@ -17,21 +16,22 @@ const STEPS_PER_RUN: u64 = 500;
 
 struct Shrinker<'a> {
     subject: &'a Subject<'a>,
-    simulator: &'a Simulator,
+    explorer: &'a Explorer,
     discovery: &'a Discovery,
     steps_left: u64,
 }
 
-/// `None` if the finding does not repeat, as may be when the kernel has changed its own files.
+/// `None` after an interrupt, or if the finding does not repeat, as may be when the kernel has
+/// changed its own files.
 pub(super) fn shrink(
     subject: &Subject,
-    simulator: &Simulator,
+    explorer: &Explorer,
     discovery: &Discovery,
 ) -> Option<Shrunk> {
     if discovery.too_long.is_some() {
         return discovery.too_long.clone();
     }
-    let mut shrinker = Shrinker { subject, simulator, discovery, steps_left: EFFORT_STEPS };
+    let mut shrinker = Shrinker { subject, explorer, discovery, steps_left: EFFORT_STEPS };
     let schedule = shrinker.simplest();
     let run = shrinker.failing(&schedule, Simulation::logged)?;
     Shrunk::new(schedule, &run)
@@ -46,7 +46,8 @@ impl Shrinker<'_> {
     ) -> Option<Run> {
         let wanted = self.discovery.name.clone();
         let simulation =
-            self.subject.simulation(self.simulator, schedule, move |name| name != wanted);
+            self.subject.simulation(&self.explorer.simulator, schedule, move |name| name != wanted);
+        let simulation = simulation.cancelled_by(self.explorer.interrupt.clone());
         // Another schedule may lead to an instruction that is refused.
         let run = self.subject.run(adjust(simulation)).ok()?;
         self.steps_left = self.steps_left.saturating_sub(run.steps + STEPS_PER_RUN);
@@ -65,7 +66,7 @@ impl Shrinker<'_> {
             return seed;
         };
         let Ok(shrunk) = Schedule::shrunk(recorded.departures, |schedule| {
-            if self.steps_left == 0 {
+            if self.steps_left == 0 || self.explorer.is_interrupted() {
                 return Ok::<_, Infallible>(Trial::GivesUp);
             }
             let run = self.failing(&schedule, |it| it);

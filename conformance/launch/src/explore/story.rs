@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpcall_sim::{Deed, LogEntry, Touch};
+use warpcall_sim::{Deed, Interleaving, LogEntry, Moment, Party, Touch};
 
 use super::subject::Found;
 use crate::Kind;
@@ -60,7 +60,7 @@ fn relevant<'a>(log: &'a [LogEntry], found: &Found) -> Vec<&'a LogEntry> {
     log.iter().filter(matters).collect()
 }
 
-pub(super) fn tell(log: &[LogEntry], found: &Found) -> Vec<String> {
+pub(super) fn tell(log: &[LogEntry], found: &Found) -> (Vec<String>, Interleaving) {
     let mut steps: Vec<Step> = Vec::new();
     for entry in relevant(log, found) {
         let is_like = |last: &&mut Step| {
@@ -78,23 +78,27 @@ pub(super) fn tell(log: &[LogEntry], found: &Found) -> Vec<String> {
         }
     }
     let untold = steps.len().saturating_sub(STEPS_MAX);
-    let aside = (untold > 0).then(|| format!("({untold} steps are left out)"));
-    aside.into_iter().chain(steps[untold..].iter().map(Step::line)).collect()
+    let aside =
+        (untold > 0).then(|| Moment::new(None, format!("({untold} steps are left out)"), None));
+    let moments: Vec<_> =
+        aside.into_iter().chain(steps[untold..].iter().map(Step::moment)).collect();
+    let story = moments.iter().map(Moment::to_string).collect();
+    (story, Interleaving::new(moments, found.finding.as_ref(), Party::to_string))
 }
 
 impl Step<'_> {
-    fn line(&self) -> String {
+    fn moment(&self) -> Moment {
         let others = match self.others {
             0 => String::new(),
             others => format!(", after {others} more like it"),
         };
-        let deed = match &self.entry.deed {
+        let (deed, line) = match &self.entry.deed {
             Deed::Access { touch, place, line, .. } => {
-                format!("{}{others} ({line})", touch.phrase(place, |value| value.to_string()))
+                (touch.phrase(place, |value| value.to_string()), Some(line.clone()))
             }
-            Deed::Note(text) => format!("{text}{others}"),
-            _ => String::new(),
+            Deed::Note(text) => (text.clone(), None),
+            _ => Default::default(),
         };
-        format!("{}: {deed}", self.entry.party)
+        Moment::new(Some(self.entry.party.to_string()), deed + &others, line)
     }
 }

@@ -23,19 +23,22 @@ pub(super) struct Found {
     pub(super) message: String,
     pub(super) lines: Vec<String>,
     pub(super) parties: Vec<Party>,
+    /// What the simulator said, unless the program exited by itself.
+    pub(super) finding: Option<Finding>,
 }
 
 impl Found {
     fn new(finding: Finding) -> Result<Self, Error> {
         let (name, kind) = (name_of(&finding), Kind::of(&finding)?);
-        let Finding { message, lines, parties, .. } = finding;
-        Ok(Self { name, kind, message, lines, parties })
+        let Finding { message, lines, parties, .. } = finding.clone();
+        Ok(Self { name, kind, message, lines, parties, finding: Some(finding) })
     }
 
     fn of_exit(code: i32) -> Self {
         let (name, message) =
             (format!("fault/exit@{code}"), format!("the program exits with code {code}"));
-        Self { name, kind: Kind::Fault, message, lines: Vec::new(), parties: Vec::new() }
+        let (lines, parties) = Default::default();
+        Self { name, kind: Kind::Fault, message, lines, parties, finding: None }
     }
 }
 

@@ -9,7 +9,7 @@ mod durability;
 mod framing;
 mod leaks;
 mod monitor;
-mod ownership;
+pub(crate) mod ownership;
 mod progress;
 mod properties;
 mod ranges;
@@ -148,12 +148,12 @@ pub(crate) fn judge(
         for (number, step) in (1..).zip(&warp.steps) {
             let mut lines = Vec::with_capacity(step.results.len());
             for lane in &step.results {
-                let locate = |Violation { rule, message }| {
+                let locate = |mut violation: Violation| {
                     let request = format!("{} {}", step.title, show_fields(&lane.sent));
                     let (lane, request) = (lane.lane, request.trim_end());
-                    rule.broken(format!(
-                        "{message}\nclient: warp {index} lane {lane}, step {number}: {request}"
-                    ))
+                    violation.message +=
+                        &format!("\nclient: warp {index} lane {lane}, step {number}: {request}");
+                    violation
                 };
                 let talked = observed.talks.get(&(index, number - 1, lane.lane)).unwrap_or(&silent);
                 let fields = read_lane(plan, lane, (memory, talked), observed, &mut times)
@@ -165,7 +165,8 @@ pub(crate) fn judge(
                     let (got, expected) = (show_fields(&fields), show_fields(&lane.expected));
                     let message =
                         format!("the server answered {got}\nbut the case expects {expected}");
-                    mismatch = Some(locate(Rule::Expectation.broken(message)));
+                    mismatch =
+                        Some(locate(Rule::Expectation.broken(message).between(expected, got)));
                 }
                 if mismatch.is_none() && plan.scene.writes_last {
                     mismatch = durability::check_write(lane, &fields, &observed.files)

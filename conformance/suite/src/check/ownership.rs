@@ -11,13 +11,21 @@ use super::monitor::{Access, Peek};
 use crate::case::Region;
 use crate::finding::{Rule, Violation};
 
+pub(crate) fn owner_of_slot(status: Status) -> Side {
+    if [Status::START, Status::IN_PROGRESS].contains(&status) { Side::Server } else { Side::Client }
+}
+
+pub(crate) fn owner_of_port([one, other]: [u32; 2]) -> Side {
+    if one == other { Side::Client } else { Side::Server }
+}
+
 /// Writes to a slot are the range checker's. This is for a server that reads one too early or late.
 pub(super) fn check_ring_read(access: &Access, peek: &impl Peek) -> Result<(), Violation> {
     let slot = RingLayout::slot_at(access.at)
         .filter(|_| (access.side, access.region) == (Side::Server, Region::Ring));
     let Some((slot, _)) = slot else { return Ok(()) };
     let status = Status(peek.word(Region::Ring, RingLayout::slot_offset(slot) + Record::STATUS));
-    Rule::Ownership.require([Status::START, Status::IN_PROGRESS].contains(&status), || {
+    Rule::Ownership.require(owner_of_slot(status) == Side::Server, || {
         format!("{} read slot {slot} while the client owned it, at {status}", access.party())
     })
 }
@@ -54,8 +62,7 @@ fn check_place(
         return Rule::Range.require(!access.is_write(), did);
     };
     let outbox = |side| peek.word(Region::Ports, layout.outbox(side, port));
-    let owner =
-        if outbox(Side::Client) == outbox(Side::Server) { Side::Client } else { Side::Server };
+    let owner = owner_of_port([Side::Client, Side::Server].map(outbox));
     Rule::Ownership
         .require(owner == access.side, || format!("{} while the {owner} owned the port", did()))?;
     match place {

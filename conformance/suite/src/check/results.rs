@@ -207,19 +207,14 @@ fn first_difference(left: Option<&Value>, expected: Option<&Value>) -> Option<St
 
 pub(super) fn check_effects(expected: &Effects, observed: &Effects) -> Result<(), Violation> {
     let show = |value: Option<&Value>| value.map_or("none".to_owned(), Value::to_string);
-    match expected
-        .keys()
-        .chain(observed.keys())
-        .find(|&name| expected.get(name) != observed.get(name))
-    {
-        None => Ok(()),
-        Some(name) => Err(Rule::Expectation.broken(format!(
-            "the server left {name}: {}\nbut the case expects {}{}",
-            show(observed.get(name)),
-            show(expected.get(name)),
-            first_difference(observed.get(name), expected.get(name)).unwrap_or_default(),
-        ))),
-    }
+    let mut names = expected.keys().chain(observed.keys());
+    let Some(name) = names.find(|&name| expected.get(name) != observed.get(name)) else {
+        return Ok(());
+    };
+    let (left, right) = (show(observed.get(name)), show(expected.get(name)));
+    let place = first_difference(observed.get(name), expected.get(name)).unwrap_or_default();
+    let message = format!("the server left {name}: {left}\nbut the case expects {right}{place}");
+    Err(Rule::Expectation.broken(message).between(right, left))
 }
 
 #[cfg(test)]

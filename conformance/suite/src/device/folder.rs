@@ -7,6 +7,7 @@ use std::{env, fs, io};
 use tempfile::TempDir;
 
 use crate::case::Entry;
+use crate::temporary;
 
 const GRANTED: &str = "granted";
 /// No case leaves as much, and a server in another process may leave anything.
@@ -22,7 +23,7 @@ impl Folder {
     }
 
     pub(super) fn create_in(parent: &Path, entries: &BTreeMap<String, Entry>) -> io::Result<Self> {
-        let folder = Self(TempDir::with_prefix_in("warpcall-", parent)?);
+        let folder = Self(temporary::folder_in(parent)?);
         fs::create_dir(folder.granted())?;
         // A folder sorts before its contents.
         for (path, entry) in entries {

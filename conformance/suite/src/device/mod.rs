@@ -34,6 +34,7 @@ use self::service::Provider;
 use crate::case::Plan;
 use crate::check::Observed;
 use crate::finding::Violation;
+use crate::interrupt::Interrupt;
 use crate::program::{self, End, Foreign, Program};
 use crate::{Case, RunError, StorageLibrary};
 
@@ -75,6 +76,7 @@ pub(crate) struct Job {
     pub(crate) client: Client,
     pub(crate) faults: Faults,
     pub(crate) patience: Duration,
+    pub(crate) interrupt: Interrupt,
 }
 
 impl Job {
@@ -95,17 +97,28 @@ pub(crate) struct Course {
     pub(crate) faults: Vec<Fault>,
     pub(crate) departures: Vec<Departure>,
     pub(crate) log: Vec<LogEntry>,
+    pub(crate) finding: Option<Box<warpcall_sim::Finding>>,
 }
 
 impl Course {
     pub(crate) fn new<T>(report: warpcall_sim::Report<T>, faults: Vec<Fault>) -> Self {
-        let warpcall_sim::Report { trace_hash, steps, checkpoint, departures, log, .. } = report;
-        Self { trace_hash, steps, checkpoint, faults, departures, log }
+        let warpcall_sim::Report {
+            trace_hash, steps, checkpoint, departures, log, finding, ..
+        } = report;
+        Self {
+            trace_hash,
+            steps,
+            checkpoint,
+            faults,
+            departures,
+            log,
+            finding: finding.map(Box::new),
+        }
     }
 }
 
 pub(crate) enum Backend {
-    Sim,
+    Sim(Interrupt),
     Real(Box<Machine>),
 }
 
@@ -115,6 +128,7 @@ pub(crate) struct Machine {
     library: Option<StorageLibrary>,
     foreign: Option<Foreign>,
     server: Option<ForeignServer>,
+    pub(crate) interrupt: Interrupt,
 }
 
 impl Backend {
@@ -122,18 +136,25 @@ impl Backend {
         device: Device,
         library: Option<&StorageLibrary>,
         server_command: Option<&str>,
+        interrupt: Interrupt,
     ) -> Result<Self, RunError> {
         let gpu = match (device, library) {
             (Device::Sim, _) if server_command.is_some() => return Err(RunError::SimulatedServer),
-            (Device::Sim, None) => return Ok(Self::Sim),
+            (Device::Sim, None) => return Ok(Self::Sim(interrupt)),
             (Device::Sim, Some(_)) => return Err(RunError::SimulatedLibrary),
             (Device::Host, _) => None,
             (Device::Cuda, _) => Some(cuda::Hardware::open()?),
         };
         let load = |library: &StorageLibrary| library.load(gpu.as_ref().map(|it| it.gpu.clone()));
         let foreign = library.map(load).transpose()?.flatten();
-        let server = server_command.map(ForeignServer::new).transpose()?;
-        Ok(Self::Real(Box::new(Machine { gpu, library: library.cloned(), foreign, server })))
+        let server = server_command.map(|it| ForeignServer::new(it, &interrupt)).transpose()?;
+        Ok(Self::Real(Box::new(Machine {
+            gpu,
+            library: library.cloned(),
+            foreign,
+            server,
+            interrupt,
+        })))
     }
 
     pub(crate) fn card(&self) -> Option<String> {
@@ -193,11 +214,12 @@ impl Machine {
         let limit =
             patience.saturating_mul(if case.is_large() { watchdog::PATIENCES_IN_ALL } else { 2 });
         if let Some(library) = self.library.as_ref().filter(|_| case.uses_storage())
-            && let Some(end) = library.run_apart((case.name(), device.0), limit)?
+            && let Some(end) = library.run_apart((case.name(), device.0), limit, &self.interrupt)?
         {
             return Ok(end);
         }
-        let (end, is_stuck) = program::run_on_threads(body, device, self.foreign.clone(), limit)?;
+        let (end, is_stuck) =
+            program::run_on_threads(body, device, self.foreign.clone(), limit, &self.interrupt)?;
         if let Some(hardware) = self.gpu.as_ref().filter(|_| is_stuck) {
             _ = hardware.lost.set(format!("the GPU is unusable since {} got stuck", case.name()));
         }

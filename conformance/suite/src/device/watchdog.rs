@@ -42,7 +42,10 @@ pub(super) fn await_clients<E>(
         if last_write.elapsed() > job.patience {
             return Ok(Some(format!("the server has written nothing for {:?}", job.patience)));
         }
-        if started.elapsed() / PATIENCES_IN_ALL > job.patience || service.has_failed() {
+        if started.elapsed() / PATIENCES_IN_ALL > job.patience
+            || service.has_failed()
+            || job.interrupt.is_raised()
+        {
             return Ok(Some(format!("the case was stopped after {:.1?}", started.elapsed())));
         }
     }
@@ -82,7 +85,7 @@ pub(super) fn check_finished(
 pub(super) fn shut_down(job: &Job, server: Server) -> Result<Result<Summary, Violation>, RunError> {
     let (done, is_done) = mpsc::channel();
     thread::Builder::new().spawn(move || done.send(server.shutdown()))?;
-    Ok(is_done.recv_timeout(job.patience).map_err(|_| {
+    Ok(job.interrupt.receive(&is_done, job.patience).map_err(|_| {
         Rule::Termination.broken(format!("the server has not shut down after {:?}", job.patience))
     }))
 }

@@ -11,6 +11,8 @@ pub(crate) mod workload;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use proptest::collection::vec;
@@ -20,6 +22,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 pub use self::draw::Draw;
 use crate::finding::Violation;
+use crate::interrupt::Interrupt;
 use crate::replay::{Attempt, Schedule, Subject, shrink};
 use crate::{Client, Counterexample, Declaration, Faults, Replay, RunError, Suite};
 
@@ -83,6 +86,7 @@ pub struct Fuzzer {
     replay_folder: PathBuf,
     shrinks: bool,
     stray_opcode: Option<&'static str>,
+    interrupt: Interrupt,
 }
 
 impl Fuzzer {
@@ -97,6 +101,7 @@ impl Fuzzer {
             themes,
             replay_folder: Replay::FOLDER.into(),
             shrinks: true,
+            interrupt: Interrupt::default(),
         }
     }
 
@@ -136,6 +141,11 @@ impl Fuzzer {
         Self { shrinks: false, ..self }
     }
 
+    /// Ends a [search](Self::search) soon after `flag` is set.
+    pub fn interrupted_by(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: Interrupt(flag), ..self }
+    }
+
     /// Runs the requests and the schedule that `input` stands for. Any bytes stand for some. A
     /// failure is shrunk and saved.
     pub fn try_input(&self, input: &[u8]) -> Result<Option<Counterexample>, RunError> {
@@ -157,10 +167,14 @@ impl Fuzzer {
         };
         let attempt =
             Attempt { subject, client: Client::Model, faults, schedule: Schedule::Seed(seed) };
-        let Some(Violation { rule, message }) = attempt.violation(&self.suite)? else {
+        let Some(Violation { rule, message, .. }) = attempt.violation(&self.suite)? else {
             return Ok(None);
         };
-        let attempt = if self.shrinks { shrink(&self.suite, attempt, rule)? } else { attempt };
+        let attempt = if self.shrinks {
+            shrink(&self.suite, attempt, rule, &self.interrupt)?
+        } else {
+            attempt
+        };
         let failure = attempt.tell(&self.suite)?.filter(|failure| failure.rule == rule);
         let failure = failure.ok_or(RunError::Unrepeatable { rule, message })?;
         Ok(Some(failure.saved_in(&self.replay_folder)))
@@ -183,7 +197,7 @@ impl Fuzzer {
             Effort::Runs(runs_max) => runs < runs_max,
             Effort::Time(time) => started.elapsed() < time,
         };
-        while searched.failure.is_none() && goes_on(searched.runs) {
+        while searched.failure.is_none() && goes_on(searched.runs) && !self.interrupt.is_raised() {
             // proptest would shrink the bytes, and shrinking the requests themselves goes further.
             let input = inputs.new_tree(&mut runner).expect("no bytes are rejected").current();
             searched = Searched { runs: searched.runs + 1, failure: self.try_input(&input)? };

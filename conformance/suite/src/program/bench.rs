@@ -13,7 +13,8 @@ use warpcall_world::{Clock, File, MemoryKind, Place, Threads, panic_message};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{End, Foreign};
-use crate::{Device, Rule};
+use crate::finding::Violation;
+use crate::{Device, Rule, temporary};
 
 /// The payload that ends an actor whose verdict is in.
 struct Stop;
@@ -147,8 +148,8 @@ impl Bench {
     /// An empty folder of the run's own.
     #[track_caller]
     pub(crate) fn folder(&self) -> &Path {
-        self.must("making a folder", self.world.record.folder.get_or_init(TempDir::new).as_ref())
-            .path()
+        let folder = self.world.record.folder.get_or_init(temporary::folder);
+        self.must("making a folder", folder.as_ref()).path()
     }
 
     /// In the simulator, makes each call to `file` a switch point that may meet a fault.
@@ -208,11 +209,17 @@ impl Bench {
     /// Fails the case. After a visible fault, [`Rule::Expectation`] only ends it.
     #[track_caller]
     pub(crate) fn fail(&self, rule: Rule, message: impl Display) -> ! {
-        if rule == Rule::Expectation && self.is_disturbed() {
+        self.fail_with(rule.broken(message.to_string()))
+    }
+
+    #[track_caller]
+    pub(crate) fn fail_with(&self, mut violation: Violation) -> ! {
+        if violation.rule == Rule::Expectation && self.is_disturbed() {
             self.stop(End::Finished(None));
         }
         let site = Location::caller();
-        self.stop(End::Failed(rule.broken(format!("{message} ({}:{})", site.file(), site.line()))))
+        violation.message += &format!(" ({}:{})", site.file(), site.line());
+        self.stop(End::Failed(violation))
     }
 
     /// Whether a call to a file has been made to fail.
@@ -233,8 +240,9 @@ impl Bench {
     #[track_caller]
     pub(crate) fn expect<T: PartialEq + Debug>(&self, what: impl Display, found: T, expected: T) {
         if found != expected {
-            let message = format!("{what} gives {found:?}, but the case expects {expected:?}");
-            self.fail(Rule::Expectation, message);
+            let (found, expected) = (format!("{found:?}"), format!("{expected:?}"));
+            let message = format!("{what} gives {found}, but the case expects {expected}");
+            self.fail_with(Rule::Expectation.broken(message).between(expected, found));
         }
         self.say(format_args!("{what} -> {found:?}"));
     }
@@ -248,10 +256,8 @@ impl Bench {
                 bytes.get(at).map_or("past the end".into(), |it| format!("{it:#04x}"))
             };
             let (found, expected) = (shown(found), shown(expected));
-            self.fail(
-                rule,
-                format_args!("byte {at} of {what} is {found}, and should be {expected}"),
-            );
+            let message = format!("byte {at} of {what} is {found}, and should be {expected}");
+            self.fail_with(rule.broken(message).between(expected, found));
         }
     }
 

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, path};
 
 use serde::Deserialize;
@@ -16,8 +16,10 @@ use warpcall_cuda::Gpu;
 use warpcall_cufile_abi::{CuFile, Loaded};
 
 use super::End;
+use crate::finding::Violation;
+use crate::interrupt::{Interrupt, LOOK_INTERVAL};
 use crate::text_file::last_lines;
-use crate::{Device, Rule, RunError};
+use crate::{Device, Difference, Rule, RunError, temporary};
 
 /// How much longer than its case a process gets, to start and to exit.
 const START_AND_EXIT: Duration = Duration::from_secs(20);
@@ -76,10 +78,11 @@ impl StorageLibrary {
         &self,
         (case, device): (&str, Device),
         time_limit: Duration,
+        interrupt: &Interrupt,
     ) -> Result<Option<End>, RunError> {
         let Some(program) = &self.program else { return Ok(None) };
         // The case's files and the library's logs go here, so that not even a crash leaves any.
-        let folder = tempfile::tempdir()?;
+        let folder = temporary::folder()?;
         let (report, errors) = (folder.path().join("report.json"), folder.path().join("errors"));
         let mut child = Command::new(program)
             .args(["conformance", case, "--seeds=1", &format!("--device={device}")])
@@ -96,7 +99,12 @@ impl StorageLibrary {
             .stdout(Stdio::null())
             .stderr(fs::File::create(&errors)?)
             .spawn()?;
-        let status = child.wait_timeout(time_limit.saturating_add(START_AND_EXIT))?;
+        let (started, mut status) = (Instant::now(), None);
+        while status.is_none()
+            && !interrupt.ends(started, time_limit.saturating_add(START_AND_EXIT))
+        {
+            status = child.wait_timeout(LOOK_INTERVAL)?;
+        }
         if status.is_none() {
             child.kill().and_then(|()| child.wait())?;
         }
@@ -138,9 +146,12 @@ fn read_end(report: &[u8]) -> Option<End> {
     struct Finding {
         rule: Rule,
         message: String,
+        difference: Option<Box<Difference>>,
     }
     let Report { cases: [case] } = serde_json::from_slice(report).ok()?;
-    let failed = case.finding.map(|finding| End::Failed(finding.rule.broken(finding.message)));
+    let failed = case.finding.map(|Finding { rule, message, difference }| {
+        End::Failed(Violation { rule, message, difference })
+    });
     Some(failed.or(case.skip_reason.map(End::Skipped)).unwrap_or(End::Finished(None)))
 }
 

@@ -9,6 +9,7 @@ use warpcall_world::{OsThreads, os_clock};
 
 use super::bench::{Record, World};
 use super::{Bench, End, Foreign, Program};
+use crate::interrupt::Interrupt;
 use crate::{Device, Rule, RunError};
 
 /// Once a case has failed, its other threads get this long to end.
@@ -20,6 +21,7 @@ pub(crate) fn run(
     (venue, device): (Device, Arc<dyn warpcall_world::Device>),
     foreign: Option<Foreign>,
     time_limit: Duration,
+    interrupt: &Interrupt,
 ) -> Result<(End, bool), RunError> {
     let record = Arc::<Record>::default();
     let has_transcript = foreign.is_none();
@@ -42,8 +44,8 @@ pub(crate) fn run(
     })?;
     let started = Instant::now();
     let lines = loop {
-        let is_last_wait = record.has_ended_early() || started.elapsed() >= time_limit;
-        match is_done.recv_timeout(GRACE.min(time_limit)) {
+        let is_last_wait = record.has_ended_early() || interrupt.ends(started, time_limit);
+        match interrupt.receive(&is_done, GRACE.min(time_limit)) {
             Err(RecvTimeoutError::Timeout) if !is_last_wait => {}
             result => break result.ok(),
         }

@@ -44,7 +44,7 @@ pub(crate) fn run(
         }
     });
     let end = record.take_early_end().or(report.value.take()).unwrap_or_else(|| {
-        let mut violation = violation_of(report.finding.take());
+        let mut violation = violation_of(report.finding.as_ref());
         violation.message += &record.whereabouts();
         End::Failed(violation)
     });

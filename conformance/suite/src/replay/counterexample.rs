@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use warpcall_sim::Departure;
+use warpcall_sim::{Departure, Interleaving};
 
 use super::{Attempt, Replay, Schedule, story};
 use crate::case::Plan;
@@ -34,6 +34,8 @@ pub struct Counterexample {
     pub steps: usize,
     /// Who did what, a line for each step.
     pub story: Vec<String>,
+    /// The same, to be drawn.
+    pub interleaving: Interleaving,
     /// Where it was saved.
     pub file: Option<PathBuf>,
     /// Why it could not be.
@@ -54,8 +56,8 @@ impl Counterexample {
         plan: Option<&Plan>,
         course: &Course,
     ) -> Self {
-        let story = story::tell(plan, &course.log, &violation);
-        let Violation { rule, message } = violation;
+        let (story, interleaving) = story::tell(plan, course, &violation);
+        let Violation { rule, message, .. } = violation;
         let is_switch = |departure: &&Departure| matches!(departure, Departure::Switch { .. });
         let switches = match attempt.schedule {
             Schedule::Seed(_) => None,
@@ -75,6 +77,7 @@ impl Counterexample {
             switches,
             steps: story.len(),
             story,
+            interleaving,
             file: None,
             unsaved: None,
             replay: Box::new(replay),
@@ -105,8 +108,8 @@ impl Counterexample {
         )
     }
 
-    /// The whole of it for a terminal: its size, the numbered story, the finding and the file.
-    pub fn report(&self) -> String {
+    /// A heading with its size, and then the numbered story.
+    pub fn told(&self) -> String {
         let mut text = format!(
             "{} in {}, with {}",
             self.kind,
@@ -116,6 +119,12 @@ impl Counterexample {
         for (number, step) in (1..).zip(&self.story) {
             _ = write!(text, "\n{number:>4}. {step}");
         }
+        text
+    }
+
+    /// The whole of it for a terminal: its size, the numbered story, the finding and the file.
+    pub fn report(&self) -> String {
+        let mut text = self.told();
         _ = write!(text, "\n  rule: {}\n  {}", self.rule, self.message.replace('\n', "\n  "));
         text.extend(self.file.iter().map(|file| format!("\n  saved as {}", file.display())));
         text.extend(self.unsaved.iter().map(|problem| format!("\n  {problem}")));

@@ -9,6 +9,7 @@ use warpcall_sim::{Simulation, Trial};
 use super::{Attempt, Schedule, Subject};
 use crate::case::{Holds, Plan, WarpCut, WarpPlan};
 use crate::device::Course;
+use crate::interrupt::Interrupt;
 use crate::prepared::Prepared;
 use crate::{Faults, Rule, RunError, Suite};
 
@@ -25,11 +26,18 @@ struct Shrinker<'a> {
     rule: Rule,
     best: Attempt,
     steps_left: u64,
+    interrupt: Interrupt,
 }
 
-/// `attempt` must break `rule`.
-pub(crate) fn shrink(suite: &Suite, attempt: Attempt, rule: Rule) -> Result<Attempt, RunError> {
-    let mut shrinker = Shrinker { suite, rule, best: attempt, steps_left: EFFORT_STEPS };
+/// `attempt` must break `rule`. After an interrupt, the result is the best so far.
+pub(crate) fn shrink(
+    suite: &Suite,
+    attempt: Attempt,
+    rule: Rule,
+    interrupt: &Interrupt,
+) -> Result<Attempt, RunError> {
+    let interrupt = interrupt.clone();
+    let mut shrinker = Shrinker { suite, rule, best: attempt, steps_left: EFFORT_STEPS, interrupt };
     shrinker.spell_out_cut()?;
     shrinker.shrink_requests()?;
     shrinker.steps_left = EFFORT_STEPS;
@@ -68,7 +76,8 @@ impl Shrinker<'_> {
         faults: Faults,
         simulation: Simulation,
     ) -> Result<Option<Course>, RunError> {
-        if self.steps_left == 0 {
+        if self.steps_left == 0 || self.interrupt.is_raised() {
+            self.steps_left = 0;
             return Ok(None);
         }
         let (violation, course) = prepared.simulate(faults, simulation)?;
@@ -173,7 +182,13 @@ mod tests {
                 faults: Faults::None,
                 schedule: Schedule::PLAIN,
             };
-            let mut whole = Shrinker { suite: &suite, rule: Rule::Golden, best, steps_left: 0 };
+            let mut whole = Shrinker {
+                suite: &suite,
+                rule: Rule::Golden,
+                best,
+                steps_left: 0,
+                interrupt: Interrupt::default(),
+            };
             whole.spell_out_cut().unwrap();
             let cuts: Vec<_> = whole.best.subject.simpler(0).take(200).collect();
             let sample = cuts.iter().step_by(1 + cuts.len() / 8).chain([&whole.best.subject]);

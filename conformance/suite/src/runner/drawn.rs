@@ -65,15 +65,16 @@ impl Runner {
         loop {
             let (before, mut next) = (best.clone(), 0);
             while started.elapsed() < self.patience
+                && !self.interrupt.is_raised()
                 && let Some(Subject::Generated(simpler)) =
                     Subject::Generated(best.clone()).simpler(next).next()
             {
                 let is_new = simpler != best && simpler.wire == best.wire && drawn.admits(&simpler);
                 let run = || self.run_workload((case, &simpler), finding.seed, backend, patience);
                 match is_new.then(run) {
-                    Some(Ok(Outcome::Ran { result: Err(Violation { rule, message }), .. }))
-                        if rule == finding.rule =>
-                    {
+                    Some(Ok(Outcome::Ran {
+                        result: Err(Violation { rule, message, .. }), ..
+                    })) if rule == finding.rule && !self.interrupt.is_raised() => {
                         (best, problem) = (simpler, Some(message));
                     }
                     Some(Err(error)) if !matches!(error, RunError::BadCase { .. }) => {

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::device::Course;
 use crate::finding::Violation;
 use crate::prepared::{Outcome, Prepared};
+use crate::shard::Seeds;
 use crate::{CaseReport, RunError};
 
 pub(super) type Shared = Arc<OnceLock<Result<Prepared, String>>>;
@@ -14,6 +15,8 @@ pub(super) type Shared = Arc<OnceLock<Result<Prepared, String>>>;
 /// One case's seeds, counted from 0.
 #[derive(Default)]
 pub(super) struct Ledger {
+    pub(super) seeds: Seeds,
+    pub(super) passed: u64,
     /// Seeds from here on are not run: the count at first, then just past the lowest failure.
     pub(super) end: u64,
     issued: u64,
@@ -34,22 +37,29 @@ pub(super) struct Board {
     pub(super) error: Option<RunError>,
 }
 
+/// One seed of the case at `position`.
+pub(super) struct Ticket {
+    pub(super) position: usize,
+    pub(super) index: u64,
+    pub(super) seed: u64,
+    pub(super) prepared: Shared,
+}
+
 pub(super) fn lock(board: &Mutex<Board>) -> MutexGuard<'_, Board> {
     board.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Board {
     /// Seeds go out in order, so every seed below a failing one is sure to run.
-    pub(super) fn issue(&mut self) -> Option<(usize, u64, Shared)> {
+    pub(super) fn issue(&mut self) -> Option<Ticket> {
         while self.error.is_none() {
             let ledger = self.ledgers.get_mut(self.current)?;
             if ledger.issued < ledger.end {
-                (ledger.issued, ledger.running) = (ledger.issued + 1, ledger.running + 1);
-                return Some((
-                    self.current,
-                    ledger.issued - 1,
-                    ledger.prepared.get_or_insert_default().clone(),
-                ));
+                let (index, prepared) =
+                    (ledger.issued, ledger.prepared.get_or_insert_default().clone());
+                (ledger.issued, ledger.running) = (index + 1, ledger.running + 1);
+                let seed = ledger.seeds.at(index);
+                return Some(Ticket { position: self.current, index, seed, prepared });
             }
             self.current += 1;
         }
@@ -58,12 +68,13 @@ impl Board {
 }
 
 impl Ledger {
-    pub(super) fn new(seeds: u64) -> Self {
-        Self { end: seeds, ..Self::default() }
+    pub(super) fn new(seeds: Seeds) -> Self {
+        Self { seeds, end: seeds.count, ..Self::default() }
     }
 
     /// Returns whether that was the case's last seed to finish.
-    pub(super) fn record(&mut self, index: u64, seed: u64, outcome: Outcome) -> bool {
+    pub(super) fn record(&mut self, index: u64, outcome: Outcome) -> bool {
+        let seed = self.seeds.at(index);
         // Two seeds can lead a tiny case through one schedule, and their reports should still differ.
         let keyed = |course: Course| xxh3_64_with_seed(&course.trace_hash.to_le_bytes(), seed);
         match outcome {
@@ -72,6 +83,7 @@ impl Ledger {
             Outcome::Skipped(reason) => (self.end, self.skip_reason) = (0, Some(reason)),
             Outcome::Ran { result: Ok(_), course, has_stopped } => {
                 let met_a_fault = course.as_ref().is_some_and(|course| !course.faults.is_empty());
+                self.passed += 1;
                 self.faulted += u64::from(has_stopped || met_a_fault);
                 self.hash = course.map(|course| keyed(course).wrapping_add(self.hash.unwrap_or(0)));
             }

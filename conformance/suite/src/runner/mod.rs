@@ -3,24 +3,23 @@
 mod drawn;
 mod error;
 mod ledger;
+mod run;
 mod verdict;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 pub use self::error::RunError;
-use self::ledger::{Board, Ledger, lock};
-
 use crate::device::Backend;
 use crate::fuzz::drawn::Drawn;
-use crate::prepared::{Outcome, Prepared};
-use crate::replay::{Attempt, Schedule, Subject, shrink};
+use crate::interrupt::Interrupt;
+use crate::prepared::Outcome;
 use crate::{
-    Case, CaseReport, Client, Device, Expectations, Faults, Goldens, Report, Status,
-    StorageLibrary, Suite, golden,
+    Case, CaseReport, Client, Device, Expectations, Faults, Goldens, Shard, StorageLibrary, golden,
 };
 
 /// News from a run, for a progress display.
@@ -30,6 +29,8 @@ use crate::{
 pub enum Progress<'a> {
     /// The device is ready, and at most this many schedules will run.
     Started { schedules: u64 },
+    /// Other shards have all of this case's seeds.
+    LeftOut { case: &'a str },
     /// One seed of a case has run.
     Ran { case: &'a str },
     /// A case has its result. Cases finish in any order.
@@ -55,6 +56,8 @@ pub struct Runner {
     expectations: Expectations,
     storage_library: Option<StorageLibrary>,
     server_command: Option<String>,
+    shard: Option<Shard>,
+    interrupt: Interrupt,
 }
 
 impl Default for Runner {
@@ -86,6 +89,8 @@ impl Runner {
             expectations: Expectations::default(),
             storage_library: None,
             server_command: None,
+            shard: None,
+            interrupt: Interrupt::default(),
         }
     }
 
@@ -161,6 +166,16 @@ impl Runner {
         Self { server_command: Some(command.into()), ..self }
     }
 
+    /// Runs only one part of the schedules. Every part must have the same cases and settings.
+    pub fn shard(self, shard: Shard) -> Self {
+        Self { shard: Some(shard), ..self }
+    }
+
+    /// Ends the run soon after `flag` is set. Its report then has what was judged before that.
+    pub fn interrupted_by(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: Interrupt(flag), ..self }
+    }
+
     fn library_of(&self, case: &Case) -> Option<&StorageLibrary> {
         self.storage_library.as_ref().filter(|_| case.uses_storage())
     }
@@ -180,96 +195,8 @@ impl Runner {
         if self.client == Client::Ptx && self.device != Device::Sim {
             return Err(RunError::UnsimulatedClient(self.device));
         }
-        Backend::open(self.device, self.storage_library.as_ref(), self.server_command.as_deref())
-    }
-
-    /// Runs `cases`.
-    pub fn run(&self, cases: &[Case]) -> Result<Report, RunError> {
-        self.run_with_progress(cases, |_| ())
-    }
-
-    /// Runs `cases`, and tells `progress` how it is going.
-    pub fn run_with_progress(
-        &self,
-        cases: &[Case],
-        progress: impl Fn(Progress) + Sync,
-    ) -> Result<Report, RunError> {
-        let counts = cases.iter().map(|case| self.seed_count(case));
-        self.seed
-            .checked_add(counts.clone().max().unwrap_or(1) - 1)
-            .ok_or(RunError::SeedOverflow)?;
-        let backend = self.backend()?;
-        let schedules = counts.clone().fold(0, u64::saturating_add);
-        progress(Progress::Started { schedules });
-
-        let (ledgers, reports) = (counts.map(Ledger::new).collect(), vec![None; cases.len()]);
-        let board = Mutex::new(Board { ledgers, current: 0, reports, error: None });
-        // Freeing one case's pinned memory would wait for every other case's kernel.
-        let shares_a_gpu =
-            self.device == Device::Cuda && cases.iter().any(|case| self.library_of(case).is_none());
-        let jobs = if shares_a_gpu { 1 } else { self.jobs.get().min(Self::JOBS_MAX) };
-        thread::scope(|scope| {
-            let work = || self.work(cases, &backend, &board, &progress);
-            for _ in 1..(jobs as u64).min(schedules) {
-                // With fewer threads than were asked for, the result is still the same.
-                _ = thread::Builder::new().spawn_scoped(scope, work);
-            }
-            work();
-        });
-
-        let board = board.into_inner().unwrap_or_else(PoisonError::into_inner);
-        board.error.map_or(Ok(()), Err)?;
-        let mut reports: Vec<_> = board.reports.into_iter().flatten().collect();
-        self.shrink_failures(cases, &mut reports, &backend, &progress)?;
-        Ok(Report {
-            format: Report::FORMAT,
-            device: self.device,
-            client: if self.device == Device::Cuda { Client::Ptx } else { self.client },
-            card: backend.card(),
-            storage_library: self
-                .storage_library
-                .as_ref()
-                .map(|it| it.path().display().to_string()),
-            server: self.server_command.clone(),
-            seed: self.seed,
-            cases: reports,
-        })
-    }
-
-    fn shrink_failures(
-        &self,
-        cases: &[Case],
-        reports: &mut [CaseReport],
-        backend: &Backend,
-        progress: &impl Fn(Progress),
-    ) -> Result<(), RunError> {
-        let (Some((count, folder)), Device::Sim | Device::Host) = (&self.shrinking, self.device)
-        else {
-            return Ok(());
-        };
-        let failed = cases
-            .iter()
-            .zip(reports)
-            .filter(|(_, report)| report.status == Status::Fail)
-            .filter(|(case, _)| self.device == Device::Sim || case.drawn().is_some())
-            .filter_map(|(case, report)| Some((case, report.finding.as_mut()?)));
-        for (case, finding) in failed.take(*count) {
-            progress(Progress::Shrinking { case: case.name() });
-            if case.drawn().is_some() {
-                self.shrink_workload(case, finding, backend)?;
-                continue;
-            }
-            let suite = Suite::of(vec![case.clone()], self.goldens.clone());
-            let attempt = Attempt {
-                subject: Subject::Case { name: case.name().to_owned(), cut: None },
-                client: self.client,
-                faults: self.faults.at(finding.seed),
-                schedule: Schedule::Seed(finding.seed),
-            };
-            let failure = shrink(&suite, attempt, finding.rule)?.tell(&suite)?;
-            finding.shrunk = failure.map(|failure| failure.saved_in(folder));
-        }
-        Ok(())
+        let (library, server) = (self.storage_library.as_ref(), self.server_command.as_deref());
+        Backend::open(self.device, library, server, self.interrupt.clone())
     }
 
     /// Writes the golden file of `case` in `folder`, provided that it passes every other check.
@@ -290,51 +217,5 @@ impl Runner {
             Outcome::Skipped(reason) => reason,
         };
         Err(RunError::NoTranscript { case: case.name().to_owned(), message })
-    }
-
-    fn work(
-        &self,
-        cases: &[Case],
-        backend: &Backend,
-        board: &Mutex<Board>,
-        progress: &impl Fn(Progress),
-    ) {
-        loop {
-            let Some((position, index, prepared)) = lock(board).issue() else { return };
-            let case = &cases[position];
-            let outcome = self.run_one(case, self.seed + index, backend, &prepared);
-            progress(Progress::Ran { case: case.name() });
-            let mut board = lock(board);
-            match outcome
-                .map(|outcome| board.ledgers[position].record(index, self.seed + index, outcome))
-            {
-                Ok(true) => {
-                    let report =
-                        self.expectations.apply(self.report(case, &mut board.ledgers[position]));
-                    progress(Progress::Finished(board.reports[position].insert(report)));
-                }
-                Ok(false) => {}
-                Err(error) => _ = board.error.get_or_insert(error),
-            }
-        }
-    }
-
-    fn run_one(
-        &self,
-        case: &Case,
-        seed: u64,
-        backend: &Backend,
-        prepared: &OnceLock<Result<Prepared, String>>,
-    ) -> Result<Outcome, RunError> {
-        if let Some(drawn) = case.drawn() {
-            return self.run_workload((case, &drawn.workload(seed)), seed, backend, self.patience);
-        }
-        let prepared =
-            prepared.get_or_init(|| Prepared::new(case, None, self.client, &self.goldens));
-        let prepared = prepared.as_ref().map_err(|mistake| RunError::BadCase {
-            case: case.name().to_owned(),
-            mistake: mistake.clone(),
-        })?;
-        prepared.run(backend, (seed, self.faults.at(seed)), self.patience)
     }
 }

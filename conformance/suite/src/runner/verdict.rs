@@ -14,6 +14,16 @@ fn quoted(word: &str) -> String {
 }
 
 impl Runner {
+    /// The report of a case that an interrupt has cut short.
+    pub(super) fn report_unfinished(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {
+        if ledger.failure.is_none() {
+            let (passed, count) = (ledger.passed, ledger.seeds.count);
+            ledger.skip_reason = Some(format!("interrupted after {passed} of {count} schedules"));
+            (ledger.end, ledger.hash) = (passed, None);
+        }
+        self.report(case, ledger)
+    }
+
     pub(super) fn report(&self, case: &Case, ledger: &mut Ledger) -> CaseReport {
         ledger.prepared = None;
         let (name, skip_reason) = (case.name().to_owned(), ledger.skip_reason.take());
@@ -28,10 +38,11 @@ impl Runner {
             skip_reason,
             expected_to_fail: None,
         };
-        let Some((Violation { rule, message }, trace_hash)) = ledger.failure.take() else {
-            return report;
+        let Some((Violation { rule, message, difference }, trace_hash)) = ledger.failure.take()
+        else {
+            return self.expectations.apply(report);
         };
-        let seed = self.seed + (ledger.end - 1);
+        let seed = ledger.seeds.at(ledger.end - 1);
         let mut replay = match (&self.command, self.device) {
             (Some(command), device) => {
                 format!("{command} {} --device {device} --seed {seed} --seeds 1", case.name())
@@ -68,8 +79,18 @@ impl Runner {
         if let (Some(path), Some(_)) = (self.expectations.path(), &self.command) {
             replay += &format!(" --expect={}", quoted(&path.to_string_lossy()));
         }
-        let finding =
-            Some(Finding { kind: rule.kind(), rule, message, seed, replay, shrunk: None });
-        CaseReport { status: Status::Fail, faulted: None, trace_hash, finding, ..report }
+        let difference = difference.map(|it| *it);
+        let finding = Some(Finding {
+            kind: rule.kind(),
+            rule,
+            message,
+            difference,
+            seed,
+            replay,
+            shrunk: None,
+        });
+        let report =
+            CaseReport { status: Status::Fail, faulted: None, trace_hash, finding, ..report };
+        self.expectations.apply(report)
     }
 }

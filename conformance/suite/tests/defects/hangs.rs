@@ -10,7 +10,7 @@ use warpcall_wire::ring;
 use crate::twist::{FAITHFUL, Twist};
 use crate::{assert_breaks, builtin, on_every_device};
 
-const NEVER_ANSWERS: Twist = Twist {
+pub(crate) const NEVER_ANSWERS: Twist = Twist {
     store: |memory, atomic, value| {
         if !ring::Status(value).is_final() {
             atomic.store(memory, value);

@@ -3,6 +3,7 @@
 
 mod checkers;
 mod doorbell;
+mod drawing;
 mod faults;
 mod fuzzing;
 mod handlers;

@@ -23,7 +23,7 @@ fn replay(case: Case, replay: &Replay) -> Replayed {
 
 /// The shrunk failure, once its file has replayed to the same finding, and not on the right server.
 #[track_caller]
-fn shrunk(case: Case, rule: Rule) -> Counterexample {
+pub(crate) fn shrunk(case: Case, rule: Rule) -> Counterexample {
     let folder = tempfile::tempdir().unwrap();
     let runner = Runner::new().goldens(Goldens::None).seeds(NonZeroU64::new(200).unwrap());
     let mut report = runner.shrinking(1, folder.path()).run(std::slice::from_ref(&case)).unwrap();

@@ -6,9 +6,11 @@
 #![forbid(unsafe_code)]
 
 mod libraries;
+mod packages;
 mod plan;
 mod rpc_server;
 
 pub use libraries::{LIBRARIES_VARIABLE, Libraries, STAND_IN};
+pub use packages::write_package_files;
 pub use plan::{DEVICES_MAX, Plan, Record};
 pub use rpc_server::RpcServerKit;

@@ -18,16 +18,18 @@ static STORAGE_HEADERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/include/storage"
 static RUNTIME_HEADERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/include/runtime");
 static ALIASES: Dir = include_dir!("$OUT_DIR/aliases");
 
-/// libcufile and the stand-in, where they were built.
+/// The C libraries, where they were built or installed.
 pub struct Libraries {
-    pub(crate) folder: PathBuf,
+    /// The one with libcufile and the stand-in, and then the others that may have LLVM's interface.
+    pub(crate) folders: Vec<PathBuf>,
 }
 
 /// Cargo leaves a dependency in `deps`. A copy beside the executable may be older.
 fn usual_folders() -> Vec<PathBuf> {
     let executable = env::current_exe().unwrap_or_default();
-    let beside = executable.parent().into_iter().flat_map(|it| [it.join("deps"), it.to_owned()]);
-    // `cargo install --path` copies only the executable.
+    let around = |it: &Path| [it.join("deps"), it.to_owned(), it.join("../stand-in/lib")];
+    let beside = executable.parent().into_iter().flat_map(around);
+    // A program that was built on this library may have been copied away from it.
     let as_built = Path::new(env!("OUT_DIR")).ancestors().nth(3).map(|it| it.join("deps"));
     beside.chain(as_built).collect()
 }
@@ -47,12 +49,19 @@ fn link_names(folder: &Path, target: &str, names: &[&str]) -> io::Result<()> {
 impl Libraries {
     /// Looks where [`LIBRARIES_VARIABLE`] says, or else around this executable.
     pub fn find() -> Result<Self, String> {
+        Self::find_after(None)
+    }
+
+    /// The same, but `first` comes before the folders around this executable.
+    pub fn find_after(first: Option<&Path>) -> Result<Self, String> {
         let named = env::var_os(LIBRARIES_VARIABLE).filter(|folder| !folder.is_empty());
-        let folders = named.map_or_else(usual_folders, |folder| vec![folder.into()]);
+        let usual = || first.map(Path::to_owned).into_iter().chain(usual_folders()).collect();
+        let folders: Vec<PathBuf> = named.map_or_else(usual, |folder| vec![folder.into()]);
         let has_both =
-            |it: &&PathBuf| [STAND_IN, CUFILE_AS_BUILT].iter().all(|name| it.join(name).is_file());
-        let found = folders.iter().find(has_both).and_then(|it| fs::canonicalize(it).ok());
-        found.map(|folder| Self { folder }).ok_or_else(|| {
+            |it: &PathBuf| [STAND_IN, CUFILE_AS_BUILT].iter().all(|name| it.join(name).is_file());
+        let existing = folders.iter().filter_map(|it| fs::canonicalize(it).ok());
+        let found: Vec<_> = existing.skip_while(|it| !has_both(it)).collect();
+        (!found.is_empty()).then_some(Self { folders: found }).ok_or_else(|| {
             format!(
                 "{STAND_IN} and {CUFILE_AS_BUILT} are not in any of {folders:?}. Run `cargo xtask \
                  libraries DIR` in warpcall's source, and set {LIBRARIES_VARIABLE} to DIR/stand-in/lib"
@@ -85,13 +94,15 @@ impl Libraries {
 
     fn place_cufile(&self, folder: &Path, place: Place) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        replace(&folder.join(CUFILE), |fresh| place(&self.folder.join(CUFILE_AS_BUILT), fresh))?;
+        replace(&folder.join(CUFILE), |fresh| {
+            place(&self.folders[0].join(CUFILE_AS_BUILT), fresh)
+        })?;
         link_names(folder, CUFILE, &[CUFILE_AS_BUILT, "libhipfile.so"])
     }
 
     fn place_all(&self, folder: &Path, place: Place) -> io::Result<()> {
         self.place_cufile(folder, place)?;
-        replace(&folder.join(STAND_IN), |fresh| place(&self.folder.join(STAND_IN), fresh))?;
+        replace(&folder.join(STAND_IN), |fresh| place(&self.folders[0].join(STAND_IN), fresh))?;
         for alias in ALIASES.files() {
             replace(&folder.join(alias.path()), |fresh| fs::write(fresh, alias.contents()))?;
         }

@@ -32,6 +32,11 @@ impl RpcServerKit {
         Self { include, static_lib, shared_lib }
     }
 
+    /// Whether it has the static library, which is too large for the command to carry.
+    pub fn has_archive(&self) -> bool {
+        self.libraries()[0].is_file()
+    }
+
     fn libraries(&self) -> [PathBuf; 2] {
         [
             self.static_lib.join("libllvmlibc_rpc_server.a"),
@@ -41,20 +46,24 @@ impl RpcServerKit {
 }
 
 impl Libraries {
-    /// Writes `llvm/include`, `llvm/lib` and `llvm/shared`.
+    /// Writes `llvm/include`, `llvm/shared` and, if the static library is found, `llvm/lib`.
     pub fn install_rpc_server(&self, folder: &Path) -> io::Result<RpcServerKit> {
         let kit = RpcServerKit::below(folder);
         for folder in [&kit.include, &kit.static_lib, &kit.shared_lib] {
             fs::create_dir_all(folder)?;
         }
         HEADERS.extract(&kit.include)?;
-        // The libraries may have been found in the `stand-in/lib` of an earlier installation.
-        let earlier = RpcServerKit::below(&self.folder.join("../.."));
-        for (to, installed) in kit.libraries().into_iter().zip(earlier.libraries()) {
-            let built = self.folder.join(to.file_name().unwrap_or_default());
-            let from = [&built, &installed].into_iter().find(|path| path.is_file());
-            let from = from.ok_or_else(|| io::Error::other(format!("{built:?} is missing")))?;
-            replace(&to, |fresh| fs::copy(from, fresh).map(drop))?;
+        for (index, to) in kit.libraries().into_iter().enumerate() {
+            let name = to.file_name().unwrap_or_default();
+            // A folder may be the `stand-in/lib` of an earlier installation.
+            let earlier =
+                |it: &Path| RpcServerKit::below(&it.join("../..")).libraries()[index].clone();
+            let mut places = self.folders.iter().flat_map(|it| [it.join(name), earlier(it)]);
+            match places.find(|path| path.is_file()) {
+                Some(from) => replace(&to, |fresh| fs::copy(from, fresh).map(drop))?,
+                None if to.starts_with(&kit.static_lib) => {}
+                None => return Err(io::Error::other(format!("{name:?} is missing"))),
+            }
         }
         Ok(kit)
     }

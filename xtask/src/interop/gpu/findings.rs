@@ -20,7 +20,7 @@ pub fn checks() -> Vec<Check> {
     for release in RELEASES {
         let mut finds = |name, command, parts| checks.push(check(release, name, command, 1, parts));
         finds("ftell_seeks", ("run", "ftell", ""), &["after 4 bytes, ftell gives"]);
-        finds("precision_is_overrun", ("run", "precision", ""), &["fault: ", "`letters`"]);
+        finds("precision_is_overrun", ("run", "precision", ""), &["error[fault]: ", "`letters`"]);
         if release < FIRST_WITHOUT_RACES {
             finds("flips_before_a_lane_has_written", EXPLORE_CALLS, &EARLY_FLIP);
             finds("two_groups_hold_one_port", EXPLORE_CALLS, &TWO_OWNERS);
@@ -33,7 +33,7 @@ pub fn checks() -> Vec<Check> {
             &["fault/exit@127", "Expected '(written)'"],
         );
         let strictly = ("run", "rpc_test", "--block 4 --strict");
-        finds("relies_on_a_shuffle_for_order", strictly, &["race: ", "missing: an acquire"]);
+        finds("relies_on_a_shuffle_for_order", strictly, &["error[race]: ", "missing: an acquire"]);
         for (name, command) in [
             ("no_race_in_calls", ("explore", "rpc_test", "--block 4 --seeds 500")),
             (

@@ -21,6 +21,7 @@ pub use self::serve::{ServeError, serve};
 pub(super) use self::session::Session;
 use crate::case::Plan;
 use crate::finding::{Rule, Violation};
+use crate::interrupt::Interrupt;
 use crate::{Case, RunError};
 
 /// What a shell exits with when it cannot run, or cannot find, a command.
@@ -34,6 +35,7 @@ pub(crate) struct ForeignServer {
     command: String,
     janitor: Janitor,
     asked: Mutex<Asked>,
+    interrupt: Interrupt,
 }
 
 #[derive(Default)]
@@ -57,9 +59,10 @@ pub(crate) enum Fit {
 }
 
 impl ForeignServer {
-    pub(crate) fn new(command: &str) -> Result<Self, RunError> {
+    pub(crate) fn new(command: &str, interrupt: &Interrupt) -> Result<Self, RunError> {
         let (command, asked) = (command.trim().to_owned(), Mutex::default());
-        let server = Self { command, janitor: Janitor::hire()?, asked };
+        let server =
+            Self { command, janitor: Janitor::hire()?, asked, interrupt: interrupt.clone() };
         if server.command.is_empty() || server.command.contains('\0') {
             return Err(server.unusable("it is empty, or has a NUL"));
         }

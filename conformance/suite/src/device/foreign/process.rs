@@ -146,7 +146,10 @@ impl<'a> Process<'a> {
 
     /// Waits until `holds`, unless the process ends or floods first. Returns whether it was in time.
     pub(super) fn wait_for(&self, patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
-        wait_until(patience, || holds() || self.status().is_some() || self.is_flooding())
+        let is_over = || self.status().is_some() || self.is_flooding();
+        let interrupt = &self.server.interrupt;
+        wait_until(patience, || holds() || is_over() || interrupt.is_raised())
+            && !interrupt.is_raised()
     }
 
     pub(super) fn await_end(&self, patience: Duration) {

@@ -63,20 +63,20 @@ pub(crate) fn run(job: &Job, simulation: Simulation) -> Result<(Ending, Course),
         return Err(rig.bad_case(refusal.message));
     }
     let left =
-        report.value.take().unwrap_or_else(|| Ok(Err(violation_of(report.finding.take()))))?;
+        report.value.take().unwrap_or_else(|| Ok(Err(violation_of(report.finding.as_ref()))))?;
     let (monitor, host) =
         world.get().expect("the main thread makes these before it can be switched");
     Ok((rig.conclude(monitor, left)?, Course::new(report, host.faults())))
 }
 
 /// What ended a run whose main thread did not return.
-pub(crate) fn violation_of(finding: Option<Finding>) -> Violation {
-    let rule = match finding.as_ref().map(|finding| finding.kind) {
+pub(crate) fn violation_of(finding: Option<&Finding>) -> Violation {
+    let rule = match finding.map(|finding| finding.kind) {
         Some(FindingKind::Race) => Rule::Ordering,
         Some(FindingKind::Hang) => Rule::Termination,
         _ => Rule::NoFaults,
     };
-    rule.broken(finding.map(|finding| finding.message).unwrap_or_default())
+    rule.broken(finding.map_or("", |finding| &finding.message))
 }
 
 fn await_exit_flag(ring: &dyn Memory) {

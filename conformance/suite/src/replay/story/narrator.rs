@@ -13,12 +13,16 @@ use crate::device::sim::HOSTILE_DEVICE;
 
 pub(super) fn steps<'a>(plan: Option<&'a Plan>, log: &'a [LogEntry]) -> Vec<Step<'a>> {
     let (known, stored, done, begun) = Default::default();
-    let mut narrator = Narrator { plan, steps: Vec::new(), known, stored, done, begun };
+    let mut narrator =
+        Narrator { plan, steps: Vec::new(), known, stored, done, begun, position: 0 };
     // Where there are warps, the main thread's own accesses set the memory up.
-    let is_setup = |entry: &&LogEntry| {
+    let is_setup = |(_, entry): &(_, &LogEntry)| {
         plan.is_some() && matches!(&entry.party, Party::Thread(name) if name == "main")
     };
-    log.iter().skip_while(is_setup).for_each(|entry| narrator.hear(entry));
+    for (position, entry) in log.iter().enumerate().skip_while(is_setup) {
+        narrator.position = position;
+        narrator.hear(entry);
+    }
     narrator.steps
 }
 
@@ -31,15 +35,13 @@ struct Narrator<'a> {
     /// How many steps of its case each lane has finished.
     done: BTreeMap<(u32, u32), usize>,
     begun: BTreeSet<(u32, usize)>,
+    /// That of the entry at hand.
+    position: usize,
 }
 
 impl<'a> Narrator<'a> {
     fn hear(&mut self, entry: &'a LogEntry) {
-        let (actor, lanes) = match &entry.party {
-            &Party::Lane { warp, lane } => (Actor::Warp(warp), LaneMask::only(lane)),
-            Party::Thread(name) | Party::Stream(name) => (Actor::Thread(name), LaneMask::EMPTY),
-            _ => return,
-        };
+        let Some((actor, lanes)) = Actor::of(&entry.party) else { return };
         match (&entry.deed, actor) {
             (Deed::Mark(done), Actor::Warp(warp)) => {
                 _ = self.done.insert((warp, lanes.leader()), *done as usize)
@@ -51,6 +53,7 @@ impl<'a> Narrator<'a> {
                 text: text.clone(),
                 station: None,
                 more: 0,
+                position: self.position,
             }),
             // Its note has the bytes too.
             (Deed::Access { .. }, Actor::Thread(HOSTILE_DEVICE)) => {}
@@ -75,6 +78,7 @@ impl<'a> Narrator<'a> {
                             text: phrase(*touch, place),
                             station,
                             more: 0,
+                            position: self.position,
                         },
                     );
                 }
@@ -106,6 +110,7 @@ impl<'a> Narrator<'a> {
             station: None,
             text,
             more: 0,
+            position: self.position,
         });
     }
 
@@ -139,6 +144,7 @@ impl<'a> Narrator<'a> {
                     last.text = access.text;
                 }
                 (last.lanes.0, last.more) = (last.lanes.0 | access.lanes.0, last.more + 1);
+                last.position = access.position;
             }
             None => self.steps.push(access),
         }

@@ -108,7 +108,8 @@ impl Rig {
         };
         let may_be_short = !self.is_ours() && (1..expected).contains(&count);
         if count != expected && !may_be_short {
-            self.fail(Rule::Durability, format_args!("{io} reports {count} bytes, not {expected}"));
+            let message = format!("{io} reports {count} bytes, not {expected}");
+            self.fail_with(Rule::Durability.broken(message).between(expected, count));
         }
         let in_memory = self.contents(&io.buffer.part(io.buffer_offset as usize, count));
         let in_file = io.file.range(io.file_offset as u64, count);

@@ -1,4 +1,4 @@
-//! The file that `--json` names.
+//! A file that a report is written to.
 
 use std::path::Path;
 use std::{fs, io};
@@ -22,8 +22,11 @@ pub fn check(path: &Path) -> anyhow::Result<()> {
     outcome.map_err(|error| cannot_write(path, &error))
 }
 
-/// Writes it.
+pub(super) fn write_text(path: &Path, text: &str) -> anyhow::Result<()> {
+    fs::write(path, text).map_err(|error| cannot_write(path, &error))
+}
+
+/// Writes it as JSON.
 pub fn write(path: &Path, report: &impl Serialize) -> anyhow::Result<()> {
-    fs::write(path, serde_json::to_string_pretty(report)? + "\n")
-        .map_err(|error| cannot_write(path, &error))
+    write_text(path, &(serde_json::to_string_pretty(report)? + "\n"))
 }
