@@ -28,10 +28,8 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite) -> anyhow::Result<Outcom
     };
     let mut outcome = Outcome::Passed;
     for case in select(suite.cases(), &arguments.queries)? {
-        if interrupt::is_raised() {
-            break;
-        }
-        match Runner::new().bless(&case, folder) {
+        match Runner::new().interrupted_by(interrupt::flag()).bless(&case, folder) {
+            Err(_) if interrupt::is_raised() => bail!("it was interrupted."),
             Ok(changed) => {
                 print(&format!("{}  {}", if changed { "wrote" } else { "same " }, case.name()))
             }

@@ -1,9 +1,9 @@
 //! `warpcall conformance`.
 
-use std::env;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{env, slice};
 
 use anyhow::{anyhow, bail, ensure};
 use warpcall_suite::{
@@ -15,7 +15,7 @@ use crate::console::Console;
 use crate::reports::Reports;
 use crate::sources::Sources;
 use crate::terminal::print;
-use crate::{NO_SERVER_JUDGED, Outcome, Shrinking, interrupt, opcodes};
+use crate::{Outcome, Shrinking, interrupt, opcodes};
 
 pub(crate) const AFTER_HELP: &str = "\
 Examples:
@@ -147,6 +147,16 @@ impl Arguments {
         }
     }
 
+    fn explain(&self, error: &RunError) -> anyhow::Error {
+        match error {
+            RunError::Gpu(_) if self.server_cmd.is_some() => {
+                anyhow!("{error}. Leave out --device to run the clients on threads.")
+            }
+            RunError::Gpu(_) => anyhow!("{error}. Leave out --device to run in the simulator."),
+            _ => anyhow!("{error}."),
+        }
+    }
+
     fn runner(&self, suite: &Suite, program: &str) -> anyhow::Result<Runner> {
         // A report of the built-in cases reads the same wherever it was made.
         let program =
@@ -229,20 +239,27 @@ pub(crate) fn run(arguments: &Arguments, suite: &Suite, program: &str) -> anyhow
         return Ok(Outcome::Passed);
     }
     let runner = arguments.runner(suite, program)?;
-    arguments.reports.check()?;
+    let inputs = [&arguments.expect, &arguments.opcodes, &arguments.storage_lib];
+    arguments.reports.check(&Vec::from_iter(inputs.into_iter().filter_map(|it| it.as_deref())))?;
 
-    let console = Console::new(&cases, program);
-    let outcome = runner.run_with_progress(&cases, |progress| console.show(progress));
-    console.finish(outcome.as_ref().ok())?;
-    let report = outcome.map_err(|error| match error {
-        RunError::Gpu(_) if arguments.server_cmd.is_some() => {
-            anyhow!("{error}. Leave out --device to run the clients on threads.")
-        }
-        RunError::Gpu(_) => anyhow!("{error}. Leave out --device to run in the simulator."),
-        _ => anyhow!("{error}."),
-    })?;
-    arguments.reports.write(&report, &Sources::default())?;
-    opcodes::require_judged(&declared, &report)?;
-    ensure!(!report.has_judged_no_server(), NO_SERVER_JUDGED);
+    let is_foreign = arguments.server_cmd.is_some() || arguments.storage_lib.is_some();
+    let console = Console::new(
+        &cases,
+        program,
+        if is_foreign { Sources::none() } else { Sources::default() },
+    );
+    let report = match runner.run_with_progress(&cases, |progress| console.show(progress)) {
+        Ok(report) => report,
+        Err(error) => return console.break_off().and(Err(arguments.explain(&error))),
+    };
+    let mut document = console.finish(&report)?;
+    document.declared = declared.iter().map(|case| case.name().to_owned()).collect();
+    if let Some((sweep, path)) = document.sweep.as_mut().zip(arguments.opcodes.as_deref()) {
+        sweep.settings.insert("--opcodes".to_owned(), opcodes::fingerprint(path)?);
+    }
+    arguments.reports.write(slice::from_ref(&document))?;
+    if !report.interrupted {
+        document.require_judged()?;
+    }
     Ok(if report.passed() { Outcome::Passed } else { Outcome::Finding })
 }

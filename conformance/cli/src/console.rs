@@ -7,8 +7,8 @@ use indicatif::ProgressBar;
 use warpcall_suite::{Case, CaseReport, Counterexample, Progress, Report, Status};
 
 use crate::diagnostic::Diagnostic;
-use crate::reports::Document;
-use crate::shell::{replay_command, started_as};
+use crate::reports::{self, Document};
+use crate::shell::replay_command;
 use crate::sources::Sources;
 use crate::terminal::{self, BAD, DOUBTFUL, GOOD, Styled, counted, print};
 
@@ -23,45 +23,26 @@ struct Results {
 pub(crate) struct Console<'a> {
     cases: &'a [Case],
     program: &'a str,
+    sources: Sources,
     bar: ProgressBar,
     results: Mutex<Results>,
-}
-
-fn replay_of(failure: &Counterexample, program: &str) -> Option<String> {
-    failure.file.as_ref().map(|file| replay_command(program, file))
 }
 
 /// A failure's story, its finding, and last the command that runs it again.
 pub(crate) fn tell(failure: &Counterexample, program: &str) {
     print(&format!("{}\n", failure.told()));
-    let diagnostic = Diagnostic::new(failure.kind, &failure.message).note("rule", failure.rule);
-    let diagnostic = diagnostic.notes("note", &failure.unsaved);
-    diagnostic.notes("replay", replay_of(failure, program)).styled(&Sources::default()).print();
-}
-
-fn diagnostic<'a>(case: &'a CaseReport, program: &str) -> Option<Diagnostic<'a>> {
-    let finding = case.finding.as_ref().filter(|_| case.status == Status::Fail)?;
-    let diagnostic = Diagnostic::new(finding.kind, &finding.message)
-        .note("case", format_args!("{}, at seed {}", case.name, finding.seed))
-        .note("rule", finding.rule)
-        .note("reproduce", started_as(program, &finding.replay));
-    Some(diagnostic)
-}
-
-fn print_failure(case: &CaseReport, program: &str) {
-    let Some(diagnostic) = diagnostic(case, program) else { return };
-    print("");
-    diagnostic.styled(&Sources::default()).print();
-    if let Some(shrunk) = case.finding.as_ref().and_then(|it| it.shrunk.as_ref()) {
-        let replay = replay_of(shrunk, program).map(|command| format!("\n  replay: {command}"));
-        print(&format!("\nshrunk to a {}{}", shrunk.report(), replay.unwrap_or_default()));
-    }
+    let excerpts = Sources::default().excerpts(&failure.message);
+    let diagnostic = Diagnostic::new(failure.kind, &failure.message, &excerpts)
+        .note("rule", failure.rule)
+        .notes("note", &failure.unsaved)
+        .notes("replay", failure.file.as_ref().map(|file| replay_command(program, file)));
+    diagnostic.styled().print();
 }
 
 impl<'a> Console<'a> {
-    pub(crate) fn new(cases: &'a [Case], program: &'a str) -> Self {
+    pub(crate) fn new(cases: &'a [Case], program: &'a str, sources: Sources) -> Self {
         let bar = terminal::progress_bar("schedules");
-        Self { cases, program, bar, results: Mutex::default() }
+        Self { cases, program, sources, bar, results: Mutex::default() }
     }
 
     fn results(&self) -> MutexGuard<'_, Results> {
@@ -107,23 +88,40 @@ impl<'a> Console<'a> {
         Styled::new(style, verdict).then(&format!(" {:width$}  {detail}", report.name))
     }
 
-    /// `report` is missing if the run broke off. The failures so far are still shown.
-    pub(crate) fn finish(&self, report: Option<&Report>) -> anyhow::Result<()> {
+    fn print_failure(&self, case: &CaseReport) -> anyhow::Result<()> {
+        let Some(finding) = case.finding.as_ref().filter(|_| case.status == Status::Fail) else {
+            return Ok(());
+        };
+        print("");
+        let stored = reports::Case::of(case, &self.sources)?;
+        stored.diagnostic(self.program).iter().for_each(|it| it.styled().print());
+        finding.shrunk.iter().for_each(|it| print(&format!("\nshrunk to a {}", it.report())));
+        Ok(())
+    }
+
+    /// Prints the cases whose turn never came, since one before them was cut short.
+    fn end_lines(&self) {
         self.bar.finish_and_clear();
         let results = self.results();
         let finished = |case: &Case| results.finished.get(case.name())?.as_ref();
-        // Their turn never came, since a case before them was cut short.
         self.cases[results.printed..]
             .iter()
             .filter_map(finished)
             .for_each(|it| self.line(it).print());
-        let Some(report) = report else {
-            self.cases.iter().filter_map(finished).for_each(|it| print_failure(it, self.program));
-            return Ok(());
-        };
-        report.cases.iter().for_each(|case| print_failure(case, self.program));
-        Document::of(report)?.print_summary();
-        Ok(())
+    }
+
+    /// For a run that broke off. The failures so far are still shown.
+    pub(crate) fn break_off(&self) -> anyhow::Result<()> {
+        self.end_lines();
+        self.results().finished.values().flatten().try_for_each(|case| self.print_failure(case))
+    }
+
+    pub(crate) fn finish(&self, report: &Report) -> anyhow::Result<Document> {
+        self.end_lines();
+        report.cases.iter().try_for_each(|case| self.print_failure(case))?;
+        let document = Document::of(report, &self.sources)?;
+        document.print_summary();
+        Ok(document)
     }
 }
 
@@ -140,13 +138,13 @@ mod tests {
         let report = Runner::new().command("warpcall conformance").seed(4).run(&[case]).unwrap();
         let expected = "\
 error[mismatch]: the server answered status=ERROR
-  |
-  = but the case expects status=COMPLETE
-    client: warp 0 lane 0, step 1: NOP
-  = case: ring/nop/one, at seed 4
-  = rule: results equal what the case expects
-  = reproduce: cargo xtask conformance ring/nop/one --device sim --seed 4 --seeds 1";
-        let diagnostic = super::diagnostic(&report.cases[0], "cargo xtask").unwrap();
-        assert_eq!(diagnostic.plain(&Default::default()), expected);
+ |
+ = but the case expects status=COMPLETE
+   client: warp 0 lane 0, step 1: NOP
+ = case: ring/nop/one, at seed 4
+ = rule: results equal what the case expects
+ = reproduce: cargo xtask conformance ring/nop/one --device sim --seed 4 --seeds 1";
+        let stored = crate::reports::Case::of(&report.cases[0], &Default::default()).unwrap();
+        assert_eq!(stored.diagnostic("cargo xtask").unwrap().plain(), expected);
     }
 }

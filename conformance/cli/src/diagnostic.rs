@@ -4,25 +4,26 @@ use std::fmt::Display;
 
 use annotate_snippets::{AnnotationKind, Element, Level, Renderer, Snippet};
 
-use crate::sources::{Excerpt, Sources};
+use crate::sources::Excerpt;
 use crate::terminal::{Styled, inert};
 
-/// A hang can list many more, and each costs a file's reading.
-const EXCERPTS_MAX: usize = 8;
 /// A label that would end further right goes on a line of its own.
 const LABEL_END_MAX: usize = 116;
 
 pub(crate) struct Diagnostic<'a> {
     kind: String,
     message: &'a str,
+    excerpts: &'a [Excerpt],
     notes: Vec<(&'static str, String)>,
 }
 
-fn snippet(Excerpt { path, number, text, .. }: Excerpt, label: Option<&str>) -> Element<'static> {
-    let text = inert(&text);
+fn snippet(Excerpt { path, number, text, .. }: &Excerpt, label: Option<&str>) -> Element<'static> {
+    // A stored report may hold anything.
+    let (text, number) =
+        (inert(text).replace('\n', " "), u32::try_from(*number).unwrap_or(0) as usize);
     let code = text.len() - text.trim_start().len()..text.len();
     let mark = AnnotationKind::Primary.span(code).label(label.map(inert));
-    Snippet::source(text).line_start(number).path(inert(&path)).annotation(mark).into()
+    Snippet::source(text).line_start(number).path(inert(path)).annotation(mark).into()
 }
 
 fn remark(lines: &mut Vec<&str>) -> Option<Element<'static>> {
@@ -32,8 +33,8 @@ fn remark(lines: &mut Vec<&str>) -> Option<Element<'static>> {
 
 impl<'a> Diagnostic<'a> {
     /// `message` has a summary, and then a line for each party.
-    pub(crate) fn new(kind: impl Display, message: &'a str) -> Self {
-        Self { kind: kind.to_string(), message, notes: Vec::new() }
+    pub(crate) fn new(kind: impl Display, message: &'a str, excerpts: &'a [Excerpt]) -> Self {
+        Self { kind: kind.to_string(), message, excerpts, notes: Vec::new() }
     }
 
     pub(crate) fn note(self, name: &'static str, text: impl Display) -> Self {
@@ -49,26 +50,23 @@ impl<'a> Diagnostic<'a> {
         self
     }
 
-    fn render(&self, sources: &Sources, renderer: Renderer) -> String {
+    fn render(&self, renderer: Renderer) -> String {
+        let excerpt_of = |row| self.excerpts.iter().find(|it| it.row == row);
         let mut lines = self.message.trim_end().lines();
         let summary = lines.next().unwrap_or_default();
-        let mut elements = Vec::from_iter(sources.excerpt(summary).map(|it| snippet(it, None)));
-        let (mut unplaced, mut excerpts) = (Vec::new(), 0);
-        for line in lines {
-            // A line that is set in goes on from the one before.
-            let may_have_one = excerpts < EXCERPTS_MAX && !line.starts_with([' ', '+', '-']);
-            match may_have_one.then(|| sources.excerpt(line)).flatten() {
-                Some(excerpt) => {
-                    elements.extend(remark(&mut unplaced));
-                    let place = format!(" ({}:{})", excerpt.file, excerpt.number);
-                    let label = line.strip_suffix(&place).unwrap_or(line);
-                    let fits = excerpt.text.len() + label.len() <= LABEL_END_MAX;
-                    elements.push(snippet(excerpt, fits.then_some(label)));
-                    unplaced.extend((!fits).then_some(line));
-                    excerpts += 1;
-                }
-                None => unplaced.push(line),
-            }
+        let mut elements = Vec::from_iter(excerpt_of(0).map(|it| snippet(it, None)));
+        let mut unplaced = Vec::new();
+        for (row, line) in (1..).zip(lines) {
+            let Some(excerpt) = excerpt_of(row) else {
+                unplaced.push(line);
+                continue;
+            };
+            elements.extend(remark(&mut unplaced));
+            let place = format!(" ({}:{})", excerpt.file, excerpt.number);
+            let label = line.strip_suffix(&place).unwrap_or(line);
+            let fits = excerpt.text.len() + label.len() <= LABEL_END_MAX;
+            elements.push(snippet(excerpt, fits.then_some(label)));
+            unplaced.extend((!fits).then_some(line));
         }
         elements.extend(remark(&mut unplaced));
         for (name, text) in &self.notes {
@@ -78,11 +76,11 @@ impl<'a> Diagnostic<'a> {
         renderer.render(&[title.elements(elements)])
     }
 
-    pub(crate) fn styled(&self, sources: &Sources) -> Styled {
-        Styled::rendered(self.render(sources, Renderer::styled()))
+    pub(crate) fn styled(&self) -> Styled {
+        Styled::rendered(self.render(Renderer::styled()))
     }
 
-    pub(crate) fn plain(&self, sources: &Sources) -> String {
-        self.render(sources, Renderer::plain())
+    pub(crate) fn plain(&self) -> String {
+        self.render(Renderer::plain())
     }
 }

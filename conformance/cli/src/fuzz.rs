@@ -8,6 +8,8 @@ use anyhow::{Context, anyhow};
 use warpcall_suite::{Device, Effort, Fuzzer, Runner, Status, Suite, Target, select};
 
 use crate::console::{Console, tell};
+use crate::reports::Document;
+use crate::sources::Sources;
 use crate::terminal::{BAD, DOUBTFUL, GOOD, Styled, print};
 use crate::{Outcome, Shrinking, interrupt, opcodes};
 
@@ -101,12 +103,14 @@ fn run_declared(
         if report.interrupted && report.count(Status::Fail) == 0 {
             break;
         }
-        if !report.passed() {
+        if report.count(Status::Fail) > 0 {
             Styled::new(BAD, "FAIL").then(&format!("  {name}")).print();
-            Console::new(&cases, program).finish(Some(&report))?;
+            Console::new(&cases, program, Sources::none()).finish(&report)?;
             return Ok(Outcome::Finding);
         }
-        opcodes::require_judged(&cases, &report)?;
+        let mut document = Document::of(&report, &Sources::none())?;
+        document.declared = cases.iter().map(|case| case.name().to_owned()).collect();
+        document.require_judged()?;
         for case in report.cases.iter().filter(|_| seeds == 0) {
             case.skip_reason.iter().for_each(|why| print(&format!("skip  {}  {why}", case.name)));
         }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use warpcall_launch::{Compiler, Image, Plan, Request};
 use warpcall_wire::Permission;
 
+use crate::interrupt;
 use crate::sources::Sources;
 
 pub(crate) const ARGUMENT_HELP: &str = "\
@@ -36,7 +37,7 @@ pub(crate) enum DeviceName {
 #[derive(clap::Args)]
 pub(crate) struct LaunchOptions {
     /// A .ptx file, a .cu file if nvcc or NVRTC is installed, or a linked program of LLVM's libc
-    image: PathBuf,
+    pub(crate) image: PathBuf,
     /// The kernel's name, mangled or not, if the image has several
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
@@ -120,7 +121,7 @@ impl LaunchOptions {
         capability: Option<(i32, i32)>,
     ) -> anyhow::Result<(Plan, Sources)> {
         let mut compiler = Compiler::default();
-        compiler.capability = capability;
+        (compiler.capability, compiler.interrupt) = (capability, interrupt::flag());
         for (flag, values) in
             [("-D", &self.define), ("-I", &self.include), ("", &self.compiler_flag)]
         {

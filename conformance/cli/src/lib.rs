@@ -60,9 +60,6 @@ const SERVE_HELP: &str = "\
 Examples:
   warpcall conformance --server-cmd 'warpcall serve'";
 
-const NO_SERVER_JUDGED: &str =
-    "every selected case was skipped, so nothing is known of the server.";
-
 /// A deterministic simulator and conformance suite for GPU-to-host I/O.
 #[derive(Parser)]
 #[command(name = "warpcall", version, after_help = AFTER_HELP)]
@@ -176,6 +173,8 @@ fn exit_code(outcome: anyhow::Result<Outcome>) -> ExitCode {
     match outcome {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,
         Ok(Outcome::Finding) => ExitCode::FAILURE,
+        // Whatever went wrong then is not the user's to mend.
+        Err(_) if interrupt::is_raised() => report_error("it was interrupted."),
         // These have lists of kernels and parameters, and a compiler's output.
         Err(error) if error.is::<warpcall_launch::Error>() => {
             terminal::print_error(&error.to_string());

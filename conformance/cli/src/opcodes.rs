@@ -1,9 +1,11 @@
 //! The file that `--opcodes` names.
 
+use std::fs;
 use std::path::Path;
 
-use anyhow::{anyhow, ensure};
-use warpcall_suite::{Case, OpcodeFile, Report, Status};
+use anyhow::anyhow;
+use warpcall_suite::{Case, OpcodeFile};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::shell::shell_command;
 
@@ -21,16 +23,8 @@ pub(crate) fn conformance_command(program: &str, path: Option<&Path>) -> String 
     shell_command(&format!("{program} conformance"), option.as_slice())
 }
 
-/// Other cases' passes must not hide that no handler of the file's was called.
-pub(crate) fn require_judged(cases: &[Case], report: &Report) -> anyhow::Result<()> {
-    let own = report.cases.iter().filter(|it| cases.iter().any(|case| case.name() == it.name));
-    let reason = own.clone().find_map(|case| case.skip_reason.as_deref());
-    ensure!(
-        reason.is_none()
-            || report.interrupted
-            || own.clone().any(|case| case.status != Status::Skip),
-        "every case from --opcodes was skipped: {}.",
-        reason.unwrap_or_default()
-    );
-    Ok(())
+/// What tells this file from another, whatever its line endings and spaces are.
+pub(crate) fn fingerprint(path: &Path) -> anyhow::Result<String> {
+    let text = encoding_rs::UTF_8.decode(&fs::read(path)?).0.into_owned();
+    Ok(format!("{:016x}", xxh3_64(Vec::from_iter(text.split_whitespace()).join(" ").as_bytes())))
 }

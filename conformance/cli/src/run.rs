@@ -121,9 +121,9 @@ pub(crate) fn run(arguments: &Arguments, words: &[OsString], program: &str) -> E
             Ok(exit_code)
         }
         Ending::Finding { kind, message } => {
-            let diagnostic =
-                Diagnostic::new(kind, &message).note("replay", shell_command(program, words));
-            diagnostic.styled(&sources).print_to_stderr();
+            let excerpts = sources.excerpts(&message);
+            let diagnostic = Diagnostic::new(kind, &message, &excerpts);
+            diagnostic.note("replay", shell_command(program, words)).styled().print_to_stderr();
             Ok(1)
         }
     });

@@ -5,12 +5,16 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use serde::{Deserialize, Serialize};
 use warpcall_cuda::HEADERS;
 use warpcall_suite::kernel;
 
 const FILE_BYTES_MAX: u64 = 16 << 20;
 const PATH_BYTES_MAX: usize = 512;
-/// A finding can quote a device or another server, which must not get other files into a report.
+const LINE_BYTES_MAX: usize = 1000;
+/// A hang can list many more, and each costs a file's reading.
+const EXCERPTS_MAX: usize = 8;
+/// An image can call any file its source.
 const EXTENSIONS: [&str; 12] =
     ["c", "cc", "cpp", "cu", "cuh", "cxx", "h", "hh", "hpp", "inl", "ptx", "rs"];
 /// What stands before a file's name, as in `(a.cuh:1, inlined at b.cuh:2, from c.cu:3; c.ptx:4)`.
@@ -19,7 +23,10 @@ const OPENERS: [&str; 4] = ["(", ", inlined at ", ", from ", "; "];
 const INSTRUCTIONS_HEADER: &str = "ptx.cuh";
 
 /// One line of a file.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Excerpt {
+    /// Which line of the finding's message names it, from 0.
+    pub(crate) row: usize,
     /// As the finding has it.
     pub(crate) file: String,
     /// Where it was found, from the working folder if it lies below that.
@@ -36,6 +43,7 @@ type Found = (String, String);
 pub(crate) struct Sources {
     /// An image and what it was compiled from, which findings give by name alone.
     paths: Vec<PathBuf>,
+    is_shut: bool,
 }
 
 fn read(path: &Path) -> Option<Found> {
@@ -81,7 +89,20 @@ fn names_before(text: &str, end: usize) -> impl Iterator<Item = Range<usize>> {
 impl Sources {
     /// `paths` starts with the image's own.
     pub(crate) fn of_image(paths: Vec<PathBuf>) -> Self {
-        Self { paths }
+        Self { paths, is_shut: false }
+    }
+
+    /// For findings that quote another process, which must not choose what goes into a report.
+    pub(crate) fn none() -> Self {
+        Self { paths: Vec::new(), is_shut: true }
+    }
+
+    /// At most one for each line of `message`. Lines that are set in go on from the one before.
+    pub(crate) fn excerpts(&self, message: &str) -> Vec<Excerpt> {
+        let rows =
+            message.lines().enumerate().filter(|(_, line)| !line.starts_with([' ', '+', '-']));
+        let found = rows.filter_map(|(row, line)| self.excerpt(row, line));
+        found.take(if self.is_shut { 0 } else { EXCERPTS_MAX }).collect()
     }
 
     fn on_disk(&self, name: &str) -> Option<Found> {
@@ -97,15 +118,15 @@ impl Sources {
     }
 
     /// The first line that `text` names and that can be found. The user's own files come first.
-    pub(crate) fn excerpt(&self, text: &str) -> Option<Excerpt> {
+    fn excerpt(&self, row: usize, text: &str) -> Option<Excerpt> {
         let find = |load: &dyn Fn(&str) -> Option<Found>| {
             line_numbers(text).into_iter().find_map(|(colon, number)| {
                 let mut names = names_before(text, colon).map(|name| &text[name]);
                 let (file, (path, source)) = names.find_map(|name| Some((name, load(name)?)))?;
                 let line = source.lines().nth(number.checked_sub(1)?)?.trim_end();
                 let excerpt =
-                    || Excerpt { file: file.to_owned(), path, number, text: line.to_owned() };
-                (!line.is_empty()).then(excerpt)
+                    || Excerpt { row, file: file.to_owned(), path, number, text: line.to_owned() };
+                (1..=LINE_BYTES_MAX).contains(&line.len()).then(excerpt)
             })
         };
         find(&|name| self.on_disk(name)).or_else(|| find(&built_in))
@@ -123,7 +144,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, format!("\u{FEFF}one of {name}\r\n\r\nthree of {name}")).unwrap();
         }
-        Sources::of_image(paths).excerpt(text).map(|it| it.text)
+        Sources::of_image(paths).excerpts(text).pop().map(|it| it.text)
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Sharing a run's schedules out among machines.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -103,12 +104,14 @@ pub struct Sweep {
     pub shard: Shard,
     /// warpcall's version.
     pub version: String,
-    /// The mix of faults, as `--faults` spells it.
-    pub faults: String,
+    /// What else all the shards must agree on, by its option's name.
+    pub settings: BTreeMap<String, String>,
     /// Every selected case, with how many seeds all the shards together give it.
     pub cases: Vec<(String, u64)>,
     /// Those that the expectations list.
     pub known: Vec<String>,
+    /// Those that come from an [`OpcodeFile`](crate::OpcodeFile).
+    pub declared: Vec<String>,
 }
 
 #[cfg(test)]

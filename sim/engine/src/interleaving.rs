@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,7 @@ use crate::{Finding, FindingKind, Party};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Interleaving {
-    /// Those of the story, and then in a hang one for each agent that waits.
+    /// Those of the story, and then one for a fault, or for each agent that waits in a hang.
     pub steps: Vec<Moment>,
     /// What makes it a finding.
     pub arrows: Vec<Arrow>,
@@ -71,17 +72,20 @@ impl fmt::Display for Moment {
 }
 
 impl Interleaving {
-    /// Adds to `steps` what `finding` knows of its race or its hang. `name` gives a party as they do.
+    /// Adds to `steps` what `finding` knows of its race, hang or fault. Each step comes with the
+    /// part of the log that it stands for, and `name` gives a party as the steps do.
     pub fn new(
-        steps: Vec<Moment>,
+        steps: Vec<(Moment, Range<usize>)>,
         finding: Option<&Finding>,
         name: impl Fn(&Party) -> String,
     ) -> Self {
+        let (steps, spans): (_, Vec<_>) = steps.into_iter().unzip();
         let mut interleaving = Self { steps, arrows: Vec::new() };
-        match finding {
-            Some(race) if race.kind == FindingKind::Race => interleaving.link_accesses(race, name),
-            Some(hang) => interleaving.add_waits(hang, name),
-            None => {}
+        match finding.map(|finding| (finding.kind, finding)) {
+            Some((FindingKind::Race, race)) => _ = interleaving.link_accesses(race, &spans, name),
+            Some((FindingKind::Hang, hang)) => interleaving.add_waits(hang, name),
+            Some((FindingKind::Fault, fault)) => _ = interleaving.add_fault(fault, name),
+            _ => {}
         }
         interleaving
     }
@@ -94,33 +98,39 @@ impl Interleaving {
     }
 
     /// A story that was cut short may have lost either access.
-    fn link_accesses(&mut self, race: &Finding, name: impl Fn(&Party) -> String) {
-        let ([earlier, later, ..], [first_line, second_line]) =
-            (&race.parties[..], &race.lines[..])
-        else {
-            return;
+    fn link_accesses(
+        &mut self,
+        race: &Finding,
+        spans: &[Range<usize>],
+        name: impl Fn(&Party) -> String,
+    ) -> Option<()> {
+        let find = |which: usize| {
+            let (agent, position) = (Some(name(race.parties.get(which)?)), race.accesses[which]?);
+            let mut steps = self.steps.iter().zip(spans);
+            steps.position(|(step, span)| step.agent == agent && span.contains(&position))
         };
-        let access = |party, line: &String, text: &str| {
-            Moment::new(Some(name(party)), text.to_owned(), Some(line.clone()))
+        let untold = |which: usize, text: &str| {
+            let agent = name(race.parties.get(which)?);
+            Some(Moment::new(Some(agent), text.to_owned(), race.lines.get(which).cloned()))
         };
-        let last_like = |steps: &[Moment], wanted: &Moment| {
-            steps.iter().rposition(|it| (&it.agent, &it.line) == (&wanted.agent, &wanted.line))
-        };
-        let second = access(later, second_line, "makes the second access");
-        let to = last_like(&self.steps, &second).unwrap_or_else(|| {
-            self.insert(self.steps.len(), second);
-            self.steps.len() - 1
-        });
-        let first =
-            access(earlier, first_line, "makes the first access, in a step that is left out");
-        let (from, to) = match last_like(&self.steps[..to], &first) {
-            Some(from) => (from, to),
-            None => {
-                self.insert(0, first);
-                (0, to + 1)
-            }
-        };
-        self.arrows.push(Arrow { kind: ArrowKind::Race, from, to });
+        let (first, second) = (find(0), find(1));
+        let mut to = second.unwrap_or(self.steps.len());
+        if second.is_none() {
+            self.insert(to, untold(1, "makes the second access")?);
+        }
+        if first.is_none() {
+            self.insert(0, untold(0, "makes the first access, in a step that is left out")?);
+            to += 1;
+        }
+        self.arrows.push(Arrow { kind: ArrowKind::Race, from: first.unwrap_or(0), to });
+        Some(())
+    }
+
+    fn add_fault(&mut self, fault: &Finding, name: impl Fn(&Party) -> String) -> Option<()> {
+        let agent = name(fault.parties.first()?);
+        let moment = Moment::new(Some(agent), "faults".to_owned(), fault.lines.first().cloned());
+        self.insert(self.steps.len(), moment);
+        Some(())
     }
 
     fn add_waits(&mut self, hang: &Finding, name: impl Fn(&Party) -> String) {

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use warpcall_world::Order;
 
 use crate::engine::{ENGINE, Engine};
+use crate::model::Access;
 use crate::{Core, Party, Site, Whereabouts};
 
 /// A run that spins for ever has told its story long before this.
@@ -125,6 +126,28 @@ impl Engine {
         if self.log.is_some() {
             self.describe_access(place, touch, site);
         }
+    }
+
+    /// The last entry in which `access` touched this byte. An atomic's width is not logged, so of
+    /// those that may reach it, the nearest is taken.
+    pub(crate) fn find_in_log(
+        &self,
+        (region, byte): (usize, usize),
+        access: Access,
+    ) -> Option<usize> {
+        let log = self.log.as_ref()?;
+        let (party, code) =
+            (self.roster.party(access.agent), self.roster.sites.describe(access.site));
+        let start = |entry: &LogEntry| {
+            let Deed::Access { touch, allocation, at, site, .. } = &entry.deed else { return None };
+            let bytes =
+                if let Touch::Read { bytes } | Touch::Write { bytes } = *touch { bytes } else { 8 };
+            let is_it = (*allocation, &entry.party, site) == (region, &party, &code);
+            (is_it && (*at..at + bytes).contains(&byte)).then_some(*at)
+        };
+        let candidates =
+            log.iter().enumerate().filter_map(|(position, it)| Some((start(it)?, position)));
+        candidates.max().map(|(_, position)| position)
     }
 
     #[cold]

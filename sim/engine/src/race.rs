@@ -23,7 +23,8 @@ impl Engine {
         let is_repeat = |it: &Finding| it.lines == [&*one, &*other] || it.lines == [&*other, &*one];
         if !self.races.iter().any(is_repeat) {
             self.log_access((region, race.at), Touch::Race, access.site);
-            let finding = self.describe_race(region, access, race);
+            let accesses = [race.earlier, access].map(|it| self.find_in_log((region, race.at), it));
+            let finding = Finding { accesses, ..self.describe_race(region, access, race) };
             let has_room = self.races.len() < COLLECTED_MAX;
             if !self.race_filter.as_ref().is_some_and(|passes| has_room && passes(&finding)) {
                 self.conclude(finding);

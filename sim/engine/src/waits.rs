@@ -24,6 +24,7 @@ impl Engine {
     /// `stuck` has the slots of all the hang's parties.
     pub(crate) fn waiting(&mut self, slot: usize, doing: String, stuck: &[usize]) -> Waiting {
         let writers = self.last_writers(slot);
+        let writers: Vec<_> = writers.into_iter().map(|id| self.listed_as(id, stuck)).collect();
         let agent = &self.agents[slot];
         let others = stuck.iter().filter(|&&other| other != slot).map(|&other| &self.agents[other]);
         let holds_up = |other: &&Agent| match (agent.wait, agent.lane().zip(other.lane())) {
@@ -49,6 +50,20 @@ impl Engine {
             on: on.iter().map(|other| self.roster.party(other.view.id)).collect(),
             kind,
         }
+    }
+
+    /// A hang lists one processor for all that stand at its place.
+    fn listed_as(&self, id: AgentId, stuck: &[usize]) -> AgentId {
+        let Some((_, agent)) = self.agents.iter().find(|(_, it)| it.view.id == id) else {
+            return id;
+        };
+        let word = |it: &Agent| it.watch.latest().first().map(|polled| polled.place());
+        let listed = stuck.iter().map(|&slot| &self.agents[slot]);
+        let alike =
+            listed.filter(|it| it.view.id == id || (it.site.is_some() && it.site == agent.site));
+        alike
+            .min_by_key(|it| (it.view.id != id, word(it) != word(agent)))
+            .map_or(id, |it| it.view.id)
     }
 
     /// Who last changed each word that the agent polls.

@@ -14,7 +14,7 @@ use super::{Arguments, FOR_THE_SEARCH, end_of_options, without};
 use crate::diagnostic::Diagnostic;
 use crate::replay::{FIXED, REPRODUCED, STALE};
 use crate::terminal::print;
-use crate::{Command, Outcome, interrupt};
+use crate::{Command, Outcome};
 
 const KIND: &str = "exploration";
 const FORMAT: u64 = 1;
@@ -109,12 +109,11 @@ fn run(text: &str, format: u64) -> anyhow::Result<Outcome> {
             print(FIXED);
             return Ok(Outcome::Passed);
         }
-        _ if interrupt::is_raised() => bail!("it was interrupted."),
         _ => bail!("{STALE}, so it proves nothing. `explore`'s seeds find nothing either."),
     };
-    let diagnostic =
-        Diagnostic::new(shrunk.kind, &shrunk.message).note("finding", shrunk.recording.name());
-    diagnostic.styled(&sources).print();
+    let excerpts = sources.excerpts(&shrunk.message);
+    let diagnostic = Diagnostic::new(shrunk.kind, &shrunk.message, &excerpts);
+    diagnostic.note("finding", shrunk.recording.name()).styled().print();
     print(&format!("\nit happens {shrunk}\n\n{verdict}"));
     Ok(Outcome::Finding)
 }

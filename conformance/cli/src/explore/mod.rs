@@ -8,13 +8,14 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
-use warpcall_launch::{Discovery, Explorer};
+use warpcall_launch::{Discovery, Exploration, Explorer, Plan};
 use warpcall_suite::{Runner, Waiver};
 
 pub(crate) use self::file::replay;
 use self::report::{Item, Report};
 use crate::launch_options::{ARGUMENT_HELP, DeviceName, LaunchOptions};
-use crate::reports::Reports;
+use crate::reports::{Document, Reports};
+use crate::sources::Sources;
 use crate::{Outcome, Shrinking, interrupt, terminal};
 
 const EXAMPLES: &str = "\
@@ -97,6 +98,18 @@ impl SearchOptions {
         if self.ignore_races { explorer.ignoring_races() } else { explorer }
     }
 
+    fn explore(&self, plan: &Plan, waivers: &[Waiver]) -> anyhow::Result<Exploration> {
+        let (known, bar) = (waivers.to_vec(), terminal::progress_bar("schedules"));
+        let reason =
+            move |name: &str| Some(known.iter().find(|it| it.covers(name))?.reason.clone());
+        terminal::show_progress(&bar, self.seeds());
+        let counter = bar.clone();
+        let exploration =
+            self.explorer().waiving(reason).on_schedule(move || counter.inc(1)).explore(plan);
+        bar.finish_and_clear();
+        Ok(exploration?)
+    }
+
     fn waivers(&self) -> anyhow::Result<Vec<Waiver>> {
         let Some(path) = &self.expect else { return Ok(Vec::new()) };
         Waiver::load_all(path)
@@ -148,16 +161,19 @@ pub(crate) fn run(
         bail!("only the simulator can explore. Leave out --device, or use `run`.");
     }
     let waivers = search.waivers()?;
-    reports.check()?;
-    let ((plan, sources), known) = (launch.plan(words, None)?, waivers.clone());
-    let reason = move |name: &str| Some(known.iter().find(|it| it.covers(name))?.reason.clone());
-    let bar = terminal::progress_bar("schedules");
-    terminal::show_progress(&bar, search.seeds());
-    let counter = bar.clone();
-    let exploration =
-        search.explorer().waiving(reason).on_schedule(move || counter.inc(1)).explore(&plan);
-    bar.finish_and_clear();
-    let exploration = exploration?;
+    reports.check(&Vec::from_iter([&*launch.image].into_iter().chain(search.expect.as_deref())))?;
+    let (kernel, exploration, sources) = match launch.plan(words, None) {
+        Ok((plan, sources)) => {
+            (plan.kernel().to_owned(), search.explore(&plan, &waivers)?, sources)
+        }
+        // An earlier run's reports must not pass for this one's.
+        Err(_) if interrupt::is_raised() => {
+            let mut exploration = Exploration::default();
+            exploration.interrupted = true;
+            (launch.image.display().to_string(), exploration, Sources::none())
+        }
+        Err(error) => return Err(error),
+    };
 
     let item = |discovery| Item {
         discovery,
@@ -165,13 +181,13 @@ pub(crate) fn run(
         file: file::save(discovery, arguments, words),
     };
     let report = Report {
-        kernel: plan.kernel(),
+        kernel: &kernel,
         first_seed: search.seed,
         lists_all: search.keep_going,
         exploration: &exploration,
         items: exploration.findings.iter().map(item).collect(),
     };
     report.print(&waivers, program, &sources);
-    reports.write(&report.json(), &sources)?;
+    reports.write(&[Document::of(&report.json(), &sources)?])?;
     Ok(if exploration.passed() { Outcome::Passed } else { Outcome::Finding })
 }

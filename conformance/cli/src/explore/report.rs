@@ -34,11 +34,12 @@ impl Item<'_> {
         if let Some(reason) = waiver {
             return print(&format!("known: {name}\n  listed reason: {reason}\n"));
         }
-        let diagnostic = Diagnostic::new(kind, message)
+        let excerpts = sources.excerpts(message);
+        let diagnostic = Diagnostic::new(kind, message, &excerpts)
             .notes("printed", printed)
             .note("finding", format_args!("{name}, at seed {seed}"))
             .note("reproduce", shell_command(program, &self.command));
-        diagnostic.styled(sources).then("\n").print();
+        diagnostic.styled().then("\n").print();
         if let Some((shrunk, file)) = shrunk.as_ref().zip(self.file.as_ref()) {
             let last_line = match file {
                 Ok(file) => format!("replay: {}", replay_command(program, file)),

@@ -9,7 +9,6 @@ use anyhow::{anyhow, ensure};
 
 use crate::Outcome;
 use crate::reports::{Document, Reports, Status};
-use crate::sources::Sources;
 use crate::terminal::print;
 
 pub(crate) const AFTER_HELP: &str = "\
@@ -33,17 +32,21 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments, program: &str) -> anyhow::Result<Outcome> {
     let Arguments { files, reports } = arguments;
-    reports.check()?;
+    reports.check(&Vec::from_iter(files.iter().map(PathBuf::as_path)))?;
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for path in files {
+    for (index, path) in files.iter().enumerate() {
         let report =
             Document::load(path).map_err(|cause| anyhow!("cannot use {path:?}: {cause}."))?;
-        groups.entry((report.venue(), report.kernel.clone())).or_default().push((&**path, report));
+        // Each exploration is a run of its own.
+        let key = (report.column(), report.kernel.as_ref().map(|_| index));
+        groups.entry(key).or_default().push((&**path, report));
     }
-    let venues = Vec::from_iter(groups.keys().map(|(venue, _)| venue.clone())).join("; ");
+    let venues = Vec::from_iter(groups.keys().map(|(column, _)| column.clone())).join("; ");
     let are_several = groups.len() > 1;
     let explain = |error| match are_several {
-        true => anyhow!("{error} The reports are from different devices or kernels: {venues}."),
+        true => {
+            anyhow!("{error} The reports are from different devices, servers or kernels: {venues}.")
+        }
         false => error,
     };
     let runs: Vec<_> =
@@ -52,22 +55,15 @@ pub(crate) fn run(arguments: &Arguments, program: &str) -> anyhow::Result<Outcom
         !are_several || !reports.has_json(),
         "a JSON report holds one run, and these are several: {venues}. Leave out --json."
     );
-    let sources = Sources::default();
     for run in &runs {
         let failed = run.cases.iter().filter(|case| case.status == Status::Fail);
         for diagnostic in failed.filter_map(|case| case.diagnostic(program)) {
             print("");
-            diagnostic.styled(&sources).print();
+            diagnostic.styled().print();
         }
         run.print_summary();
     }
-    reports.write_all(&runs[0], &runs, &sources)?;
-    let has_judged = |run: &Document| run.count(Status::Skip) < run.cases.len();
-    let has_other_server =
-        |run: &Document| run.others.get("server").is_some_and(|it| !it.is_null());
-    ensure!(
-        runs.iter().all(|run| has_judged(run) || !has_other_server(run)),
-        crate::NO_SERVER_JUDGED
-    );
+    reports.write(&runs)?;
+    runs.iter().try_for_each(Document::require_judged)?;
     Ok(if runs.iter().all(Document::passed) { Outcome::Passed } else { Outcome::Finding })
 }

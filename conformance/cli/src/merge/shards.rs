@@ -18,9 +18,8 @@ struct Part<'a> {
 
 impl Part<'_> {
     /// The first setting in which `other` differs.
-    fn mismatch(&self, other: &Self) -> Option<&'static str> {
+    fn mismatch(&self, other: &Self) -> Option<String> {
         let (ours, theirs) = (&self.sweep, &other.sweep);
-        let differs = |field| self.report.others.get(field) != other.report.others.get(field);
         let names = |sweep: &Sweep| Vec::from_iter(sweep.cases.iter().map(|it| it.0.clone()));
         let differences = [
             ("the number of shards", ours.shard.count() != theirs.shard.count()),
@@ -28,12 +27,12 @@ impl Part<'_> {
             ("their cases", names(ours) != names(theirs)),
             ("--seed", self.report.seed != other.report.seed),
             ("--seeds", ours.cases != theirs.cases),
-            ("--faults", ours.faults != theirs.faults),
             ("--expect", ours.known != theirs.known),
-            ("--server-cmd", differs("server")),
-            ("--storage-lib", differs("storage_library")),
         ];
-        differences.into_iter().find_map(|(setting, differs)| differs.then_some(setting))
+        let mut others = ours.settings.keys().chain(theirs.settings.keys());
+        let other = others.find(|&it| ours.settings.get(it) != theirs.settings.get(it));
+        let first = differences.into_iter().find(|(_, differs)| *differs);
+        first.map(|(setting, _)| setting.to_owned()).or(other.cloned())
     }
 }
 
@@ -96,7 +95,7 @@ pub(super) fn join(mut reports: Vec<(&Path, Document)>) -> anyhow::Result<Docume
         let Some((other, _)) = reports.first() else { return Ok(report) };
         bail!(
             "{path:?} is a whole run on {}, so it cannot be merged with {other:?}.",
-            report.venue()
+            report.column()
         );
     }
     let part = |(path, mut report): (_, Document)| {
@@ -122,6 +121,7 @@ pub(super) fn join(mut reports: Vec<(&Path, Document)>) -> anyhow::Result<Docume
         })?;
         report.cases.push(case);
     }
+    report.declared = sweep.declared;
     ensure!(by_name.is_empty(), "a shard is damaged: it has a case that is not of its run.");
     report.card = (!cards.is_empty()).then(|| Vec::from_iter(cards).join(", "));
     Ok(report)

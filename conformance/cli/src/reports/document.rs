@@ -5,12 +5,14 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use warpcall_suite::{Difference, Interleaving, Report, Sweep};
 
 use crate::diagnostic::Diagnostic;
 use crate::shell::{replay_command, started_as};
+use crate::sources::{Excerpt, Sources};
 use crate::terminal::{BAD, GOOD, Styled, counted, print};
 
 const FILE_BYTES_MAX: u64 = 256 << 20;
@@ -34,6 +36,9 @@ pub(crate) struct Document {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) interrupted: bool,
     pub(crate) cases: Vec<Case>,
+    /// The cases that come from `--opcodes`.
+    #[serde(skip)]
+    pub(crate) declared: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +70,8 @@ pub(crate) struct Finding {
     pub(crate) message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) difference: Option<Difference>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    excerpts: Vec<Excerpt>,
     #[serde(default)]
     pub(crate) seed: u64,
     replay: String,
@@ -84,6 +91,10 @@ pub(crate) struct Shrunk {
     others: Map<String, Value>,
 }
 
+fn read_back<T: DeserializeOwned>(value: &impl Serialize) -> serde_json::Result<T> {
+    serde_json::from_slice(&serde_json::to_vec(value)?)
+}
+
 impl Status {
     pub(crate) const ALL: [Self; 4] = [Self::Fail, Self::Known, Self::Skip, Self::Pass];
 
@@ -92,10 +103,20 @@ impl Status {
     }
 }
 
+impl Shrunk {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.story.is_empty() && self.interleaving.as_ref().is_none_or(|it| it.steps.is_empty())
+    }
+}
+
 impl Case {
-    /// The first part of its name.
-    pub(crate) fn suite(&self) -> &str {
-        self.name.split('/').next().unwrap_or_default()
+    pub(crate) fn of(case: &impl Serialize, sources: &Sources) -> anyhow::Result<Self> {
+        Ok(read_back::<Self>(case)?.with_excerpts(sources))
+    }
+
+    fn with_excerpts(mut self, sources: &Sources) -> Self {
+        self.finding.iter_mut().for_each(|it| it.excerpts = sources.excerpts(&it.message));
+        self
     }
 
     pub(crate) fn diagnostic(&self, program: &str) -> Option<Diagnostic<'_>> {
@@ -104,7 +125,7 @@ impl Case {
             finding.others.get("rule").and_then(|it| warpcall_suite::Rule::deserialize(it).ok());
         let printed = finding.others.get("printed").and_then(Value::as_array).into_iter().flatten();
         let file = finding.shrunk.as_ref().and_then(|it| it.file.as_ref());
-        let diagnostic = Diagnostic::new(&finding.kind, &finding.message)
+        let diagnostic = Diagnostic::new(&finding.kind, &finding.message, &finding.excerpts)
             .notes("printed", printed.filter_map(Value::as_str))
             .note("case", format_args!("{}, at seed {}", self.name, finding.seed))
             .notes("rule", rule)
@@ -116,8 +137,10 @@ impl Case {
 }
 
 impl Document {
-    pub(crate) fn of(report: &impl Serialize) -> anyhow::Result<Self> {
-        Ok(serde_json::from_slice(&serde_json::to_vec(report)?)?)
+    pub(crate) fn of(report: &impl Serialize, sources: &Sources) -> anyhow::Result<Self> {
+        let mut document: Self = read_back(report)?;
+        document.cases = document.cases.into_iter().map(|it| it.with_excerpts(sources)).collect();
+        Ok(document)
     }
 
     pub(crate) fn load(path: &Path) -> anyhow::Result<Self> {
@@ -143,9 +166,44 @@ impl Document {
     }
 
     /// Where it ran, as in `sim, with the ptx client`.
-    pub(crate) fn venue(&self) -> String {
+    fn venue(&self) -> String {
         let is_emulated = self.device == "sim" && self.client.as_deref() == Some("ptx");
         format!("{}{}", self.device, if is_emulated { ", with the ptx client" } else { "" })
+    }
+
+    fn setting(&self, field: &str) -> Option<&str> {
+        self.others.get(field)?.as_str()
+    }
+
+    /// Its venue and what was tested there, which tell it from the other runs on a page.
+    pub(crate) fn column(&self) -> String {
+        let tested = ["server", "storage_library"].into_iter().filter_map(|it| self.setting(it));
+        tested.fold(self.venue(), |text, tested| format!("{text}, with {tested}"))
+    }
+
+    /// The first part of the case's name, or else the kernel.
+    pub(crate) fn suite_of<'a>(&'a self, case: &'a Case) -> &'a str {
+        self.kernel.as_deref().or(case.name.split('/').next()).unwrap_or_default()
+    }
+
+    /// Refuses a run with no failure whose passes say nothing of what it was meant to test. A shard
+    /// is judged once it is merged.
+    pub(crate) fn require_judged(&self) -> anyhow::Result<()> {
+        if self.sweep.is_some() || self.count(Status::Fail) > 0 {
+            return Ok(());
+        }
+        ensure!(!self.interrupted, "the run on {} was interrupted.", self.column());
+        ensure!(!self.cases.is_empty(), "the run on {} has no cases.", self.column());
+        let mut declared = self.cases.iter().filter(|it| self.declared.contains(&it.name));
+        if let Some(reason) = declared.clone().find_map(|it| it.skip_reason.as_ref()) {
+            let has_run = declared.any(|it| it.status != Status::Skip);
+            ensure!(has_run, "every case from --opcodes was skipped: {reason}.");
+        }
+        ensure!(
+            self.setting("server").is_none() || self.count(Status::Skip) < self.cases.len(),
+            "every selected case was skipped, so nothing is known of the server."
+        );
+        Ok(())
     }
 
     pub(crate) fn count(&self, status: Status) -> usize {

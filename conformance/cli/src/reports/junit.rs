@@ -7,7 +7,6 @@ use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use super::{Case, Document, Status};
-use crate::sources::Sources;
 use crate::terminal::inert;
 
 type Xml = Writer<Vec<u8>>;
@@ -23,10 +22,10 @@ fn element<'a>(
     attributes.iter().fold(xml.create_element(name), add)
 }
 
-fn write_verdict(xml: &mut Xml, case: &Case, sources: &Sources) -> io::Result<()> {
+fn write_verdict(xml: &mut Xml, case: &Case) -> io::Result<()> {
     let reason = match (case.status, &case.finding) {
         (Status::Fail, Some(finding)) => {
-            let diagnostic = case.diagnostic("warpcall").map(|it| it.plain(sources));
+            let diagnostic = case.diagnostic("warpcall").map(|it| it.plain());
             let story = finding.shrunk.iter().flat_map(|shrunk| (1..).zip(&shrunk.story));
             let story: String =
                 story.map(|(number, step)| format!("\n{number:4}. {step}")).collect();
@@ -42,7 +41,7 @@ fn write_verdict(xml: &mut Xml, case: &Case, sources: &Sources) -> io::Result<()
     element(xml, "skipped", &[("message", &reason)]).write_empty().map(drop)
 }
 
-fn write_suite(xml: &mut Xml, name: &str, cases: &[&Case], sources: &Sources) -> io::Result<()> {
+fn write_suite(xml: &mut Xml, name: &str, cases: &[&Case]) -> io::Result<()> {
     let count =
         |of: &[Status]| cases.iter().filter(|it| of.contains(&it.status)).count().to_string();
     let [tests, failures, skipped] =
@@ -58,7 +57,7 @@ fn write_suite(xml: &mut Xml, name: &str, cases: &[&Case], sources: &Sources) ->
         let test = element(xml, "testcase", &[("classname", name), ("name", &case.name)]);
         match case.status {
             Status::Pass => test.write_empty().map(drop),
-            _ => test.write_inner_content(|xml| write_verdict(xml, case, sources)).map(drop),
+            _ => test.write_inner_content(|xml| write_verdict(xml, case)).map(drop),
         }
     };
     let suite = element(xml, "testsuite", &attributes);
@@ -77,21 +76,21 @@ fn write_interruption(xml: &mut Xml, venue: &str) -> io::Result<()> {
     element(xml, "testsuite", &attributes).write_inner_content(write_case).map(drop)
 }
 
-fn write_run(xml: &mut Xml, run: &Document, sources: &Sources) -> io::Result<()> {
+fn write_run(xml: &mut Xml, run: &Document) -> io::Result<()> {
     let mut suites = BTreeMap::<_, Vec<_>>::new();
     for case in &run.cases {
-        suites.entry(run.kernel.as_deref().unwrap_or(case.suite())).or_default().push(case);
+        suites.entry(run.suite_of(case)).or_default().push(case);
     }
     for (suite, cases) in suites {
-        write_suite(xml, &format!("{suite} on {}", run.venue()), &cases, sources)?;
+        write_suite(xml, &format!("{suite} on {}", run.column()), &cases)?;
     }
-    if run.interrupted { write_interruption(xml, &run.venue()) } else { Ok(()) }
+    if run.interrupted { write_interruption(xml, &run.column()) } else { Ok(()) }
 }
 
-pub(super) fn render(runs: &[Document], sources: &Sources) -> anyhow::Result<String> {
+pub(super) fn render(runs: &[Document]) -> anyhow::Result<String> {
     let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     element(&mut xml, "testsuites", &[("name", "warpcall")])
-        .write_inner_content(|xml| runs.iter().try_for_each(|run| write_run(xml, run, sources)))?;
+        .write_inner_content(|xml| runs.iter().try_for_each(|run| write_run(xml, run)))?;
     Ok(String::from_utf8(xml.into_inner())? + "\n")
 }

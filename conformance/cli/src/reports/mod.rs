@@ -8,13 +8,11 @@ pub(crate) mod file;
 mod junit;
 mod page;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use serde::Serialize;
 
 pub(crate) use self::document::{Case, Document, Status};
-use crate::sources::Sources;
 
 #[derive(clap::Args)]
 #[group(id = "reports", multiple = true)]
@@ -31,13 +29,23 @@ pub(crate) struct Reports {
     html: Option<PathBuf>,
 }
 
+/// The same for every way to write the path of a file, which need not exist yet.
+fn identity(path: &Path) -> Option<PathBuf> {
+    let absolute = std::path::absolute(path).ok()?;
+    let in_real_folder =
+        || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
+    absolute.canonicalize().ok().or_else(in_real_folder)
+}
+
 impl Reports {
-    /// Fails before a long run instead of after it.
-    pub(crate) fn check(&self) -> anyhow::Result<()> {
-        let paths: Vec<_> = [&self.json, &self.junit, &self.html].into_iter().flatten().collect();
-        for (index, path) in paths.iter().enumerate() {
-            ensure!(!paths[..index].contains(path), "two reports cannot both go to {path:?}.");
+    /// Fails before a long run instead of after it. No report may replace one of the `inputs`.
+    pub(crate) fn check(&self, inputs: &[&Path]) -> anyhow::Result<()> {
+        let mut taken: Vec<_> = inputs.iter().filter_map(|path| identity(path)).collect();
+        for path in [&self.json, &self.junit, &self.html].into_iter().flatten() {
             file::check(path)?;
+            let identity = identity(path).unwrap_or(path.clone());
+            ensure!(!taken.contains(&identity), "{path:?} is already an input or another report.");
+            taken.push(identity);
         }
         Ok(())
     }
@@ -46,21 +54,12 @@ impl Reports {
         self.json.is_some()
     }
 
-    pub(crate) fn write(&self, report: &impl Serialize, sources: &Sources) -> anyhow::Result<()> {
-        self.write_all(report, &[Document::of(report)?], sources)
-    }
-
-    /// One file that cannot be written must not cost the others.
-    pub(crate) fn write_all(
-        &self,
-        json: &impl Serialize,
-        runs: &[Document],
-        sources: &Sources,
-    ) -> anyhow::Result<()> {
+    /// The JSON has the first run. One file that cannot be written must not cost the others.
+    pub(crate) fn write(&self, runs: &[Document]) -> anyhow::Result<()> {
         let outcomes = [
-            self.json.as_ref().map(|path| file::write(path, json)),
-            self.junit.as_ref().map(|path| file::write_text(path, &junit::render(runs, sources)?)),
-            self.html.as_ref().map(|path| file::write_text(path, &page::render(runs, sources))),
+            self.json.as_ref().map(|path| file::write(path, &runs.first())),
+            self.junit.as_ref().map(|path| file::write_text(path, &junit::render(runs)?)),
+            self.html.as_ref().map(|path| file::write_text(path, &page::render(runs))),
         ];
         outcomes.into_iter().flatten().collect()
     }

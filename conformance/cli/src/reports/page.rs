@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Case, Document, Status, diff, drawing};
-use crate::sources::Sources;
 use crate::terminal::{counted, inert};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
@@ -37,7 +36,7 @@ impl Entry<'_> {
 
     /// What the filter's words are looked for in.
     fn keywords(self) -> String {
-        inert(&format!("{} {} {}", self.case.name, self.run.venue(), self.detail())).to_lowercase()
+        inert(&format!("{} {} {}", self.case.name, self.run.column(), self.detail())).to_lowercase()
     }
 
     fn cell(self) -> Markup {
@@ -50,17 +49,17 @@ impl Entry<'_> {
         }
     }
 
-    fn finding(self, sources: &Sources) -> Option<Markup> {
+    fn finding(self) -> Option<Markup> {
         let (finding, diagnostic) =
             (self.case.finding.as_ref()?, self.case.diagnostic("warpcall")?);
         let is_open = self.case.status == Status::Fail;
         Some(html! {
             details.finding.entry id={ "finding-" (self.id) } open[is_open]
                 data-status=(self.case.status.word()) data-words=(self.keywords()) {
-                summary { (self.badge()) " " code { (inert(&self.case.name)) } " on " (inert(&self.run.venue())) }
-                pre { (diagnostic.plain(sources)) }
+                summary { (self.badge()) " " code { (inert(&self.case.name)) } " on " (inert(&self.run.column())) }
+                pre { (diagnostic.plain()) }
                 @if let Some(difference) = &finding.difference { (diff::render(difference)) }
-                @if let Some(shrunk) = &finding.shrunk {
+                @if let Some(shrunk) = finding.shrunk.as_ref().filter(|it| !it.is_empty()) {
                     h4 { "Shrunk" }
                     @if shrunk.message != finding.message { pre { (inert(&shrunk.message)) } }
                     @if let Some(interleaving) = &shrunk.interleaving { (drawing::render(interleaving)) }
@@ -77,7 +76,7 @@ impl Entry<'_> {
 fn table(suite: &str, entries: &[Entry]) -> Markup {
     let (mut venues, mut rows) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for &entry in entries {
-        let venue = entry.run.venue();
+        let venue = entry.run.column();
         venues.extend((!venues.contains(&venue)).then_some(venue));
         rows.entry(&entry.case.name).or_default().push(entry);
     }
@@ -91,7 +90,7 @@ fn table(suite: &str, entries: &[Entry]) -> Markup {
                         tr.group {
                             th { (inert(name)) }
                             @for venue in &venues {
-                                td { @for entry in entries.iter().filter(|it| it.run.venue() == *venue) { (entry.cell()) } }
+                                td { @for entry in entries.iter().filter(|it| it.run.column() == *venue) { (entry.cell()) } }
                             }
                         }
                     }
@@ -129,17 +128,17 @@ fn heading(run: &Document) -> Markup {
     }
 }
 
-pub(super) fn render(runs: &[Document], sources: &Sources) -> String {
+pub(super) fn render(runs: &[Document]) -> String {
     let cases = runs.iter().flat_map(|run| run.cases.iter().map(move |case| (run, case)));
     let entries: Vec<_> = cases.zip(1..).map(|((run, case), id)| Entry { run, case, id }).collect();
     let mut suites = BTreeMap::<_, Vec<_>>::new();
     for &entry in &entries {
-        let suite = entry.run.kernel.as_deref().unwrap_or(entry.case.suite());
+        let suite = entry.run.suite_of(entry.case);
         suites.entry(suite).or_default().push(entry);
     }
     let mut by_status = entries.clone();
     by_status.sort_by_key(|entry| entry.case.status as u8);
-    let findings: Vec<_> = by_status.iter().filter_map(|entry| entry.finding(sources)).collect();
+    let findings: Vec<_> = by_status.iter().filter_map(|entry| entry.finding()).collect();
     let page = html! {
         (DOCTYPE)
         html lang="en" {

@@ -23,6 +23,8 @@ pub fn hostile_report() -> String {
         serde_json::from_str(include_str!("reports/format-1.json")).unwrap();
     let finding = &mut report["cases"][0]["finding"];
     finding["kind"] = HOSTILE.into();
+    let line = json!({"row": 1, "file": "a", "path": "b", "number": u64::MAX, "text": "\n é\n"});
+    finding["excerpts"] = json!([line]);
     let drawn = &mut finding["shrunk"]["interleaving"];
     drawn["arrows"] = json!([{"kind": "race", "from": 0, "to": u64::MAX}]);
     drawn["steps"].as_array_mut().unwrap().last_mut().unwrap()["owners"][HOSTILE] = "x".into();

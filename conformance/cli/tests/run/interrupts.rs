@@ -63,7 +63,7 @@ fn a_run_of_cases_reports_those_that_it_has_judged() {
         assert!(report["interrupted"] == true && first["schedules"].as_u64() > Some(0), "{report}");
         assert_eq!(last["skip_reason"], "interrupted after 0 of 99999999 schedules");
         assert!(rig.text("r.xml").contains("<error message=\"it was interrupted\"/>"));
-        rig.call("merge r.json").reports(1, &[counts]);
+        rig.call("merge r.json").reports(2, &[counts]);
     }
 }
 
@@ -86,6 +86,31 @@ fn another_server_that_hangs_is_ended_and_not_blamed() {
     let printed = rig.interrupt(rig.warpcall(&line), |_| rig.path("pid").exists());
     assert!(printed.contains("interrupted\n0 passed, 0 failed, "), "{printed}");
     assert!(!fs::exists(format!("/proc/{}", rig.text("pid").trim())).unwrap());
+}
+
+#[test]
+fn a_compiler_is_ended_and_not_blamed() {
+    for command in ["run k.cu", "explore k.cu --junit r.xml"] {
+        let rig = Rig::new();
+        rig.write("k.cu", "");
+        // A script that another test's child has inherited open cannot be run, so the shell writes it.
+        let script = r#"printf '#!/bin/sh\nmktemp; sleep 999 & echo $! > new; mv new pid; wait' > nvcc; chmod +x nvcc"#;
+        assert!(
+            Command::new("sh")
+                .args(["-c", script])
+                .current_dir(rig.path(""))
+                .status()
+                .unwrap()
+                .success()
+        );
+        let mut warpcall = rig.warpcall(command);
+        warpcall.env("NVCC", rig.path("nvcc"));
+        let printed = rig.interrupt(warpcall, |_| rig.path("pid").exists());
+        assert!(!printed.contains("error"), "{printed}");
+        let status = format!("/proc/{}/stat", rig.text("pid").trim());
+        until(|| fs::read_to_string(&status).map_or(true, |text| text.contains(") Z ")));
+        assert_eq!(rig.path("r.xml").exists(), command.contains("r.xml"));
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `--html` and `--junit`. A browser and an XML parser judge them in `tests/tools`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::hostile::hostile_report;
 use crate::rig::Rig;
@@ -8,7 +8,8 @@ use crate::rig::Rig;
 #[test]
 fn a_deadlock_is_drawn_as_a_cycle() {
     let rig = Rig::new();
-    rig.call("explore locks.ptx --grid 2 --json r.json --html r.html").reports(1, &["error[hang]"]);
+    rig.call("explore locks.ptx --kernel cross --grid 2 --json r.json --html r.html")
+        .reports(1, &["error[hang]"]);
     let drawn = rig.json("r.json")["cases"][0]["finding"]["shrunk"]["interleaving"].clone();
     let steps = drawn["steps"].as_array().unwrap();
     let [one, other] = [steps.len() - 2, steps.len() - 1];
@@ -22,15 +23,61 @@ fn a_deadlock_is_drawn_as_a_cycle() {
     assert_eq!([r#"class="lane""#, r#"class="arrow""#].map(|it| page.matches(it).count()), [2, 2]);
 }
 
-#[test]
-fn a_race_is_drawn_from_its_first_access_to_its_second() {
+/// The texts of the steps at both ends of each arrow, and of the last step.
+fn drawn(line: &str) -> (Vec<[String; 2]>, String) {
     let rig = Rig::new();
-    rig.call(
-        "explore mailbox.ptx --kernel send --host-kernel receive --arg pinned:8 --json r.json",
-    );
+    rig.call(&format!("explore {line} --json r.json")).reports(1, &[]);
     let drawn = rig.json("r.json")["cases"][0]["finding"]["shrunk"]["interleaving"].clone();
-    let line = |end| &drawn["steps"][drawn["arrows"][0][end].as_u64().unwrap() as usize]["line"];
-    assert_eq!([line("from"), line("to")], ["mail box.cu:10", "mail box.cu:21"]);
+    let steps = drawn["steps"].as_array().unwrap();
+    let text = |index: usize| steps[index]["text"].as_str().unwrap().to_owned();
+    let ends = |it: &Value| ["from", "to"].map(|end| text(it[end].as_u64().unwrap() as usize));
+    (drawn["arrows"].as_array().unwrap().iter().map(ends).collect(), text(steps.len() - 1))
+}
+
+#[test]
+fn a_race_is_drawn_from_the_very_access_that_is_in_it() {
+    let (arrows, _) =
+        drawn("locks.ptx --kernel first_of_three --grid 2 --buffer v=buf:12 --arg @v");
+    assert_eq!(
+        arrows,
+        [["writes 4 bytes at byte 0 of `v`", "races, in an access to byte 0 of `v`"]]
+    );
+}
+
+#[test]
+fn a_cycle_goes_through_a_thread_that_is_listed_under_another() {
+    let (arrows, _) = drawn("locks.ptx --kernel across --block 64");
+    let starts = Vec::from_iter(arrows.iter().map(|ends| ends.each_ref().map(|it| &it[..8])));
+    assert_eq!(starts, [["waits on", "waits at"], ["waits at", "waits on"]]);
+}
+
+#[test]
+fn a_fault_is_the_last_step() {
+    assert_eq!(
+        drawn("findings.ptx --kernel print_then_store --arg buf:4"),
+        (vec![], "faults".into())
+    );
+}
+
+#[test]
+fn a_stored_report_gives_the_same_page_whatever_has_become_of_its_sources() {
+    let rig = Rig::new();
+    rig.call("explore locks.ptx --kernel cross --grid 2 --json r.json --html first.html");
+    rig.write("locks.ptx", "unrelated\n".repeat(99));
+    rig.call("merge r.json --html second.html").reports(1, &["22 |     atom.acquire"]);
+    assert_eq!(rig.text("first.html"), rig.text("second.html"));
+    rig.call("merge r.json r.json --html both.html").reports(1, &[]);
+    rig.call("merge r.json --html ./r.json").fails(2, &["is already an input"]);
+}
+
+#[test]
+fn another_server_cannot_have_a_file_quoted() {
+    let rig = Rig::new();
+    rig.write("private.rs", "secret");
+    let server = "'echo \"oops (private.rs:1)\" >&2; exit 3'";
+    let outcome = rig.call(&format!("conformance ports/noop --server-cmd {server} --json r.json"));
+    outcome.reports(1, &["oops (private.rs:1)"]);
+    assert!(!(outcome.stdout + &rig.text("r.json")).contains("secret"));
 }
 
 #[test]
@@ -71,7 +118,7 @@ fn reports_that_cannot_be_written_are_refused_before_the_run() {
     for (options, cause) in [
         ("--html no/r.html", "cannot write the report"),
         ("--junit .", "cannot write the report"),
-        ("--json r --html r", "cannot both go to"),
+        ("--json r --html ./r", "is already an input or another report"),
         ("--list --junit r", "cannot be used with"),
     ] {
         let outcome = Rig::new().call(&format!("conformance {options}"));

@@ -52,6 +52,7 @@ fn a_shard_of_another_run_is_named_with_its_difference() {
         ("2/2", "--seeds 3", "differ in --seeds"),
         ("2/2", "--seeds 2 ring/exit", "differ in their cases"),
         ("2/2", "--seeds 2 --faults none", "differ in --faults"),
+        ("2/2", "--seeds 2 --patience 3", "differ in --patience"),
         ("2/2", "--seeds 2 --expect known", "differ in --expect"),
         ("2/2", "--seeds 2 --device host", "different devices"),
         ("2/2", "--seeds 2 --client ptx", "with the ptx client"),
@@ -101,4 +102,24 @@ fn two_devices_share_a_page_but_no_json_report() {
     rig.call("merge sim.json host.json --html r.html").reports(0, &["on host", "on sim"]);
     assert_eq!(rig.text("r.html").matches("<th>Case</th><th>host</th><th>sim</th>").count(), 3);
     rig.call("merge sim.json host.json --json r.json").fails(2, &["Leave out --json"]);
+}
+
+#[test]
+fn shards_of_an_opcode_file_are_judged_together() {
+    let rig = Rig::new();
+    let server = shlex::try_quote(env!("CARGO_BIN_EXE_warpcall")).unwrap().into_owned() + " serve";
+    let run = |file: &str, shard: &str| {
+        let (server, index) = (shlex::try_quote(&server).unwrap(), &shard[..1]);
+        let options =
+            format!("--server-cmd {server} --opcodes {file} --shard {shard} --json {index}.json");
+        rig.call(&format!("conformance ports/inc ports/noop --seeds 1 {options}")).reports(0, &[]);
+    };
+    rig.write("one", "port INC = 0x9000\n  C{x} S{y}\n");
+    rig.write("same", "\u{FEFF}port  INC = 0x9000\r\n\tC{x} S{y}\r\n\r\n");
+    rig.write("other", "port INC = 0x9001\n  C{x} S{y}\n");
+    run("one", "1/2");
+    run("same", "2/2");
+    rig.call("merge 1.json 2.json").fails(2, &["every case from --opcodes was skipped"]);
+    run("other", "2/2");
+    rig.call("merge 1.json 2.json").fails(2, &["differ in --opcodes"]);
 }

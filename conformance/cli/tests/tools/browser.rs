@@ -49,7 +49,8 @@ fn the_filter_narrows_cases_findings_and_suites() {
 
 #[test]
 fn drawings_keep_their_text_in_its_box_and_their_arrows_on_their_steps() {
-    for (command, arrows) in [("merge r.json", 0), ("explore locks.ptx --grid 2", 2)] {
+    for (command, arrows) in [("merge r.json", 0), ("explore locks.ptx --kernel cross --grid 2", 2)]
+    {
         let found = on_page(STORED, command, "[overflowing(), arrows(), trouble]");
         assert_eq!(found, json!([[], vec![true; arrows], []]), "{command}");
     }

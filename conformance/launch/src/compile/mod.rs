@@ -5,6 +5,10 @@ mod nvrtc;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
 
 use warpcall_cuda::Nvrtc;
 
@@ -12,6 +16,7 @@ use crate::Error;
 
 /// The oldest architecture that has every warp operation. Libraries use clusters on later ones.
 const ARCHITECTURE: i32 = 80;
+const LOOK_INTERVAL: Duration = Duration::from_millis(5);
 
 /// How a `.cu` file is compiled.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +26,8 @@ pub struct Compiler {
     pub flags: Vec<OsString>,
     /// The compute capability of the GPU that must run the result, if any must.
     pub capability: Option<(i32, i32)>,
+    /// Once it is set, the compiler is given up with an error.
+    pub interrupt: Arc<AtomicBool>,
 }
 
 impl Compiler {
@@ -31,7 +38,7 @@ impl Compiler {
 
     pub(crate) fn compile(&self, path: &Path, source: &str) -> Result<String, Error> {
         if let Some(nvcc) = nvcc::find() {
-            return nvcc::compile(&nvcc, path, source, &self.all_flags());
+            return nvcc::compile(&nvcc, path, source, self);
         }
         let library = Nvrtc::load().map_err(|_| {
             Error(format!(
@@ -40,7 +47,18 @@ impl Compiler {
                 path.display()
             ))
         })?;
-        nvrtc::compile(&library, path, source, &self.all_flags())
+        nvrtc::compile(library, path, source, self)
+    }
+
+    fn wait_until(&self, mut has_ended: impl FnMut() -> bool) -> Result<(), Error> {
+        // Relaxed: the flag publishes nothing.
+        while !self.interrupt.load(Ordering::Relaxed) {
+            if has_ended() {
+                return Ok(());
+            }
+            thread::sleep(LOOK_INTERVAL);
+        }
+        Err(Error("the compiler was interrupted".to_owned()))
     }
 
     fn all_flags(&self) -> Vec<OsString> {
@@ -83,7 +101,8 @@ mod tests {
     use super::*;
 
     fn flags(given: &[&str], capability: Option<(i32, i32)>) -> String {
-        let compiler = Compiler { flags: given.iter().map(Into::into).collect(), capability };
+        let flags = given.iter().map(Into::into).collect();
+        let compiler = Compiler { flags, capability, ..Compiler::default() };
         compiler.all_flags().join(" ".as_ref()).into_string().unwrap()
     }
 

@@ -66,7 +66,12 @@ impl Explorer {
         let passes_over = move |name: &str| known.iter().any(|it| it == name);
         let simulation =
             subject.simulation(&self.simulator, &recording.schedule, passes_over.clone());
-        let run = subject.run(simulation.checkpoint_at(recording.last_step).logged())?;
+        let run = subject.run(
+            simulation
+                .checkpoint_at(recording.last_step)
+                .logged()
+                .cancelled_by(self.interrupt.clone()),
+        )?;
         Ok(match (recording.fits(&run), Shrunk::new(recording.schedule.clone(), &run)) {
             (true, Some(it)) if it.recording.name == recording.name => Replayed::Reproduced(it),
             (true, Some(it)) => Replayed::Changed(it),

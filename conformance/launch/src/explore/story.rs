@@ -17,6 +17,8 @@ struct Step<'a> {
     entry: &'a LogEntry,
     /// How many like it came just before.
     others: usize,
+    /// The entry's, in the log.
+    position: usize,
 }
 
 fn is_atomic(touch: Touch) -> bool {
@@ -27,7 +29,7 @@ fn site_of(entry: &LogEntry) -> Option<&str> {
     if let Deed::Access { site, .. } = &entry.deed { Some(site) } else { None }
 }
 
-fn relevant<'a>(log: &'a [LogEntry], found: &Found) -> Vec<&'a LogEntry> {
+fn relevant<'a>(log: &'a [LogEntry], found: &Found) -> Vec<(usize, &'a LogEntry)> {
     let is_party = |entry: &LogEntry| found.parties.contains(&entry.party);
     let word_of = |entry: &LogEntry| match entry.deed {
         Deed::Access { touch, allocation, at, .. } if is_atomic(touch) => Some((allocation, at)),
@@ -45,7 +47,7 @@ fn relevant<'a>(log: &'a [LogEntry], found: &Found) -> Vec<&'a LogEntry> {
         };
         known.insert((entry.party.to_string(), word_of(entry)), seen) != Some(seen) || !is_poll
     };
-    let matters = |entry: &&LogEntry| match &entry.deed {
+    let matters = |(_, entry): &(_, &LogEntry)| match &entry.deed {
         Deed::Access { touch, .. } if is_atomic(*touch) => {
             word_of(entry).is_some_and(|word| words.contains(&word)) && is_news(entry, *touch)
         }
@@ -57,32 +59,34 @@ fn relevant<'a>(log: &'a [LogEntry], found: &Found) -> Vec<&'a LogEntry> {
         Deed::Note(_) => is_party(entry) || Some(*entry) == log.last(),
         _ => false,
     };
-    log.iter().filter(matters).collect()
+    log.iter().enumerate().filter(matters).collect()
 }
 
 pub(super) fn tell(log: &[LogEntry], found: &Found) -> (Vec<String>, Interleaving) {
     let mut steps: Vec<Step> = Vec::new();
-    for entry in relevant(log, found) {
+    let accesses = found.finding.as_ref().map_or([None; 2], |it| it.accesses);
+    for (position, entry) in relevant(log, found) {
         let is_like = |last: &&mut Step| {
             let are_bystanders =
                 [entry, last.entry].iter().all(|it| !found.parties.contains(&it.party));
-            let is_race = matches!(entry.deed, Deed::Access { touch: Touch::Race, .. });
+            let is_race = matches!(entry.deed, Deed::Access { touch: Touch::Race, .. })
+                || accesses.contains(&Some(last.position));
             let is_same_line = site_of(entry).is_some() && site_of(entry) == site_of(last.entry);
             (is_same_line || entry.deed == last.entry.deed)
                 && !is_race
                 && (are_bystanders || entry.party == last.entry.party)
         };
         match steps.last_mut().filter(is_like) {
-            Some(last) => *last = Step { entry, others: last.others + 1 },
-            None => steps.push(Step { entry, others: 0 }),
+            Some(last) => *last = Step { entry, others: last.others + 1, position },
+            None => steps.push(Step { entry, others: 0, position }),
         }
     }
     let untold = steps.len().saturating_sub(STEPS_MAX);
     let aside =
         (untold > 0).then(|| Moment::new(None, format!("({untold} steps are left out)"), None));
-    let moments: Vec<_> =
-        aside.into_iter().chain(steps[untold..].iter().map(Step::moment)).collect();
-    let story = moments.iter().map(Moment::to_string).collect();
+    let told = steps[untold..].iter().map(|step| (step.moment(), step.position..step.position + 1));
+    let moments: Vec<_> = aside.map(|it| (it, 0..0)).into_iter().chain(told).collect();
+    let story = moments.iter().map(|(moment, _)| moment.to_string()).collect();
     (story, Interleaving::new(moments, found.finding.as_ref(), Party::to_string))
 }
 

@@ -148,7 +148,7 @@ impl Runner {
         Self { shrinking: Some((count, folder.into())), ..self }
     }
 
-    /// Has the failures that `expectations` list count as [known](Status::Known).
+    /// Has the failures that `expectations` list count as [known](crate::Status::Known).
     pub fn expecting(self, expectations: Expectations) -> Self {
         Self { expectations, ..self }
     }

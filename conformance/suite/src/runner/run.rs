@@ -77,12 +77,16 @@ impl Runner {
 
     fn sweep(&self, shard: Shard, cases: &[Case]) -> Sweep {
         let names = cases.iter().map(|case| case.name().to_owned());
+        let settings =
+            [("--faults", self.faults.to_string()), ("--patience", format!("{:?}", self.patience))];
+        let declared = cases.iter().filter(|case| case.drawn().is_some());
         Sweep {
             shard,
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            faults: self.faults.to_string(),
+            settings: settings.map(|(name, value)| (name.to_owned(), value)).into(),
             cases: names.clone().zip(cases.iter().map(|case| self.seed_count(case))).collect(),
             known: names.filter(|name| self.expectations.lists(name)).collect(),
+            declared: declared.map(|case| case.name().to_owned()).collect(),
         }
     }
 

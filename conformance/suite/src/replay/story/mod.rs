@@ -11,6 +11,7 @@ mod shorten;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::ops::Range;
 
 use warpcall_sim::{Deed, Interleaving, LogEntry, Moment, Party};
 use warpcall_world::LaneMask;
@@ -54,8 +55,8 @@ struct Step<'a> {
     more: usize,
     /// The slot or the port that an access is to.
     station: Option<u32>,
-    /// Its last entry's position in the log. A remark has 0.
-    position: usize,
+    /// The part of the log that it stands for.
+    span: Range<usize>,
 }
 
 fn station_name(plan: &Plan, station: u32) -> String {
@@ -75,6 +76,7 @@ pub(super) fn tell(
         add_owners(&mut moments, &steps, plan, &course.log);
     }
     let name = |party: &Party| Actor::of(party).map_or(party.to_string(), |(it, _)| it.name());
+    let moments = moments.into_iter().zip(steps.iter().map(|step| step.span.clone())).collect();
     let interleaving = Interleaving::new(moments, course.finding.as_deref(), name);
     (steps.iter().map(Step::line).collect(), interleaving)
 }
@@ -86,8 +88,8 @@ fn add_owners(moments: &mut [Moment], steps: &[Step], plan: &Plan, log: &[LogEnt
     }
     let (owners, mut position) = (Owners::new(&plan.protocol, log), 0);
     for (moment, step) in moments.iter_mut().zip(steps) {
-        position = step.position.max(position);
-        let owner = |&it: &u32| (station_name(plan, it), owners.after(position, it).to_string());
+        position = step.span.end.max(position);
+        let owner = |&it: &u32| (station_name(plan, it), owners.before(position, it).to_string());
         moment.owners = stations.iter().map(owner).collect();
     }
 }
@@ -145,7 +147,7 @@ impl Step<'_> {
             station: None,
             text,
             more: 0,
-            position: 0,
+            span: 0..0,
         }
     }
 
@@ -182,7 +184,7 @@ impl Step<'_> {
     }
 
     fn moment(&self, log: &[LogEntry]) -> Moment {
-        let line = match (self.kind, log.get(self.position).map(|entry| &entry.deed)) {
+        let line = match (self.kind, log.get(self.span.start).map(|entry| &entry.deed)) {
             (Kind::Access(_), Some(Deed::Access { line, .. })) => Some(line.clone()),
             _ => None,
         };

@@ -53,7 +53,7 @@ impl<'a> Narrator<'a> {
                 text: text.clone(),
                 station: None,
                 more: 0,
-                position: self.position,
+                span: self.position..self.position + 1,
             }),
             // Its note has the bytes too.
             (Deed::Access { .. }, Actor::Thread(HOSTILE_DEVICE)) => {}
@@ -78,7 +78,7 @@ impl<'a> Narrator<'a> {
                             text: phrase(*touch, place),
                             station,
                             more: 0,
-                            position: self.position,
+                            span: self.position..self.position + 1,
                         },
                     );
                 }
@@ -110,7 +110,7 @@ impl<'a> Narrator<'a> {
             station: None,
             text,
             more: 0,
-            position: self.position,
+            span: self.position..self.position,
         });
     }
 
@@ -144,7 +144,7 @@ impl<'a> Narrator<'a> {
                     last.text = access.text;
                 }
                 (last.lanes.0, last.more) = (last.lanes.0 | access.lanes.0, last.more + 1);
-                last.position = access.position;
+                last.span.end = access.span.end;
             }
             None => self.steps.push(access),
         }

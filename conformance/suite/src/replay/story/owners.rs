@@ -41,10 +41,10 @@ impl Owners {
         Self(history)
     }
 
-    /// Who owns `station` once the log's entry at `position` is over.
-    pub(super) fn after(&self, position: usize, station: u32) -> Side {
+    /// Who owns `station` just before the log's entry at `position`.
+    pub(super) fn before(&self, position: usize, station: u32) -> Side {
         let history = self.0.get(&station).map_or(&[][..], Vec::as_slice);
-        let past = &history[..history.partition_point(|&(at, _)| at <= position)];
+        let past = &history[..history.partition_point(|&(at, _)| at < position)];
         past.last().map_or(Side::Client, |&(_, owner)| owner)
     }
 }
