@@ -190,15 +190,7 @@ impl Engine {
     ) -> Finding {
         let parties = parties.iter().map(|&id| self.roster.party(id)).collect();
         let lines = sites.iter().map(|&site| self.roster.sites.line(site)).collect();
-        Finding {
-            kind,
-            message,
-            parties,
-            lines,
-            polled: Vec::new(),
-            accesses: [None; 2],
-            waits: Vec::new(),
-        }
+        Finding { kind, message, parties, lines, polled: Vec::new(), waits: Vec::new() }
     }
 
     /// Reports that the current agent did something illegal.

@@ -34,8 +34,6 @@ pub struct Finding {
     pub lines: Vec<String>,
     /// In a hang, what the agents that it lists were polling. In a fault, what its agent last polled.
     pub polled: Vec<SimMemory>,
-    /// In a race of a [logged](crate::Simulation::logged) run, where its two accesses are in the log.
-    pub accesses: [Option<usize>; 2],
     /// In a hang, what each of the parties waits for.
     pub(crate) waits: Vec<Waiting>,
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, FindingKind, Party};
+use crate::{Finding, FindingKind, LogEntry, Party, last_race};
 
 /// The steps that lead to a finding, and how its parties stand to each other.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,16 +73,19 @@ impl fmt::Display for Moment {
 
 impl Interleaving {
     /// Adds to `steps` what `finding` knows of its race, hang or fault. Each step comes with the
-    /// part of the log that it stands for, and `name` gives a party as the steps do.
+    /// part of `log` that it stands for, and `name` gives a party as the steps do.
     pub fn new(
         steps: Vec<(Moment, Range<usize>)>,
+        log: &[LogEntry],
         finding: Option<&Finding>,
         name: impl Fn(&Party) -> String,
     ) -> Self {
         let (steps, spans): (_, Vec<_>) = steps.into_iter().unzip();
         let mut interleaving = Self { steps, arrows: Vec::new() };
         match finding.map(|finding| (finding.kind, finding)) {
-            Some((FindingKind::Race, race)) => _ = interleaving.link_accesses(race, &spans, name),
+            Some((FindingKind::Race, race)) => {
+                _ = interleaving.link_accesses(race, last_race(log), &spans, name)
+            }
             Some((FindingKind::Hang, hang)) => interleaving.add_waits(hang, name),
             Some((FindingKind::Fault, fault)) => _ = interleaving.add_fault(fault, name),
             _ => {}
@@ -101,11 +104,12 @@ impl Interleaving {
     fn link_accesses(
         &mut self,
         race: &Finding,
+        positions: [Option<usize>; 2],
         spans: &[Range<usize>],
         name: impl Fn(&Party) -> String,
     ) -> Option<()> {
         let find = |which: usize| {
-            let (agent, position) = (Some(name(race.parties.get(which)?)), race.accesses[which]?);
+            let (agent, position) = (Some(name(race.parties.get(which)?)), positions[which]?);
             let mut steps = self.steps.iter().zip(spans);
             steps.position(|(step, span)| step.agent == agent && span.contains(&position))
         };

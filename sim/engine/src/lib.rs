@@ -78,7 +78,7 @@ pub use host::{FaultMix, SimHost, elapsed, sleep};
 pub use host_word::{HostWord, host_fence};
 pub use interleaving::{Arrow, ArrowKind, Interleaving, Moment};
 pub use lane::{SimLane, launch};
-pub use log::{Deed, LogEntry, Touch, mark, note};
+pub use log::{Deed, LogEntry, Touch, last_race, mark, note};
 pub use memory::SimMemory;
 pub use model::Placement;
 pub use observer::{Sighting, observe_processors};

@@ -18,6 +18,15 @@ const ENTRIES_MAX: usize = 1 << 18;
 pub struct LogEntry {
     pub party: Party,
     pub deed: Deed,
+    /// For the second access of a race, where the first is in the log.
+    races_with: Option<usize>,
+}
+
+/// Where the two accesses of a log's last race are in it.
+pub fn last_race(log: &[LogEntry]) -> [Option<usize>; 2] {
+    let second =
+        log.iter().rposition(|it| matches!(it.deed, Deed::Access { touch: Touch::Race, .. }));
+    [second.and_then(|position| log[position].races_with), second]
 }
 
 /// What was done.
@@ -111,7 +120,7 @@ impl Engine {
         } else {
             deed
         };
-        log.push(LogEntry { party, deed });
+        log.push(LogEntry { party, deed, races_with: None });
     }
 
     /// Logs what the current agent does at `site`.
@@ -128,13 +137,19 @@ impl Engine {
         }
     }
 
+    pub(crate) fn log_race(&mut self, place: (usize, usize), first: Access, second: Access) {
+        if self.logs() {
+            let races_with = self.find_in_log(place, first);
+            self.describe_access(place, Touch::Race, second.site);
+            if let Some(entry) = self.log.as_mut().and_then(|log| log.last_mut()) {
+                entry.races_with = races_with;
+            }
+        }
+    }
+
     /// The last entry in which `access` touched this byte. An atomic's width is not logged, so of
     /// those that may reach it, the nearest is taken.
-    pub(crate) fn find_in_log(
-        &self,
-        (region, byte): (usize, usize),
-        access: Access,
-    ) -> Option<usize> {
+    fn find_in_log(&self, (region, byte): (usize, usize), access: Access) -> Option<usize> {
         let log = self.log.as_ref()?;
         let (party, code) =
             (self.roster.party(access.agent), self.roster.sites.describe(access.site));

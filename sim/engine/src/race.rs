@@ -2,7 +2,7 @@
 
 use crate::engine::Engine;
 use crate::model::{Access, Cause, Passage, Race};
-use crate::{Finding, FindingKind, Touch};
+use crate::{Finding, FindingKind};
 
 /// One more ends the run.
 const COLLECTED_MAX: usize = 256;
@@ -22,9 +22,8 @@ impl Engine {
         // One line of source can be many instructions.
         let is_repeat = |it: &Finding| it.lines == [&*one, &*other] || it.lines == [&*other, &*one];
         if !self.races.iter().any(is_repeat) {
-            self.log_access((region, race.at), Touch::Race, access.site);
-            let accesses = [race.earlier, access].map(|it| self.find_in_log((region, race.at), it));
-            let finding = Finding { accesses, ..self.describe_race(region, access, race) };
+            self.log_race((region, race.at), race.earlier, access);
+            let finding = self.describe_race(region, access, race);
             let has_room = self.races.len() < COLLECTED_MAX;
             if !self.race_filter.as_ref().is_some_and(|passes| has_room && passes(&finding)) {
                 self.conclude(finding);

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpcall_sim::{Deed, Interleaving, LogEntry, Moment, Party, Touch};
+use warpcall_sim::{Deed, Interleaving, LogEntry, Moment, Party, Touch, last_race};
 
 use super::subject::Found;
 use crate::Kind;
@@ -64,7 +64,7 @@ fn relevant<'a>(log: &'a [LogEntry], found: &Found) -> Vec<(usize, &'a LogEntry)
 
 pub(super) fn tell(log: &[LogEntry], found: &Found) -> (Vec<String>, Interleaving) {
     let mut steps: Vec<Step> = Vec::new();
-    let accesses = found.finding.as_ref().map_or([None; 2], |it| it.accesses);
+    let accesses = if found.kind == Kind::Race { last_race(log) } else { [None; 2] };
     for (position, entry) in relevant(log, found) {
         let is_like = |last: &&mut Step| {
             let are_bystanders =
@@ -87,7 +87,7 @@ pub(super) fn tell(log: &[LogEntry], found: &Found) -> (Vec<String>, Interleavin
     let told = steps[untold..].iter().map(|step| (step.moment(), step.position..step.position + 1));
     let moments: Vec<_> = aside.map(|it| (it, 0..0)).into_iter().chain(told).collect();
     let story = moments.iter().map(|(moment, _)| moment.to_string()).collect();
-    (story, Interleaving::new(moments, found.finding.as_ref(), Party::to_string))
+    (story, Interleaving::new(moments, log, found.finding.as_ref(), Party::to_string))
 }
 
 impl Step<'_> {

@@ -77,7 +77,7 @@ pub(super) fn tell(
     }
     let name = |party: &Party| Actor::of(party).map_or(party.to_string(), |(it, _)| it.name());
     let moments = moments.into_iter().zip(steps.iter().map(|step| step.span.clone())).collect();
-    let interleaving = Interleaving::new(moments, course.finding.as_deref(), name);
+    let interleaving = Interleaving::new(moments, &course.log, course.finding.as_deref(), name);
     (steps.iter().map(Step::line).collect(), interleaving)
 }
 
