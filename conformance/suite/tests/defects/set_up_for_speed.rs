@@ -26,7 +26,7 @@ fn with_several_ring_drivers() {
     assert_pass("ring", |case| case.with_server(|server| server.ring_drivers(3)));
 }
 
-/// From 64 ports on, a driver follows a port that is the only busy one.
+/// From 16 ports on, a driver follows a port that is the only busy one.
 #[test]
 fn with_ports_enough_to_follow_one() {
     let case = Case::ports("mine/followed", "an echo, and arithmetic", |case| {

@@ -22,7 +22,7 @@ type Outcome = Result<(), Quarantine>;
 /// How many calls ahead their memory is asked for, so that it comes while others are served.
 const PREFETCH_DISTANCE: usize = 2;
 /// A scan of this many ports takes about as long as a look at one.
-const PORTS_PER_LOOK: usize = 64;
+const PORTS_PER_LOOK: usize = 16;
 /// A port that is followed gets this many turns before the others are scanned again.
 const FOLLOWED_TURNS_MAX: usize = 64;
 

@@ -62,7 +62,7 @@ impl Memory for Chatty {
 
 #[test]
 fn a_quick_client_is_followed_only_where_a_scan_is_long_and_starves_nobody() {
-    for (ports, calls_in_a_poll) in [(63, 1), (64, 65)] {
+    for (ports, calls_in_a_poll) in [(15, 1), (16, 65)] {
         let layout = PortLayout::new(Release::Llvm22, ports, 32).unwrap();
         let memory = SharedMemory::zeroed(layout.region_bytes());
         let region = Arc::new(Chatty { memory, layout, answered: AtomicUsize::new(0) });
@@ -71,8 +71,8 @@ fn a_quick_client_is_followed_only_where_a_scan_is_long_and_starves_nobody() {
         region.post(0);
         server.poll();
         assert_eq!(region.answered.load(Ordering::Relaxed), calls_in_a_poll);
-        region.post(40);
+        region.post(9);
         server.poll();
-        assert_eq!(region.load(layout.outbox(Side::Server, 40), Order::Acquire, Scope::System), 1);
+        assert_eq!(region.load(layout.outbox(Side::Server, 9), Order::Acquire, Scope::System), 1);
     }
 }
