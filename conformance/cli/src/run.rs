@@ -126,6 +126,7 @@ pub(crate) fn run(arguments: &Arguments, words: &[OsString], program: &str) -> E
             diagnostic.note("replay", shell_command(program, words)).styled().print_to_stderr();
             Ok(1)
         }
+        other => bail!("the run ended in an unknown way: {other:?}"),
     });
     let code = code.unwrap_or_else(|error| {
         print_error(&error.to_string());

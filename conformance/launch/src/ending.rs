@@ -13,6 +13,7 @@ pub(crate) const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// How a kernel that ran came to an end.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Ending {
     /// Every thread ended, or one that runs `main` called `exit`.
     Ended {
@@ -38,6 +39,7 @@ pub enum Ending {
 /// The kinds of finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Kind {
     Race,

@@ -51,3 +51,4 @@ pub use entry::{Entry, Launch, Parameter};
 pub use error::{LaunchError, PtxError};
 pub use machine::{Loaded, Machine, Prepared};
 pub use module::Module;
+pub use thread::MULTIPROCESSORS;

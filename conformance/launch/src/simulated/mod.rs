@@ -7,6 +7,7 @@ mod server;
 
 use std::rc::Rc;
 
+use warpcall_ptx::MULTIPROCESSORS;
 use warpcall_sim::{Finding, FindingKind, Report, Schedule, SimMemory, Simulation, Strategy};
 use warpcall_wire::ports::Release;
 
@@ -15,8 +16,7 @@ use self::job::{Pinned, main_thread};
 use self::server::Exit;
 use crate::{Ending, Error, Kind, Plan};
 
-/// An H100's multiprocessors, and the blocks and warps that each holds at most.
-const MULTIPROCESSORS: u32 = 132;
+/// The blocks and warps that each of an H100's multiprocessors holds at most.
 const BLOCKS_EACH: u32 = 32;
 const WARPS_EACH: u32 = 64;
 

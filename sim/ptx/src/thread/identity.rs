@@ -5,7 +5,8 @@ use warpcall_sim::coordinates;
 use crate::code::Special;
 use crate::machine::Context;
 
-pub(crate) const MULTIPROCESSORS: u32 = 132;
+/// How many a kernel is told of: an H100's.
+pub const MULTIPROCESSORS: u32 = 132;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Identity {

@@ -12,7 +12,8 @@ use std::rc::Rc;
 
 use warpcall_sim::{Arrival, Core, Outlook, Processor, Site, Stop, Turn};
 
-pub(crate) use self::identity::{Identity, MULTIPROCESSORS};
+pub(crate) use self::identity::Identity;
+pub use self::identity::MULTIPROCESSORS;
 use self::meeting::Met;
 pub(crate) use self::memory::Port;
 use self::stack::Stack;

@@ -25,6 +25,7 @@ pub struct Ports {
 
 /// How a server with a doorbell learns of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Wakeup {
     /// It sleeps until an interrupt.
     Interrupt,
