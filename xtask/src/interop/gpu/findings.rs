@@ -1,6 +1,6 @@
 //! What warpcall finds in LLVM's client, as `docs/upstream.md` tells it.
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 
 use super::{FIRST_WITHOUT_RACES, RELEASES, warpcall};
 use crate::interop::Check;
@@ -30,10 +30,11 @@ pub fn checks() -> Vec<Check> {
         finds(
             "printf_votes_with_a_stale_mask",
             uneven,
-            &["fault/exit@127", "Expected '(written)'"],
+            &["vote_ballot_sync", "in a warp operation"],
         );
         let strictly = ("run", "rpc_test", "--block 4 --strict");
         finds("relies_on_a_shuffle_for_order", strictly, &["error[race]: ", "missing: an acquire"]);
+        checks.push(printf_fails_its_own_test(release));
         for (name, command) in [
             ("no_race_in_calls", ("explore", "rpc_test", "--block 4 --seeds 500")),
             (
@@ -47,6 +48,22 @@ pub fn checks() -> Vec<Check> {
         }
     }
     checks
+}
+
+/// At some seeds the port that is out of step swallows the assertion's message, so the lowest that
+/// fails need not show it.
+fn printf_fails_its_own_test(release: u32) -> Check {
+    Check::new(format!("llvm{release}/client/printf_fails_its_own_test"), move |context| {
+        for seed in 0..500 {
+            let options = format!("--block 2 --seed {seed} --seeds 1 --shrink 0");
+            let output = warpcall(context, release, ("explore", "printf_test", &options))?;
+            let text = String::from_utf8_lossy(&output.stdout);
+            if text.contains("fault/exit@127") && text.contains("Expected '(written)'") {
+                return Ok(());
+            }
+        }
+        bail!("in 500 seeds, no assertion about what printf returns has failed")
+    })
 }
 
 /// The command must end with `code`, and one paragraph of its output must have `parts` in order.
