@@ -13,7 +13,7 @@ use crate::{execute, workspace};
 const EXAMPLES: [&str; 3] = ["echo", "grep", "hello"];
 /// Full optimisation unrolls loops, and makes those files half as long again.
 const EXAMPLE_FLAGS: &[&str] = &["-ptx", "-arch=compute_75", "-std=c++17", "-Xcicc", "-O2"];
-const README_FLAGS: &[&str] = &["-ptx", "-arch=compute_75", "-lineinfo"];
+const MANUAL_FLAGS: &[&str] = &["-ptx", "-arch=compute_75", "-lineinfo"];
 
 /// A source, whose PTX lies beside it.
 struct Kernel {
@@ -31,8 +31,10 @@ fn kernels() -> impl Iterator<Item = Kernel> {
     };
     let benchmarks =
         Kernel { path: "benches/benches/machine/kernels".to_owned(), flags: EXAMPLE_FLAGS };
-    let readme = Kernel { path: "docs/examples/mailbox".to_owned(), flags: README_FLAGS };
-    [script, benchmarks, readme].into_iter().chain(EXAMPLES.map(example))
+    let manual = |name| Kernel { path: format!("docs/examples/{name}"), flags: MANUAL_FLAGS };
+    [script, benchmarks, manual("mailbox"), manual("serve")]
+        .into_iter()
+        .chain(EXAMPLES.map(example))
 }
 
 impl Kernel {

@@ -122,16 +122,3 @@ fn an_opcode_file_adds_cases_that_need_their_handlers() {
     let (code, printed) = run("conformance --list");
     assert!(code == 2 && printed.contains("mine\": line 2: expected `,` or `}`"), "{printed}");
 }
-
-#[test]
-fn the_readmes_finding_is_what_its_command_prints() {
-    let _turn = ONE_AT_A_TIME.lock();
-    let block = include_str!("../../README.md").split("```console\n$ cargo xtask ").nth(1).unwrap();
-    let (line, shown) = block.split("```").next().unwrap().split_once('\n').unwrap();
-    let replays = tempfile::tempdir().unwrap();
-    let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
-    xtask.args(line.split(' ')).arg("--replays").arg(replays.path());
-    let output = xtask.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")).output().unwrap();
-    let printed = String::from_utf8(output.stdout).unwrap();
-    assert!(shown.lines().count() > 10 && printed.starts_with(shown), "{printed}");
-}

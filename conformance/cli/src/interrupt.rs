@@ -14,6 +14,8 @@ use crate::terminal::print_error;
 pub(crate) const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 /// A second signal would be no sign of impatience: `timeout` and Slurm send two at once.
 const GRACE: Duration = Duration::from_secs(5);
+/// For work that has no report to write.
+pub(crate) const SHORT_GRACE: Duration = Duration::from_millis(200);
 
 /// All three are relaxed, since they publish nothing.
 #[derive(Default)]
@@ -59,13 +61,13 @@ fn pass_on() {
 }
 
 /// A user's handler may be in a loop that nothing can end.
-fn end_if_stuck(is_over: &Receiver<()>) {
+fn end_if_stuck(is_over: &Receiver<()>, grace: Duration) {
     let times_out = |patience| is_over.recv_timeout(patience) == Err(RecvTimeoutError::Timeout);
     while !is_raised() && times_out(LOOK_INTERVAL) {}
-    if times_out(GRACE) {
+    if times_out(grace) {
         warpcall_suite::remove_temporary_folders();
         print_error(&format!(
-            "interrupted, and still running after {GRACE:?}, so there is no report."
+            "interrupted, and still running after {grace:?}, so there is no report."
         ));
         pass_on();
     }
@@ -73,9 +75,13 @@ fn end_if_stuck(is_over: &Receiver<()>) {
 
 /// Does `work`, for which a signal only sets the [`flag`]. If one came, the process then ends.
 pub(crate) fn catching<T>(work: impl FnOnce() -> T) -> T {
+    catching_with_grace(GRACE, work)
+}
+
+pub(crate) fn catching_with_grace<T>(grace: Duration, work: impl FnOnce() -> T) -> T {
     SIGNALS.is_fatal.store(false, Ordering::Relaxed);
     let (working, is_over) = mpsc::channel();
-    _ = thread::Builder::new().spawn(move || end_if_stuck(&is_over));
+    _ = thread::Builder::new().spawn(move || end_if_stuck(&is_over, grace));
     let result = work();
     drop(working);
     SIGNALS.is_fatal.store(true, Ordering::Relaxed);

@@ -39,6 +39,7 @@ use clap::Parser;
 use clap::error::ErrorKind;
 use warpcall_suite::{Replay, Suite};
 
+use crate::interrupt::SHORT_GRACE;
 #[doc(hidden)]
 pub use crate::reports::file::{check as check_report, write as write_report};
 /// So that one dependency is enough.
@@ -159,7 +160,9 @@ pub fn run_suite(
             interruptible(&|| conformance::run(&arguments, suite, program))
         }
         Command::Fuzz(arguments) => interruptible(&|| fuzz::run(&arguments, suite, program)),
-        Command::Replay(arguments) => interruptible(&|| replay::run(&arguments, suite, program)),
+        Command::Replay(arguments) => interrupt::catching_with_grace(SHORT_GRACE, || {
+            exit_code(replay::run(&arguments, suite, program))
+        }),
         Command::Bless(arguments) => interruptible(&|| bless::run(&arguments, suite)),
         Command::Storage(arguments) => interruptible(&|| storage::run(&arguments, program)),
         Command::Libraries(arguments) => interruptible(&|| libraries::run(&arguments)),

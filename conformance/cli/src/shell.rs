@@ -1,18 +1,9 @@
 //! Commands that a user can paste.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::Path;
 
-use crate::terminal::is_active;
-
-/// `word` as a shell would need it, on one line and with no raw control character.
-pub(crate) fn shell_word(word: impl AsRef<OsStr>) -> String {
-    let word = word.as_ref();
-    match word.to_str().filter(|text| !text.contains(is_active)).map(shlex::try_quote) {
-        Some(Ok(quoted)) => quoted.into_owned(),
-        _ => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),
-    }
-}
+pub(crate) use warpcall_suite::shell_word;
 
 pub(crate) fn shell_command(program: &str, words: &[OsString]) -> String {
     words.iter().fold(program.to_owned(), |command, word| format!("{command} {}", shell_word(word)))

@@ -5,18 +5,13 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use warpcall_suite::is_active;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const BAD: Style = AnsiColor::BrightRed.on_default().bold();
 pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 
-/// Whether a terminal or a browser would act on it, or XML forbids it.
-pub(crate) fn is_active(letter: char) -> bool {
-    let turns_text = matches!(letter, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    letter.is_control() || turns_text || matches!(letter, '\u{FFFE}' | '\u{FFFF}')
-}
-
-/// `text` with each such letter spelt out, but for line ends and tabs.
+/// `text` with each [active](is_active) letter spelt out, but for line ends and tabs.
 pub(crate) fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.replace("\r\n", "\n").chars() {

@@ -148,7 +148,18 @@ pub struct GpuServer {
 }
 
 impl GpuServer {
-    /// Begins to configure a server that acts on `host` for kernels on `gpu`.
+    /// Begins to configure a server that acts on `host` for kernels on `gpu`. This one is for speed:
+    ///
+    /// ```no_run
+    /// # use warpcall_cuda::{Gpu, GpuServer, Host};
+    /// # let (gpu, host, warps) = (Gpu::open(0)?, Host::os(".")?, 4224);
+    /// let server = GpuServer::builder(&gpu, host)
+    ///     .port_count(warps)
+    ///     .packed_lanes()
+    ///     .configure(|server| server.port_drivers(12).ring_drivers(12).workers(12))
+    ///     .start()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn builder(gpu: &Gpu, host: Host) -> GpuServerBuilder {
         GpuServerBuilder {
             gpu: gpu.clone(),

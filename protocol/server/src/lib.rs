@@ -7,6 +7,7 @@
 //! ```
 //! use std::sync::Arc;
 //! use warpcall_server::{Call, Quarantine, Server};
+//! use warpcall_wire::Permission;
 //! use warpcall_wire::ports::{Field, Message, Number, Packet, PortLayout, PortOpcode, Release, Role, Step};
 //! use warpcall_world::{Host, OsThreads, SharedMemory};
 //!
@@ -21,11 +22,15 @@
 //! }
 //!
 //! let layout = PortLayout::new(Release::Llvm23, 64, 32)?;
+//! let region = Arc::new(SharedMemory::zeroed(layout.region_bytes()));
 //! let server = Server::builder(Host::os(".")?, Arc::new(OsThreads))
-//!     .ports(layout, Arc::new(SharedMemory::zeroed(layout.region_bytes())))
+//!     .ports(layout, region)
+//!     .allow(Permission::Commands)
 //!     .port_opcode(&DOUBLE, double)
 //!     .start()?;
-//! server.shutdown();
+//! // Run the clients, and wait for them.
+//! let exit_code = server.shutdown().exit_code;
+//! assert_eq!(exit_code, None);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

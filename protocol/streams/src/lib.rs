@@ -10,23 +10,26 @@
 //! use warpcall_world::{Device, MemoryKind, OsThreads, Place, SoftDevice};
 //!
 //! let device = Arc::new(SoftDevice::os());
-//! let nic = Nic::start(device.clone(), Arc::new(OsThreads))?;
-//! let (near, far) = nic.connected_pair(QueueOptions::default())?;
-//! let buffer = Place::new(device.allocate(MemoryKind::Device, 128)?);
-//! nic.register(&buffer)?;
-//! far.post_receives(&[Receive::new(1, buffer.plus(64), 64)])?;
+//! let (stream, threads) = (device.stream()?, Arc::new(OsThreads));
+//! let outbox = Place::new(device.allocate(MemoryKind::Device, 1024)?);
+//! let inbox = Place::new(device.allocate(MemoryKind::Device, 1024)?);
 //!
-//! let send = near.prepare_send(&[Message::new(2, buffer.clone(), 64)])?;
+//! let nic = Nic::start(device.clone(), threads)?;
+//! let (near, far) = nic.connected_pair(QueueOptions::default())?;
+//! nic.register(&outbox)?;
+//! nic.register(&inbox)?;
+//! far.post_receives(&[Receive::new(1, inbox.clone(), 1024)])?;
+//!
+//! let send = near.prepare_send(&[Message::new(2, outbox.clone(), 1024)])?;
 //! let arrival = far.receive_completions().prepare_wait()?;
-//! let stream = device.stream()?;
-//! stream.fill(&buffer, 64, 7)?;
+//! stream.fill(&outbox, 1024, 7)?;
 //! Executor::stream(stream.clone()).post(&[Descriptor::send(&send), Descriptor::wait(&arrival)])?;
 //! stream.synchronize()?;
+//! let completion = far.receive_completions().poll();
 //!
-//! let mut received = [0; 64];
-//! buffer.plus(64).read(&mut received)?;
-//! assert_eq!(received, [7; 64]);
-//! assert_eq!(far.receive_completions().poll().map(|it| it.status), Some(Status::Success));
+//! let mut received = [0; 1024];
+//! inbox.read(&mut received)?;
+//! assert_eq!((completion.map(|it| it.status), received), (Some(Status::Success), [7; 1024]));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -190,7 +190,8 @@ impl Engine {
     ) -> Finding {
         let parties = parties.iter().map(|&id| self.roster.party(id)).collect();
         let lines = sites.iter().map(|&site| self.roster.sites.line(site)).collect();
-        Finding { kind, message, parties, lines, polled: Vec::new(), waits: Vec::new() }
+        let (polled, waits, is_at_step_limit, has_empty_loop) = Default::default();
+        Finding { kind, message, parties, lines, polled, is_at_step_limit, has_empty_loop, waits }
     }
 
     /// Reports that the current agent did something illegal.

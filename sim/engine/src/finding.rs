@@ -34,6 +34,10 @@ pub struct Finding {
     pub lines: Vec<String>,
     /// In a hang, what the agents that it lists were polling. In a fault, what its agent last polled.
     pub polled: Vec<SimMemory>,
+    /// Whether it is a hang only because the run reached its step limit.
+    pub is_at_step_limit: bool,
+    /// In a hang, whether a thread that it lists is in a loop that reads and changes nothing.
+    pub has_empty_loop: bool,
     /// In a hang, what each of the parties waits for.
     pub(crate) waits: Vec<Waiting>,
 }

@@ -16,17 +16,25 @@ const LISTED_PLACES_MAX: usize = 16;
 /// Those at one place are told apart by the word that they poll, which shows a cycle of locks.
 const LISTED_WORDS_MAX: usize = 4;
 
+fn is_in_empty_loop(agent: &Agent) -> bool {
+    let (is_processor, watch) = (agent.site.is_some(), &agent.watch);
+    let polls = watch.latest().iter().any(|polled| watch.polled().contains(polled));
+    is_processor && agent.wait == Some(Wait::Doze) && !polls
+}
+
 impl Engine {
     pub(crate) fn report_deadlock(&mut self) {
-        self.report_hang("nobody can move".to_owned());
+        let finding = self.hang("nobody can move".to_owned());
+        self.conclude(finding);
     }
 
     pub(crate) fn report_step_limit(&mut self, steps: u64, has_a_thread_ended: bool) {
         let since = if has_a_thread_ended { " since a thread last ended" } else { "" };
-        self.report_hang(format!("the run has not ended after {steps} steps{since}"));
+        let finding = self.hang(format!("the run has not ended after {steps} steps{since}"));
+        self.conclude(Finding { is_at_step_limit: true, ..finding });
     }
 
-    fn report_hang(&mut self, summary: String) {
+    fn hang(&mut self, summary: String) -> Finding {
         // Lanes that poll or run come before those that merely wait for them.
         let rank = |agent: &Agent| match (agent.lane(), agent.wait) {
             (Some(_), None | Some(Wait::Flags | Wait::Doze)) => 0,
@@ -77,7 +85,7 @@ impl Engine {
                 "blocks that cannot start: {unstarted}, as the GPU holds {resident} at once"
             ));
         }
-        self.conclude(Finding { waits, ..self.hang_of(lines.join("\n"), &stuck) });
+        Finding { waits, ..self.hang_of(lines.join("\n"), &stuck) }
     }
 
     fn hang_of(&self, message: String, stuck: &[(u8, AgentId, usize)]) -> Finding {
@@ -93,6 +101,7 @@ impl Engine {
         let polled =
             agents().filter(|(_, agent)| polls(agent)).flat_map(|(_, it)| it.watch.latest());
         finding.polled = polled.map(|polled| self.memory_of(polled.place().0)).collect();
+        finding.has_empty_loop = agents().any(|(_, agent)| is_in_empty_loop(agent));
         finding
     }
 
@@ -161,9 +170,12 @@ impl Engine {
         let agent = &self.agents[slot];
         match (agent.wait, agent.lane()) {
             _ if agent.site == Some(Site::UNSTARTED) => "has not had a turn yet".to_owned(),
+            _ if is_in_empty_loop(agent) => {
+                "loops for ever and changes nothing, so it would only reach the step limit"
+                    .to_owned()
+            }
             (wait @ (None | Some(Wait::Flags | Wait::Doze)), _) => {
                 let (watch, runs, awaits) = (&agent.watch, wait.is_none(), agent.awaits);
-                let is_rust = agent.site.is_none();
                 let latest = watch.latest().iter().rev().copied();
                 let polls: Vec<_> =
                     latest.filter(|polled| runs || watch.polled().contains(polled)).collect();
@@ -172,12 +184,8 @@ impl Engine {
                 match (runs, polls.join("\n  and ")) {
                     (true, polls) if polls.is_empty() => "is still running".to_owned(),
                     (true, polls) => format!("is still running, and last looked at {polls}"),
-                    (false, polls) if polls.is_empty() && is_rust && wait == Some(Wait::Doze) => {
-                        "keeps asking for work that does not end".to_owned()
-                    }
                     (false, polls) if polls.is_empty() && wait == Some(Wait::Doze) => {
-                        "loops for ever and changes nothing, so it would only reach the step limit"
-                            .to_owned()
+                        "keeps asking for work that does not end".to_owned()
                     }
                     (false, polls) if polls.is_empty() => {
                         "idles without polling anything".to_owned()

@@ -79,6 +79,17 @@ fn a_search_ends_in_the_middle_of_a_schedule() {
 }
 
 #[test]
+fn a_long_replay_is_not_waited_for() {
+    let rig = Rig::new();
+    let file = r#"{"warpcall": "replay", "format": 1, "rule": "ordering", "message": "",
+        "subject": {"case": {"name": "ring/pingpong/full_gpu"}}, "faults": "none",
+        "schedule": {"seed": 0}, "last_step": 1, "trace_hash": "0000000000000000"}"#;
+    rig.write("long.json", file);
+    let printed = rig.interrupt(rig.warpcall("replay long.json"), is_at_work);
+    assert!(printed.contains("interrupted, and still running after 200ms"), "{printed}");
+}
+
+#[test]
 fn another_server_that_hangs_is_ended_and_not_blamed() {
     let rig = Rig::new();
     let server = "'echo $$ > new; mv new pid; exec sleep 999'";

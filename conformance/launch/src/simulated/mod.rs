@@ -132,17 +132,12 @@ pub(crate) fn simulate(
 
 /// `unattended` is the pinned memory that has no host side.
 fn add_hints(finding: &mut Finding, unattended: &[SimMemory]) {
-    if finding
-        .message
-        .lines()
-        .next()
-        .is_some_and(|summary| summary.starts_with("the run has not ended"))
-    {
+    if finding.is_at_step_limit {
         finding.message += STEPS_HINT;
     }
     if finding.polled.iter().any(|memory| unattended.contains(memory)) {
         finding.message += HOST_HINT;
-    } else if !unattended.is_empty() && finding.message.contains("loops for ever") {
+    } else if !unattended.is_empty() && finding.has_empty_loop {
         finding.message += HOISTING_HINT;
     }
 }

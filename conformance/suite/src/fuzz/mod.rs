@@ -77,6 +77,29 @@ pub struct Searched {
 /// Fuzzer::new(Suite::new(), Target::Requests).only_opcodes(&["fseek"])?.check();
 /// # Ok::<(), warpcall_suite::UnknownOpcode>(())
 /// ```
+///
+/// An opcode of your own may say which values to try, and what must hold of its answers:
+///
+/// ```
+/// use warpcall_server::Request;
+/// use warpcall_suite::{Fuzzer, Suite, Talk, Target};
+/// use warpcall_wire::ring::{Data, RingOpcode, Scalar};
+///
+/// static FILL: RingOpcode =
+///     RingOpcode::new("FILL", 1000).with_offset(Scalar::Value).with_data(Data::Result);
+///
+/// let fill = async |request: Request| {
+///     request.deliver(&vec![request.record().offset as u8; request.room().len()]).await
+/// };
+/// let suite = Suite::new()
+///     .ring_opcode(&FILL, fill)
+///     .generator(&FILL, |draw| Talk::new().send("offset", draw.within(0..=255)))
+///     .property(&FILL, |request| match request.failed() {
+///         true => Ok(()),
+///         false => request.expect("bytes", vec![request.number("offset")? as u8; request.number("count")? as usize]),
+///     });
+/// Fuzzer::new(suite, Target::Requests).check();
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Fuzzer {

@@ -3,15 +3,7 @@
 use super::Runner;
 use super::ledger::Ledger;
 use crate::finding::Violation;
-use crate::{Case, CaseReport, Client, Faults, Finding, Status};
-
-/// `word` as a shell would need it, on one line and with no raw control character.
-fn quoted(word: &str) -> String {
-    match word.contains(char::is_control) {
-        true => format!("$'{}'", word.as_bytes().escape_ascii()),
-        false => shlex::try_quote(word).unwrap_or_default().into_owned(),
-    }
-}
+use crate::{Case, CaseReport, Client, Faults, Finding, Status, shell_word};
 
 impl Runner {
     /// The report of a case that an interrupt has cut short.
@@ -64,12 +56,11 @@ impl Runner {
             };
         }
         if let (Some(library), Some(_)) = (self.library_of(case), &self.command) {
-            let path = library.path().to_string_lossy();
-            replay += &format!(" --storage-lib={}", quoted(&path));
+            replay += &format!(" --storage-lib={}", shell_word(library.path()));
         }
         if let Some(server) = &self.server_command {
             replay += &match self.command {
-                Some(_) => format!(" --server-cmd={}", quoted(server)),
+                Some(_) => format!(" --server-cmd={}", shell_word(server)),
                 None => format!(".server_command({server:?})"),
             };
         }
@@ -77,7 +68,7 @@ impl Runner {
             replay += &format!(" --patience {}", self.patience.as_secs_f64());
         }
         if let (Some(path), Some(_)) = (self.expectations.path(), &self.command) {
-            replay += &format!(" --expect={}", quoted(&path.to_string_lossy()));
+            replay += &format!(" --expect={}", shell_word(path));
         }
         let difference = difference.map(|it| *it);
         let finding = Some(Finding {
