@@ -89,13 +89,32 @@ impl<'a> Console<'a> {
     }
 
     fn print_failure(&self, case: &CaseReport) -> anyhow::Result<()> {
-        let Some(finding) = case.finding.as_ref().filter(|_| case.status == Status::Fail) else {
-            return Ok(());
-        };
+        let Some(finding) = &case.finding else { return Ok(()) };
         print("");
         let stored = reports::Case::of(case, &self.sources)?;
         stored.diagnostic(self.program).iter().for_each(|it| it.styled().print());
         finding.shrunk.iter().for_each(|it| print(&format!("\nshrunk to a {}", it.report())));
+        Ok(())
+    }
+
+    /// A server that cannot start fails hundreds of cases in the same words, which are said once.
+    fn print_failures<'c>(
+        &self,
+        cases: impl Iterator<Item = &'c CaseReport>,
+    ) -> anyhow::Result<()> {
+        let failures: Vec<_> = cases.filter(|case| case.status == Status::Fail).collect();
+        let words = |case: &'c CaseReport| {
+            case.finding.as_ref().filter(|it| it.shrunk.is_none()).map(|it| &it.message)
+        };
+        for alike in
+            failures.chunk_by(|one, next| words(one).is_some() && words(one) == words(next))
+        {
+            self.print_failure(alike[0])?;
+            if let [_, .., last] = alike {
+                let more = counted(alike.len() as u64 - 1, "more case");
+                print(&format!("\nthe same in {more}, up to {}", last.name));
+            }
+        }
         Ok(())
     }
 
@@ -113,12 +132,12 @@ impl<'a> Console<'a> {
     /// For a run that broke off. The failures so far are still shown.
     pub(crate) fn break_off(&self) -> anyhow::Result<()> {
         self.end_lines();
-        self.results().finished.values().flatten().try_for_each(|case| self.print_failure(case))
+        self.print_failures(self.results().finished.values().flatten())
     }
 
     pub(crate) fn finish(&self, report: &Report) -> anyhow::Result<Document> {
         self.end_lines();
-        report.cases.iter().try_for_each(|case| self.print_failure(case))?;
+        self.print_failures(report.cases.iter())?;
         let document = Document::of(report, &self.sources)?;
         document.print_summary();
         Ok(document)

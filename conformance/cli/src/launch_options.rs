@@ -97,6 +97,10 @@ fn dimensions(text: &str) -> Result<[u32; 3], &'static str> {
 }
 
 impl LaunchOptions {
+    pub(crate) fn has_shape(&self) -> bool {
+        self.grid.is_some() || self.block.is_some()
+    }
+
     /// The first option that lets a run do more than read its own inputs, if there is one.
     pub(crate) fn first_grant(&self) -> Option<&'static str> {
         // nvcc hands its flags to a shell.

@@ -70,6 +70,10 @@ fn line_numbers(text: &str) -> Vec<(usize, usize)> {
         let rest = &text[colon + 1..];
         let after = rest.trim_start_matches(|it: char| it.is_ascii_digit());
         let Ok(number) = rest[..rest.len() - after.len()].parse() else { continue };
+        // A buffer's name can quote its option, as in `(--arg buf:16)`.
+        if text[..colon].rsplit_once(" (").is_some_and(|(_, inside)| inside.starts_with("--")) {
+            continue;
+        }
         numbers.extend(after.starts_with([',', ';', ')']).then_some((colon, number)));
         if after.starts_with(')') {
             break;
@@ -110,8 +114,15 @@ impl Sources {
         let named: BTreeSet<_> = named.map(|it| it.canonicalize().unwrap_or(it.clone())).collect();
         match (named.first(), self.paths.first()) {
             _ if named.len() > 1 => None,
-            // An image that was compiled elsewhere may have its source beside it.
-            (Some(path), Some(image)) => read(path).or_else(|| read(&image.with_file_name(name))),
+            // An image that was compiled elsewhere may have its source beside it. A bare name does
+            // not say which folder that was, so the one beside it goes first.
+            (Some(path), Some(image)) => {
+                let beside = || read(&image.with_file_name(name));
+                match self.paths.iter().any(|it| it == Path::new(name)) {
+                    true => beside().or_else(|| read(path)),
+                    false => read(path).or_else(beside),
+                }
+            }
             _ if !name.contains('/') => read(name.as_ref()),
             _ => env::current_dir().ok()?.ancestors().find_map(|it| read(&it.join(name))),
         }
@@ -153,6 +164,12 @@ mod tests {
         assert_eq!(found(&["k.ptx", "k.cu", "é (2).cuh"], text).unwrap(), "three of é (2).cuh");
         assert_eq!(found(&["k.ptx", "k.cu"], text).unwrap(), "one of k.cu");
         assert_eq!(found(&["k.ptx"], text).unwrap(), "one of k.ptx");
+    }
+
+    #[test]
+    fn a_buffers_option_is_not_taken_for_a_line() {
+        let text = "writes beyond parameter 0's buffer (--arg buf:16) (k.cu:3; k.ptx:1)";
+        assert_eq!(found(&["k.ptx", "k.cu"], text).unwrap(), "three of k.cu");
     }
 
     #[test]

@@ -198,6 +198,17 @@ impl Plan {
         &self.kernel.name
     }
 
+    /// The files that it was made from: the image, its sources and those of the buffers.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        [self.image.source_paths(), self.kernel.values.inputs.clone()].concat()
+    }
+
+    /// Whether it runs just one thread, with no host kernel or server for that to meet.
+    pub fn is_solitary(&self) -> bool {
+        let Chosen { shape, hosts, .. } = &self.kernel;
+        [shape.grid, shape.block] == [[1; 3]; 2] && hosts.is_empty() && !self.needs_server()
+    }
+
     /// That of LLVM's client, if the image has one.
     pub(crate) fn llvm_release(&self) -> Option<Release> {
         self.loader.as_ref()?.release

@@ -43,6 +43,7 @@ pub(crate) struct Values {
     parameters: Vec<Value>,
     pub(crate) clients: Vec<Client>,
     total_bytes: u64,
+    pub(crate) inputs: Vec<PathBuf>,
     outputs: BTreeSet<PathBuf>,
 }
 
@@ -133,7 +134,11 @@ impl Values {
         let (size, start, output) = match content {
             Content::Zeroed(size) => (size, Value::Bytes(Vec::new()), None),
             Content::Output(path, size) => (size, Value::Bytes(Vec::new()), Some(path)),
-            Content::Input(path) => holding(input::read(&path, BUFFER_BYTES_MAX)?),
+            Content::Input(path) => {
+                let bytes = input::read(&path, BUFFER_BYTES_MAX)?;
+                self.inputs.push(path);
+                holding(bytes)
+            }
             Content::Text(text) => holding([&text[..], b"\0"].concat()),
             Content::Value(value) => {
                 let is_struct = matches!(*value, Argument::Struct(_));

@@ -6,6 +6,7 @@ use warpcall_world::LaneMask;
 use crate::agent::Wait;
 use crate::engine::Engine;
 use crate::model::Clock;
+use crate::{FindingKind, Site};
 
 /// How many barriers a block has.
 pub const BARRIERS: u32 = 16;
@@ -21,6 +22,8 @@ pub struct Arrival {
     pub waits: bool,
     /// What it adds to the [`Tally`].
     pub vote: bool,
+    /// Its instruction, if all of the warp must come to the barrier by the same one.
+    pub aligned_at: Option<Site>,
 }
 
 /// How the threads that waited at a barrier voted.
@@ -31,11 +34,20 @@ pub struct Tally {
     pub voters: u32,
 }
 
+#[derive(Clone, Copy)]
+struct Aligned {
+    barrier: u32,
+    site: Site,
+    lane: u32,
+}
+
 /// The lanes of one warp that wait for the rest of it to reach a barrier.
 #[derive(Default)]
 pub(crate) struct Arrivals {
     lanes: [u32; BARRIERS as usize],
     has_any: bool,
+    /// The first that came by an instruction which the others must come by too.
+    aligned: Option<Aligned>,
     passing: u32,
     votes: u32,
     expected_warps: Option<u32>,
@@ -61,6 +73,13 @@ impl Engine {
         self.block(Wait::Barrier(arrival.barrier));
         let state = &mut self.gpu.warps[warp];
         let arrivals = &mut state.arrivals;
+        if let Some(site) = arrival.aligned_at {
+            let first =
+                *arrivals.aligned.get_or_insert(Aligned { barrier: arrival.barrier, site, lane });
+            if first.site != site && first.barrier == arrival.barrier {
+                return self.report_divergence(first, site);
+            }
+        }
         let lanes = &mut arrivals.lanes[arrival.barrier as usize];
         *lanes |= 1 << lane;
         arrivals.has_any = true;
@@ -70,6 +89,19 @@ impl Engine {
         if u64::from(*lanes) == state.live.0 {
             self.bring_warp(warp, arrival.barrier as usize);
         }
+    }
+
+    #[cold]
+    fn report_divergence(&mut self, first: Aligned, site: Site) {
+        let (Aligned { barrier, lane, .. }, there) =
+            (first, self.roster.sites.describe(first.site));
+        let mut fault = self.deed_as_finding(
+            FindingKind::Fault,
+            &format!("comes to barrier {barrier} by another instruction than its warp, which is undefined"),
+            Some(site),
+        );
+        fault.message += &format!("\nlane {lane} of that warp waits at this one ({there})");
+        self.suspend_or_conclude(fault);
     }
 
     /// The lanes of `warp` that have not reached `barrier`, if it waits for any.

@@ -275,23 +275,23 @@ fn blocks_race_even_if_they_are_never_resident_together() {
 
 #[test]
 fn a_race_is_not_forgotten_after_many_stores() {
-    let race_with = |resets: bool| {
+    // Warp 1 has observed the store to X only if it waits on that word.
+    let race_with = |awaited: usize| {
         let program = async move |lane: &SimLane, memory: SimMemory| {
             if lane.warp() == 0 {
-                return memory.update(X, Update::Add(1), Relaxed, System);
+                return set(lane, memory, X, 1, Relaxed).await
+                    + set(lane, memory, Y, 1, Relaxed).await;
             }
-            while load(lane, memory, X, Relaxed).await == 0 {
+            while load(lane, memory, awaited, Relaxed).await == 0 {
                 lane.pause().await;
             }
-            (0..20).for_each(|_| _ = memory.update(X, Update::Add(1), Relaxed, System));
-            if resets {
-                memory.write(X, &[0; 4]);
-            }
+            (0..20).for_each(|value| memory.store(X, value, Relaxed, System));
+            memory.write(X, &[0; 4]);
             0
         };
         explore(Grid::new(2, 1), |_| (), program).1.is_some()
     };
-    assert_eq!([false, true].map(race_with), [false, true]);
+    assert_eq!([X, Y].map(race_with), [false, true]);
 }
 
 #[test]
@@ -463,4 +463,18 @@ fn a_wide_store_is_never_torn() {
     let run = |seed| after_both(Simulation::seeded(seed), [wide::<1>, wide::<2>]).value.unwrap();
     let seen: BTreeSet<_> = (0..300).map(run).map(|bytes| (bytes[0], bytes[8])).collect();
     assert_eq!(seen, [(1, 1), (2, 2)].into());
+}
+
+#[test]
+fn an_update_may_cross_the_bus_once_the_last_has_been_seen() {
+    let host = |memory: SimMemory| {
+        while memory.load(X, Relaxed, System) == 0 {}
+        memory.update(X, Update::Add(1), Relaxed, System);
+    };
+    let add = async |lane: &SimLane, memory: SimMemory| {
+        lane.after(memory.update(X, Update::Add(1), Relaxed, System)).await
+    };
+    assert_eq!(explore(Grid::new(1, 1), host, add).1, None);
+    let finding = explore(Grid::new(2, 1), host, add).1.unwrap();
+    assert!(finding.message.contains("not atomic with each other"), "{}", finding.message);
 }

@@ -117,6 +117,7 @@ pub(crate) enum Meeting {
     Barrier {
         waits: bool,
         is_counted: bool,
+        is_aligned: bool,
         vote: Option<Vote>,
     },
     /// The lanes that happen to be here together.

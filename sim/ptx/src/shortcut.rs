@@ -35,7 +35,7 @@ pub(crate) enum Kind {
     WriteGlobal8,
     WriteShared4,
     WriteShared8,
-    /// A wait for the whole block at barrier `c`, with no vote.
+    /// A wait for the whole block at barrier `c`, with no vote. `b` is 1 if it is aligned.
     Barrier,
     Return,
     /// The step has to be run.
@@ -145,10 +145,10 @@ impl Shortcut {
             Operation::Collective(ref collective) => {
                 match (collective.meeting, collective.sources[1]) {
                     (
-                        Meeting::Barrier { waits: true, is_counted: false, vote: None },
+                        Meeting::Barrier { waits: true, is_counted: false, is_aligned, vote: None },
                         Source { register: ZERO, flip },
                     ) if flip < BARRIERS.into() => {
-                        Self { kind: Kind::Barrier, c: flip as u32, ..NONE }
+                        Self { kind: Kind::Barrier, b: is_aligned.into(), c: flip as u32, ..NONE }
                     }
                     _ => return None,
                 }

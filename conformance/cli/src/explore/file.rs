@@ -109,7 +109,10 @@ fn run(text: &str, format: u64) -> anyhow::Result<Outcome> {
             print(FIXED);
             return Ok(Outcome::Passed);
         }
-        _ => bail!("{STALE}, so it proves nothing. `explore`'s seeds find nothing either."),
+        _ => bail!(
+            "{STALE}, as is usual after a fix, so it proves nothing. `explore`'s seeds find nothing \
+             either, and the file can go."
+        ),
     };
     let excerpts = sources.excerpts(&shrunk.message);
     let diagnostic = Diagnostic::new(shrunk.kind, &shrunk.message, &excerpts);

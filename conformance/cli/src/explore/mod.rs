@@ -16,6 +16,7 @@ use self::report::{Item, Report};
 use crate::launch_options::{ARGUMENT_HELP, DeviceName, LaunchOptions};
 use crate::reports::{Document, Reports};
 use crate::sources::Sources;
+use crate::terminal::{DOUBTFUL, Styled};
 use crate::{Outcome, Shrinking, interrupt, terminal};
 
 const EXAMPLES: &str = "\
@@ -27,6 +28,9 @@ Examples:
 
 The exit code is 0 if nothing was found but what --expect lists, 1 for a finding, and 2 for bad usage,
 bad input or an unsupported instruction.";
+
+const ONE_THREAD: &str =
+    ": the launch has one thread, so nothing can race. Give its shape with --grid and --block.";
 
 /// The options, each with a value, that a command for one finding has no use for.
 const FOR_THE_SEARCH: [&str; 6] = ["--seed", "--seeds", "--jobs", "--json", "--junit", "--html"];
@@ -164,6 +168,10 @@ pub(crate) fn run(
     reports.check(&Vec::from_iter([&*launch.image].into_iter().chain(search.expect.as_deref())))?;
     let (kernel, exploration, sources) = match launch.plan(words, None) {
         Ok((plan, sources)) => {
+            reports.check(&Vec::from_iter(plan.inputs().iter().map(PathBuf::as_path)))?;
+            if plan.is_solitary() && !launch.has_shape() {
+                Styled::new(DOUBTFUL, "warning").then(ONE_THREAD).print_to_stderr();
+            }
             (plan.kernel().to_owned(), search.explore(&plan, &waivers)?, sources)
         }
         // An earlier run's reports must not pass for this one's.

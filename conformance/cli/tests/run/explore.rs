@@ -164,3 +164,32 @@ fn bad_usage_and_refused_instructions_are_no_findings() {
         rig.call(&format!("explore {line}")).fails(2, &[cause]);
     }
 }
+
+#[test]
+fn a_launch_that_is_left_at_one_thread_gets_a_warning() {
+    let (rig, line) = (Rig::new(), "explore mailbox.ptx --kernel send --arg pinned:8");
+    assert!(rig.call(line).stderr.starts_with("warning: the launch has one thread"));
+    for more in ["--block 1", "--host-kernel receive"] {
+        assert_eq!(rig.call(&format!("{line} {more}")).stderr, "");
+    }
+}
+
+#[test]
+fn no_report_replaces_a_buffers_file() {
+    let rig = Rig::new();
+    rig.write("in.bin", "twelve bytes");
+    rig.call("explore mailbox.ptx --kernel faulty --arg in:in.bin --json ./in.bin")
+        .fails(2, &["is already an input"]);
+    assert_eq!(rig.text("in.bin"), "twelve bytes");
+}
+
+#[test]
+fn a_source_with_a_bare_name_is_the_one_beside_the_image() {
+    let rig = Rig::new();
+    std::fs::create_dir(rig.path("sub")).unwrap();
+    let ptx = ".version 8.0 .target sm_80 .address_size 64 .file 1 \"k.cu\"\n.entry k() {\n.loc 1 1 1\ntrap; }";
+    for (name, text) in [("sub/k.ptx", ptx), ("sub/k.cu", "beside();"), ("k.cu", "unrelated();")] {
+        rig.write(name, text);
+    }
+    rig.call("explore sub/k.ptx --block 1").reports(1, &["1 | beside();"]);
+}

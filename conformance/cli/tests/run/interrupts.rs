@@ -70,7 +70,7 @@ fn a_run_of_cases_reports_those_that_it_has_judged() {
 #[test]
 fn a_search_ends_in_the_middle_of_a_schedule() {
     let rig = Rig::new();
-    let line = "explore findings.ptx --kernel endless --steps 999999999999 --json r.json";
+    let line = "explore findings.ptx --kernel endless --block 1 --steps 999999999999 --json r.json";
     let printed = rig.interrupt(rig.warpcall(line), is_at_work);
     assert_eq!(printed, "endless: 0 findings in 0 schedules, and then it was interrupted\n");
     assert_eq!(rig.json("r.json")["cases"][0]["status"], "skip");

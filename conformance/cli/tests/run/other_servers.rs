@@ -295,3 +295,11 @@ fn warpcalls_own_server_passes_with_every_kind_of_setting() {
         assert_eq!(case["status"], "pass", "{case}");
     }
 }
+
+#[test]
+fn a_server_that_cannot_start_is_explained_once() {
+    let outcome =
+        crate::rig::Rig::new().call("conformance ring/nop --server-cmd 'echo broken >&2; exit 3'");
+    outcome.reports(1, &["the same in 2 more cases, up to ring/nop/", "0 passed, 3 failed"]);
+    assert_eq!(outcome.stdout.matches("error[").count(), 1, "{}", outcome.stdout);
+}

@@ -99,6 +99,15 @@ impl Engine {
             let what = if guard.is_fence { "fence" } else { noun(guard.by.kind) };
             Some(self.too_narrow(what, &guard.by, role, other.access.agent))
         };
+        let unshared = (look.link == Link::Sibling).then(|| format!(
+            "a barrier before the {second}: nothing orders it after the {sees} of {word} by {}, which saw the signal ({})",
+            party(look), site(look)
+        ));
+        // A store that is its own signal needs no fence on either side.
+        let moment = |it: &Access| (it.agent, it.epoch, it.beat, it.site);
+        if let Some(line) = unshared.clone().filter(|_| moment(earlier) == moment(&signal.access)) {
+            return vec![line];
+        }
         let lines = [
             (signal.link == Link::Early).then(|| self.early_signal(earlier, &signal.access, handover.place)),
             (signal.link == Link::Sibling).then(|| format!(
@@ -115,10 +124,7 @@ impl Engine {
                 site(look)
             )),
             narrow(look, signal, "writer"),
-            (look.link == Link::Sibling).then(|| format!(
-                "a barrier before the {second}: nothing orders it after the {sees} of {word} by {}, which saw the signal ({})",
-                party(look), site(look)
-            )),
+            unshared,
         ];
         lines.into_iter().flatten().collect()
     }

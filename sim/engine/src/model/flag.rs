@@ -1,5 +1,6 @@
 //! A word that has been accessed atomically: its recent stores, and who has seen which.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
@@ -7,12 +8,13 @@ use std::rc::Rc;
 use warpcall_world::Scope;
 
 use super::clock::Fingerprint;
+use super::observation::{Chains, Observed, Rank};
 use super::{Access, Kind, Message, Race, View, Word};
 use crate::agent::{AgentId, Home, Roster, Sleeper};
 
 /// How many stores a load can choose from. Dropping older ones is what makes every store visible
 /// in the end.
-const HISTORY_MAX: usize = 4;
+pub(super) const HISTORY_MAX: usize = 4;
 /// How far back a repeated reader is looked for. A duplicate entry costs only memory.
 const READER_SEARCH_MAX: usize = 64;
 /// A store that more agents than this have read is taken to have reached everyone.
@@ -32,13 +34,14 @@ pub(crate) struct Store {
     pub(super) by: Option<Access>,
     /// How many of the stores just before it it races with.
     pub(super) rivals: usize,
+    pub(super) rank: Rank,
     message: Option<Rc<Message>>,
     readers: Vec<Reader>,
 }
 
 impl Store {
     pub(crate) fn new(value: u64, by: Access, message: Option<Rc<Message>>, rivals: usize) -> Self {
-        Self { value, by: Some(by), rivals, message, readers: Vec::new() }
+        Self { value, by: Some(by), rivals, rank: Rank::NONE, message, readers: Vec::new() }
     }
 
     fn atomic_accesses(&self) -> impl Iterator<Item = &Access> {
@@ -63,7 +66,8 @@ pub(crate) struct Flag {
     /// In the order in which they take effect, and never empty.
     pub(super) history: VecDeque<Store>,
     /// Accesses that have left the history, and that no later store stands in for.
-    retired: Vec<Access>,
+    retired: Vec<(Access, Rank)>,
+    chains: Chains,
     /// Some access had a scope that may leave out another agent which can reach this word.
     has_narrow_access: bool,
     /// Device scope leaves nobody out until the host comes.
@@ -73,7 +77,7 @@ pub(crate) struct Flag {
     /// added to, and each block does so with one clock.
     informed: BTreeSet<Fingerprint>,
     /// The last update from each side of the bus, kept beyond the history.
-    updates: [Option<Access>; 2],
+    updates: [Option<(Access, Rank)>; 2],
     /// The newest store, other than an update that left the value as it was.
     pub(crate) last_writer: Option<Access>,
     pub(crate) sleepers: Vec<Sleeper>,
@@ -81,11 +85,12 @@ pub(crate) struct Flag {
 
 impl Flag {
     pub(super) fn new(word: Word, value: u64, by: Option<Access>) -> Self {
-        let history = [Store { value, by, rivals: 0, message: None, readers: Vec::new() }].into();
+        let (rivals, rank, message, readers) = Default::default();
         Self {
             word,
-            history,
+            history: [Store { value, by, rivals, rank, message, readers }].into(),
             retired: Vec::new(),
+            chains: Chains::default(),
             has_narrow_access: false,
             has_block_scope: false,
             has_host_access: false,
@@ -118,12 +123,15 @@ impl Flag {
         if let Some(fingerprint) =
             view.clock().fingerprint().filter(|_| is_long && access.kind == Kind::Read)
         {
-            let mut accesses =
-                self.history.iter().flat_map(Store::atomic_accesses).chain(&self.retired);
+            let retired = self.retired.iter().map(|(access, _)| access);
+            let mut accesses = self.history.iter().flat_map(Store::atomic_accesses).chain(retired);
             let is_known =
                 |it: &Access| !it.kind.modifies() || view.clock().knows((it.agent, it.epoch));
             if self.informed.contains(&fingerprint) || accesses.all(is_known) {
                 self.informed.insert(fingerprint);
+                return Ok(());
+            }
+            if self.chains.is_one() && self.newest().hides_older_from(view) {
                 return Ok(());
             }
         }
@@ -137,21 +145,25 @@ impl Flag {
                 && roster.passages.is_stream(earlier.agent)
                 && self.history.range(index..).any(|store| store.hides_older_from(view))
         };
-        let check = |earlier: &Access, index: usize| {
-            access
-                .check(view, earlier, self.word.at, roster)
-                .or_else(|race| if has_landed(earlier, index) { Ok(()) } else { Err(race) })
+        let observed = LazyCell::new(|| Observed::by(view, self));
+        let check = |earlier: &Access, rank: Rank, index: usize| {
+            let is_in_order = || observed.covers(rank) || has_landed(earlier, index);
+            let checked = access.check(view, earlier, self.word.at, roster);
+            checked.or_else(|race| if is_in_order() { Ok(()) } else { Err(race) })
         };
         // A plain write is its line's to check, byte by byte.
         for (index, store) in self.history.iter().enumerate() {
             if let Some(by) = store.by.as_ref().filter(|by| by.kind.is_atomic()) {
-                check(by, index)?;
+                check(by, store.rank, index)?;
             }
             if access.kind.modifies() {
-                store.readers.iter().try_for_each(|reader| check(&reader.last, index))?;
+                store
+                    .readers
+                    .iter()
+                    .try_for_each(|reader| check(&reader.last, Rank::NONE, index))?;
             }
         }
-        self.retired.iter().try_for_each(|earlier| check(earlier, 0))
+        self.retired.iter().try_for_each(|(earlier, rank)| check(earlier, *rank, 0))
     }
 
     /// Checks an atomic access against the earlier ones. They nearly always have full scope, and
@@ -172,9 +184,12 @@ impl Flag {
         }
         if access.kind == Kind::Update {
             let side = usize::from(view.home == Home::Host);
-            self.updates[side] = Some(*access);
-            if let Some(other) = &self.updates[1 - side] {
-                access.check(view, other, self.word.at, roster)?;
+            self.updates[side] = Some((*access, self.newest().rank.next()));
+            if let Some((other, rank)) = &self.updates[1 - side]
+                && let Err(race) = access.check(view, other, self.word.at, roster)
+                && !Observed::by(view, self).covers(*rank)
+            {
+                return Err(race);
             }
         }
         Ok(())
@@ -216,6 +231,8 @@ impl Flag {
             self.informed.clear();
         }
         let is_update = store.by.is_some_and(|by| by.kind == Kind::Update);
+        let follows = lateness == 0 && (is_update || self.newest().hides_older_from(view));
+        store.rank = if follows { self.newest().rank.next() } else { self.chains.begin() };
         if lateness == 0 && !(is_update && store.value == self.newest().value) {
             self.last_writer = store.by;
         }
@@ -223,10 +240,10 @@ impl Flag {
             && let Some(oldest) = self.history.pop_front()
         {
             if let Some(by) = oldest.by.filter(|by| by.kind.is_atomic()) {
-                self.retire(by, view);
+                self.retire((by, oldest.rank), view);
             }
             store.readers = oldest.readers;
-            store.readers.iter().for_each(|reader| self.retire(reader.last, view));
+            store.readers.iter().for_each(|reader| self.retire((reader.last, Rank::NONE), view));
             store.readers.clear();
         }
         match lateness {
@@ -237,17 +254,17 @@ impl Flag {
 
     /// `view` is about to store. Payload that races with an access before that store races with
     /// the store too, but a narrow scope might cover one and not the other.
-    fn retire(&mut self, access: Access, view: &View) {
+    fn retire(&mut self, access: (Access, Rank), view: &View) {
         let keeps_all = self.has_narrow_access;
-        let matters = |access: &Access| keeps_all || !view.knows(access.agent, access.epoch);
+        let matters = |(it, _): &(Access, Rank)| keeps_all || !view.knows(it.agent, it.epoch);
         if !matters(&access) {
             return;
         }
         if self.retired.len() == self.retired.capacity() {
             let sort = |access: &Access| (access.agent, access.kind as u8, access.scope);
             self.retired.retain(matters);
-            self.retired.sort_by_key(|access| (sort(access), Reverse(access.epoch)));
-            self.retired.dedup_by_key(|access| sort(access));
+            self.retired.sort_by_key(|(it, rank)| (sort(it), Reverse((it.epoch, *rank))));
+            self.retired.dedup_by_key(|(it, _)| sort(it));
             self.retired.reserve(self.retired.len());
         }
         self.retired.push(access);

@@ -14,6 +14,7 @@ mod flag;
 mod line;
 mod lines;
 mod message;
+mod observation;
 mod passage;
 mod payload;
 mod pedigree;

@@ -49,7 +49,12 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    pub(super) fn barrier(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Outcome {
+    pub(super) fn barrier(
+        &mut self,
+        opcode: &str,
+        modifiers: &mut Modifiers,
+        operands: &[Operand],
+    ) -> Outcome {
         if modifiers.take("warp") {
             modifiers.required(&[("sync", ())])?;
             let [mask] = exactly(operands)?;
@@ -58,7 +63,7 @@ impl Lowering<'_> {
             return Ok(());
         }
         modifiers.take("cta");
-        modifiers.take("aligned");
+        let is_aligned = modifiers.take("aligned") || opcode == "bar";
         let (waits, reduces) = modifiers.required(&[
             ("sync", (true, false)),
             ("arrive", (false, false)),
@@ -93,7 +98,7 @@ impl Lowering<'_> {
         };
         let sources = [value, self.source(number, Type::U32)?, threads.unwrap_or_default()];
         self.meet(
-            Meeting::Barrier { waits, is_counted: threads.is_some(), vote },
+            Meeting::Barrier { waits, is_counted: threads.is_some(), is_aligned, vote },
             &sources,
             [to, SINK],
         );

@@ -14,7 +14,7 @@ use crate::code::{
 use crate::error::{Mistake, Rejection};
 use crate::module::Program;
 use crate::origin::{Origin, Tracker};
-use crate::syntax::tree::{Function, Instruction, Operand, Statement, Variable};
+use crate::syntax::tree::{Function, Instruction, Operand, Position, Statement, Variable};
 use crate::types::{Space, Type};
 
 /// What a function refers to.
@@ -43,6 +43,17 @@ pub(super) struct Lowering<'a> {
     /// Where the frame's live variables end, now and as each open scope began.
     frame_end: u32,
     outer_frame_ends: Vec<u32>,
+}
+
+/// A compiler gives line 0 to what it has moved, such as a spin's load. If `statements` start with such
+/// a `.loc`, this is the next one of their basic block.
+fn position_with_a_line<'s, 'a>(statements: &'s [Statement<'a>]) -> Option<&'s Statement<'a>> {
+    let [Statement::Position { at: Position { line: 0, .. }, .. }, rest @ ..] = statements else {
+        return None;
+    };
+    let next =
+        rest.iter().find(|it| matches!(it, Statement::Position { .. } | Statement::Label { .. }));
+    next.filter(|it| matches!(it, Statement::Position { at, .. } if at.line > 0))
 }
 
 impl<'a> Lowering<'a> {
@@ -74,7 +85,10 @@ impl<'a> Lowering<'a> {
         };
         this.tracker.current.line = function.line;
         this.declare_signature(function, program)?;
-        statements.iter().try_for_each(|statement| this.statement(statement, program))?;
+        for (index, statement) in statements.iter().enumerate() {
+            let stand_in = position_with_a_line(&statements[index..]);
+            this.statement(stand_in.unwrap_or(statement), program)?;
+        }
         this.emit(Operation::Return);
 
         let Self { mut steps, mut body, labels, .. } = this;
@@ -258,7 +272,7 @@ impl<'a> Lowering<'a> {
             "atom" | "red" => self.update(modifiers, operands, *opcode == "atom"),
             "fence" | "membar" => self.fence(modifiers, *opcode == "membar"),
             "mbarrier" => self.memory_barrier(modifiers, operands),
-            "bar" | "barrier" => self.barrier(modifiers, operands),
+            "bar" | "barrier" => self.barrier(opcode, modifiers, operands),
             "shfl" => self.shuffle(modifiers, operands),
             "vote" => self.vote(modifiers, operands),
             "match" => self.matching(modifiers, operands),

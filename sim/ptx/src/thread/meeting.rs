@@ -49,7 +49,7 @@ impl State {
                 core.gather(self.stack.order_of_progress());
                 return Some(Flow::Meet);
             }
-            Meeting::Barrier { waits, is_counted, .. } => {
+            Meeting::Barrier { waits, is_counted, is_aligned, .. } => {
                 let (barrier, threads) =
                     (mask as u32, self.stack.get(collective.sources[2]) as u32);
                 if barrier >= BARRIERS
@@ -60,7 +60,8 @@ impl State {
                     return None;
                 }
                 let warps = (threads > 0).then_some(threads / 32);
-                core.reach_barrier(Arrival { barrier, warps, waits, vote: value != 0 });
+                let aligned_at = is_aligned.then_some(site);
+                core.reach_barrier(Arrival { barrier, warps, waits, vote: value != 0, aligned_at });
                 return Some(Flow::Meet);
             }
             Meeting::Shuffle(mode) => (mode as u32, Type::B32),

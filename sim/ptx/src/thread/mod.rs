@@ -167,6 +167,7 @@ impl State {
                         warps: None,
                         waits: true,
                         vote: false,
+                        aligned_at: (shortcut.b != 0).then(|| context.listing.site(at as u32)),
                     });
                     self.pending = Pending::Barrier;
                     return Some((Stop::Switch, at));

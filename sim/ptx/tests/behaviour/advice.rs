@@ -223,3 +223,20 @@ fn a_fault_gives_way_to_the_race_behind_it_and_to_nothing_else() {
         assert_eq!(finding(late).message, "block 1 thread 0 traps (test.ptx:9)");
     }
 }
+
+#[test]
+fn a_store_that_is_its_own_signal_lacks_no_fence() {
+    let late = "mov.u32 %r5, 0; W: add.u32 %r5, %r5, 1; fence.sc.cta; setp.lt.u32 %p1, %r5, 9; @%p1 bra W;";
+    let receiver = ["@!%first bra O;", POLL, "ret;", "O:", late, "ld.u32 %r1, [%out];"];
+    lacks(&handover(2, &["@%first", SIGNAL], &receiver), &["a barrier before the read*)"]);
+}
+
+#[test]
+fn a_moved_instruction_has_the_next_line_of_its_block() {
+    let lines = |between: &str| {
+        let body = format!(".loc 1 2 1\n.loc 1 0 1\n{WRITE} {between}\n.loc 1 7 1\nret;");
+        kernel(2, 1, &body).with(".file 1 \"k.cu\"").plain().finding.expect("it races").lines
+    };
+    assert_eq!(lines(""), ["k.cu:7"; 2]);
+    assert_eq!(lines("L:"), ["test.ptx:5"; 2]);
+}

@@ -134,3 +134,18 @@ fn what_a_warp_does_between_arriving_and_ending_is_not_ordered() {
         .with(".shared .u32 word;");
     assert!(test.runs(20).all(|ran| ran.finding.is_some_and(|finding| finding.kind == Race)));
 }
+
+#[test]
+fn a_warp_must_come_to_an_aligned_barrier_by_one_instruction() {
+    let split = |from: u32, barrier: &str| {
+        let body = format!(
+            "setp.ge.u32 %p0, %t, {from}; @%p0 bra B;\n{barrier}; bra E;\nB: {barrier};\nE: st.u32 [%own], 1;"
+        );
+        kernel(1, 64, &body)
+    };
+    for barrier in ["bar.sync 0", "barrier.sync.aligned 1, 64", "bar.red.or.pred %p1, 0, %p0"] {
+        split(40, barrier).finds(Fault, &["by another instruction", "test.ptx:4", "test.ptx:5"]);
+        split(32, barrier).gives(&[1; 64]);
+    }
+    split(40, "barrier.sync 0").gives(&[1; 64]);
+}

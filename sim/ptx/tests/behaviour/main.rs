@@ -4,6 +4,7 @@ mod advice;
 mod barriers;
 mod calls;
 mod faults;
+mod observation;
 mod ordering;
 mod rejections;
 mod short_ways;
