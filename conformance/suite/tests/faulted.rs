@@ -51,3 +51,20 @@ fn no_panic_hang_leak_or_lost_write_in_100_000_faulted_schedules() {
     println!("{faulted} schedules met a fault");
     assert!(faulted >= 100_000, "only {faulted} schedules met a fault");
 }
+
+#[test]
+fn every_suite_has_hidden_faults() {
+    let names =
+        [WRITERS[0], WRITERS[2], "storage/read/vectors", "streams/send/waits_for_a_receive"];
+    for name in names {
+        let cases = select(builtin_cases(), &[name]).unwrap();
+        let faulted = |faults| {
+            let report =
+                Runner::new().faults(faults).seeds(NonZeroU64::new(8).unwrap()).run(&cases);
+            let case = report.unwrap().cases.remove(0);
+            assert_eq!(case.finding, None, "{name}");
+            case.faulted.unwrap()
+        };
+        assert!(faulted(Faults::None) == 0 && faulted(Faults::Hidden) > 0, "{name}");
+    }
+}

@@ -11,8 +11,12 @@ use crate::{Placement, SimMemory, SimThreads};
 /// A GPU whose streams and copy engines are agents, and whose memory is checked for races. Call it
 /// inside a run, and let nothing of it outlive the run.
 pub fn device() -> Arc<dyn Device> {
+    device_on(SimBus(None))
+}
+
+pub(crate) fn device_on(bus: SimBus) -> Arc<dyn Device> {
     let allocations = AtomicU32::new(0);
-    Arc::new(SoftDevice::on_bus(Arc::new(SimBus), Arc::new(SimThreads), move |kind, size| {
+    Arc::new(SoftDevice::on_bus(Arc::new(bus), Arc::new(SimThreads), move |kind, size| {
         // Relaxed: a run has one real thread.
         let number = allocations.fetch_add(1, Ordering::Relaxed);
         let kind = if kind == MemoryKind::Device { "device" } else { "pinned" };

@@ -2,8 +2,9 @@
 //! after a flush, and its waits must end. `model/passage.rs` has the rule for barriers.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use warpcall_world::{Bus, Condition, Scope, StreamWork};
+use warpcall_world::{Bus, Condition, Fault, Injector, Scope, StreamWork};
 
 use crate::FindingKind;
 use crate::agent::AgentId;
@@ -167,13 +168,23 @@ impl Engine {
     }
 }
 
-pub(crate) struct SimBus;
+/// With an injector, a stream may stall before a piece of work or after a wait, and a NIC before a write.
+#[derive(Clone)]
+pub(crate) struct SimBus(pub(crate) Option<Arc<dyn Injector>>);
+
+impl SimBus {
+    fn may_stall(&self) {
+        self.0.iter().for_each(|injector| _ = injector.inject(&[Fault::Slow]));
+    }
+}
 
 impl Bus for SimBus {
     fn submit(&self, work: StreamWork, has_wait: bool) -> StreamWork {
         let submission = with_engine(|engine| engine.submit(has_wait));
+        let bus = self.clone();
         Box::new(move || {
             with_engine(|engine| engine.begin_work(submission));
+            bus.may_stall();
             let result = work();
             with_engine(|engine| engine.streams.batches_with_waits -= usize::from(has_wait));
             result
@@ -186,6 +197,9 @@ impl Bus for SimBus {
             agent.awaits = until;
             agent.watch.clear();
         });
+        if until.is_none() {
+            self.may_stall();
+        }
     }
 
     fn barrier(&self) {
@@ -199,6 +213,7 @@ impl Bus for SimBus {
     }
 
     fn write_remotely(&self, write: &dyn Fn()) {
+        self.may_stall();
         with_engine(|engine| engine.streams.remote_writer = Some(engine.agent().view.id));
         write();
     }

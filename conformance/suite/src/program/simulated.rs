@@ -29,12 +29,11 @@ pub(crate) fn run(
         let host = for_run.1.get_or_init(|| SimHost::new(real, faults.of_the_host()));
         let bench = Bench::new(World {
             venue: Device::Sim,
-            device: warpcall_sim::device(),
+            device: host.device(),
             threads: Arc::new(SimThreads),
             clock: host.host().clock,
             simulated: Some(host.clone()),
             foreign: None,
-
             record: for_run.0,
         });
         bench.act(&*program);

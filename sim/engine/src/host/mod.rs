@@ -11,12 +11,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use injector::FaultMix;
 pub(crate) use time::{Timeline, unpark_after};
 pub use time::{elapsed, sleep};
-use warpcall_world::{Fault, File, Host, faulty_file};
+use warpcall_world::{Device, Fault, File, Host, faulty_file};
 
 use self::injector::SeededInjector;
 use self::network::SimNetwork;
 use self::programs::SimPrograms;
 use self::time::SimClock;
+use crate::device::device_on;
+use crate::stream::SimBus;
 
 /// Agents take turns on one thread, so these locks are never contended. None is held across a switch.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -51,6 +53,11 @@ impl SimHost {
     /// Makes the calls to a file that was opened elsewhere meet this host's faults too.
     pub fn adopt(&self, file: Box<dyn File>) -> Box<dyn File> {
         faulty_file(file, self.injector.clone())
+    }
+
+    /// A [`device`](crate::device()) whose streams and remote writes may be slow, among this host's faults.
+    pub fn device(&self) -> Arc<dyn Device> {
+        device_on(SimBus(Some(self.injector.clone())))
     }
 
     /// The faults so far, in order.
