@@ -51,6 +51,7 @@ mod panics;
 mod processor;
 mod race;
 mod racing;
+mod read_only;
 mod rendezvous;
 mod schedule;
 mod scheduler;

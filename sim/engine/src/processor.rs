@@ -275,7 +275,8 @@ impl<'a> Core<'a> {
 
     /// Ends the run with a fault. `did` follows the thread's name.
     pub fn fault(&mut self, did: &str, site: Site) {
-        let fault = self.engine.deed_as_finding(FindingKind::Fault, did, Some(site));
+        let mut fault = self.engine.deed_as_finding(FindingKind::Fault, did, Some(site));
+        fault.message.extend(self.engine.blame_stale_load().iter().map(|line| format!("\n{line}")));
         self.engine.suspend_or_conclude(fault);
     }
 

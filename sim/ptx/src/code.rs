@@ -229,6 +229,17 @@ pub(crate) enum Operation {
         element: Type,
         address: Address,
     },
+    /// A read that the race detector does not see. Another follows if its value is used.
+    Glance {
+        to: Register,
+        element: Type,
+        address: Address,
+    },
+    /// The next step reads these bytes through the read-only cache.
+    RequireUnwritten {
+        address: Address,
+        bytes: u32,
+    },
     Write {
         from: Source,
         element: Type,
@@ -313,7 +324,18 @@ pub(crate) enum Role {
     Written,
 }
 
+impl Transfer {
+    pub(crate) fn bytes(&self) -> usize {
+        let count = if self.results.is_empty() { self.sources.len() } else { self.results.len() };
+        count * self.element.bytes() as usize
+    }
+}
+
 impl Address {
+    pub(crate) fn base_register(mut self) -> Option<Register> {
+        self.base().copied()
+    }
+
     fn base(&mut self) -> Option<&mut Register> {
         match self {
             Self::Computed { base, .. } => Some(base),
@@ -350,7 +372,10 @@ impl Operation {
             | Self::Switch { index: source, .. }
             | Self::Sleep { nanoseconds: source }
             | Self::RestoreStack { mark: source } => (one(source), None, &mut []),
-            Self::Read { to, address, .. } => (&mut [], address.base(), one(to)),
+            Self::Read { to, address, .. } | Self::Glance { to, address, .. } => {
+                (&mut [], address.base(), one(to))
+            }
+            Self::RequireUnwritten { address, .. } => (&mut [], address.base(), &mut []),
             Self::Write { from, address, .. } => (one(from), address.base(), &mut []),
             Self::Load(transfer) | Self::Store(transfer) | Self::Update(transfer, _) => {
                 (&mut transfer.sources, transfer.address.base(), &mut transfer.results)

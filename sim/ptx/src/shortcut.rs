@@ -35,6 +35,8 @@ pub(crate) enum Kind {
     WriteGlobal8,
     WriteShared4,
     WriteShared8,
+    /// A check of that address, which is done if its allocation has never been written.
+    Unwritten,
     /// A wait for the whole block at barrier `c`, with no vote. `b` is 1 if it is aligned.
     Barrier,
     Return,
@@ -142,6 +144,9 @@ impl Shortcut {
                 ];
                 Self { b: register, ..Self::access(address, element, kinds)? }
             }
+            Operation::RequireUnwritten {
+                address: Address::Computed { base, offset, .. }, ..
+            } => Self { kind: Kind::Unwritten, a: base, flip: offset as u64, ..NONE },
             Operation::Collective(ref collective) => {
                 match (collective.meeting, collective.sources[1]) {
                     (

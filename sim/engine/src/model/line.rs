@@ -248,6 +248,12 @@ impl Line {
         }
     }
 
+    pub(super) fn last_writes(&self, span: Span) -> impl Iterator<Item = Access> {
+        let writes = self.writes.list.iter().filter(move |it| it.bytes & span.bytes != 0);
+        let flags = self.flags.iter().filter(move |flag| span.touches(flag));
+        writes.map(|it| it.access).chain(flags.filter_map(|flag| flag.last_writer))
+    }
+
     /// Whether another lane of the warp has written these bytes with the same instruction.
     pub(super) fn has_twin(&self, span: Span, write: &Access) -> bool {
         self.writes.list.iter().any(|it| {

@@ -28,7 +28,7 @@ impl Region {
     /// has room at hand. Returns whether it did.
     #[inline(always)]
     pub(crate) fn note_next_read(&mut self, word: Word, site: Site, view: &View) -> bool {
-        !(self.is_written | self.is_polled) && self.log.extend(word, site, view)
+        self.is_pristine() && self.log.extend(word, site, view)
     }
 
     /// Remembers a small read that plainly races with nothing. Returns whether it did, and otherwise
@@ -129,6 +129,17 @@ impl Region {
         }
         line.add(span, access, &mut self.read_allowance);
         Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_pristine(&self) -> bool {
+        !(self.is_written | self.is_polled)
+    }
+
+    /// The last writes and stores to the bytes of a [small](Self::has_small) access.
+    pub(crate) fn last_writes(&mut self, word: Word) -> impl Iterator<Item = Access> {
+        let span = Span::of(word);
+        self.lines.get(span.line).last_writes(span)
     }
 
     /// Whether another lane of its warp has written `range` with the same instruction.

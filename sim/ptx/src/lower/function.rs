@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::hoisting::{Gate, Hoists};
 use super::modifiers::Modifiers;
 use super::names::{Declared, Name, Names};
 use super::symbols::{self, Symbols, alignment_of, size_of};
-use super::{ARGUMENT_BYTES_MAX, Outcome, malformed, merging, mistake, refusals, registers};
+use super::usage::Survey;
+use super::{
+    ARGUMENT_BYTES_MAX, Outcome, malformed, merging, mistake, refusals, registers, swap_loops,
+};
 use crate::address::WINDOWED;
 use crate::arithmetic::{self, Arithmetic, Formula};
 use crate::code::{
@@ -37,6 +41,9 @@ pub(super) struct Lowering<'a> {
     pub(super) steps: Vec<Step>,
     origins: Vec<Origin>,
     tracker: Tracker,
+    pub(super) hoists: Hoists,
+    /// The steps that compare and swap.
+    pub(super) swaps: Vec<usize>,
     /// For each 64-bit part of a PTX register that has been mentioned, the register that it got.
     pub(super) mentioned: HashMap<((u32, u32), u32), Register>,
     declarations: u32,
@@ -78,6 +85,8 @@ impl<'a> Lowering<'a> {
             steps: Vec::new(),
             origins: Vec::new(),
             tracker: Tracker::default(),
+            hoists: Hoists::default(),
+            swaps: Vec::new(),
             mentioned: HashMap::new(),
             declarations: 0,
             frame_end: 0,
@@ -94,6 +103,9 @@ impl<'a> Lowering<'a> {
         let Self { mut steps, mut body, labels, .. } = this;
         let targets = steps.iter_mut().flat_map(|step| step.operation.targets());
         targets.for_each(|target| *target = labels[*target as usize]);
+        let survey = Survey::of(&mut steps, &mut body);
+        swap_loops::relax_first_loads(&this.swaps, &mut steps, &survey);
+        this.hoists.defer(&mut steps, &mut this.origins, &survey);
         merging::merge(&mut steps, &mut this.origins, &mut body);
         registers::pack(&mut steps, &mut body);
         body.start = program.steps.len() as u32;
@@ -245,8 +257,9 @@ impl<'a> Lowering<'a> {
             Err(Rejection::Malformed(cause)) => return Err(cause),
             Err(Rejection::Unsupported(what)) => {
                 let name = spelling(instruction);
+                let hint = refusals::hint_for(what);
                 self.emit(Operation::Refuse(format!(
-                    "reaches `{name}`, and the simulator does not run {what}"
+                    "reaches `{name}`, and the simulator does not run {what}{hint}"
                 )));
             }
         }
@@ -260,7 +273,11 @@ impl<'a> Lowering<'a> {
         if let Some(arithmetic) =
             arithmetic::decode(opcode, modifiers, operands.len().saturating_sub(1))
         {
-            return self.arithmetic(&arithmetic?, operands, *opcode == "cvt");
+            let arithmetic = arithmetic?;
+            self.arithmetic(&arithmetic, operands, *opcode == "cvt")?;
+            let gate = Gate::of(opcode, arithmetic.result);
+            self.hoists.gates.extend(gate.map(|gate| (self.steps.len() - 1, gate)));
+            return Ok(());
         }
         let modifiers = &mut Modifiers::new(modifiers);
         match *opcode {

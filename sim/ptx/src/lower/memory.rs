@@ -4,6 +4,7 @@ use warpcall_world::{Order, Scope};
 
 use super::function::Lowering;
 use super::modifiers::Modifiers;
+use super::names::Name;
 use super::operands::exactly;
 use super::{Outcome, malformed};
 use crate::arithmetic::{self, Combination, Formula};
@@ -65,11 +66,20 @@ fn ordering(modifiers: &mut Modifiers, strongest: Order) -> Outcome<Option<Order
 
 impl Lowering<'_> {
     pub(super) fn load(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Outcome {
+        let is_read_only = modifiers.take("nc");
         let (form, ordering) =
             (Form::read(modifiers, operands)?, ordering(modifiers, Order::Acquire)?);
         let ([to, from], element) = (exactly(form.operands)?, form.element());
         let (results, address) =
             (self.vector_result(to, form.shape)?, self.address(from, form.space, form.bytes())?);
+        if is_read_only {
+            self.emit(Operation::RequireUnwritten { address, bytes: form.bytes() });
+        }
+        if let Operand::Address { base: Some(name), .. } = *from
+            && matches!(self.find(name), Some(Name::Shared(_) | Name::Variable(_)))
+        {
+            self.hoists.loads.push(self.steps.len());
+        }
         self.emit(match (&results[..], ordering) {
             (&[to], None) => match address {
                 Address::Argument(offset) => Operation::Argument { to, element, offset },
@@ -158,6 +168,7 @@ impl Lowering<'_> {
             results,
             sources: sources.concat(),
         };
+        self.swaps.extend((name == "cas").then_some(self.steps.len()));
         self.emit(Operation::Update(Box::new(transfer), change));
         Ok(())
     }

@@ -3,6 +3,7 @@
 mod collective;
 mod control;
 mod function;
+mod hoisting;
 mod memory;
 mod merging;
 mod modifiers;
@@ -12,7 +13,9 @@ mod operands;
 mod refusals;
 mod registers;
 mod special;
+mod swap_loops;
 mod symbols;
+mod usage;
 
 use std::collections::BTreeSet;
 

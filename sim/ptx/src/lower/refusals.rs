@@ -5,6 +5,17 @@ use crate::error::Rejection;
 use crate::syntax::tree::Operand;
 
 pub(super) const CLUSTERS: &str = "cluster instructions";
+const ASYNCHRONOUS_COPIES: &str = "asynchronous copies";
+
+/// What follows the name of something that is refused.
+pub(super) fn hint_for(refused: &str) -> &'static str {
+    match refused {
+        ASYNCHRONOUS_COPIES => {
+            ". With -arch=compute_75 CUDA's headers make ordinary ones, though a missing wait may then not show"
+        }
+        _ => "",
+    }
+}
 
 pub(super) fn check(opcode: &str, modifiers: &[&str], operands: &[Operand]) -> Outcome {
     let has = |names: &[&str]| modifiers.iter().any(|modifier| names.contains(modifier));
@@ -20,7 +31,7 @@ pub(super) fn check(opcode: &str, modifiers: &[&str], operands: &[Operand]) -> O
         _ if matches!(opcode, "cp" | "tensormap")
             || opcode != "fence" && has(&["async", "bulk", "expect_tx", "complete_tx"]) =>
         {
-            "asynchronous copies"
+            ASYNCHRONOUS_COPIES
         }
         _ if opcode.starts_with('v') && operands.iter().any(has_selector) => {
             "video instructions with selectors or negated operands"

@@ -44,11 +44,6 @@ impl Place {
 }
 
 impl Transfer {
-    pub(super) fn bytes(&self) -> usize {
-        let count = if self.results.is_empty() { self.sources.len() } else { self.results.len() };
-        count * self.element.bytes() as usize
-    }
-
     /// What a store stores.
     pub(super) fn gather(&self, stack: &Stack) -> Buffer {
         let mut buffer = Buffer::default();
@@ -231,6 +226,20 @@ impl Port<'_, '_> {
         match place.tracked() {
             Some((memory, at)) => self.core.read_number::<BYTES>(memory, at, self.site),
             None => Some(number(place.peek(BYTES, self.stack, self.context, self.core))),
+        }
+    }
+
+    pub(super) fn glance(&mut self, address: Address, bytes: usize) -> Option<u64> {
+        let place = self.find(address, Width::of(bytes), "reads")?;
+        Some(number(place.peek(bytes, self.stack, self.context, self.core)))
+    }
+
+    pub(super) fn require_unwritten(&mut self, address: Address, bytes: usize) -> Option<()> {
+        match self.find(address, Width::of(bytes), "reads")? {
+            Place::Global(memory, at) => {
+                self.core.require_unwritten((memory, at, bytes), self.site)
+            }
+            _ => Some(()),
         }
     }
 

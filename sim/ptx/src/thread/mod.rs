@@ -235,6 +235,13 @@ impl State {
                 let value = port.read_number(address, element.bytes())?;
                 self.stack.set(to, memory::extend(value, element));
             }
+            Operation::Glance { to, element, address } => {
+                let value = port.glance(address, element.bytes() as usize)?;
+                self.stack.set(to, memory::extend(value, element));
+            }
+            Operation::RequireUnwritten { address, bytes } => {
+                port.require_unwritten(address, bytes as usize)?
+            }
             Operation::Write { from, element, address } => {
                 port.write_number(address, element.bytes(), port.stack.get(from))?
             }

@@ -156,7 +156,8 @@ impl Proof<'_, '_> {
                 return self
                     .jump(&path, &[*targets.get(path.get(index)? as u32 as usize)? as usize]);
             }
-            Operation::Read { to, element, address } => {
+            Operation::Read { to, element, address }
+            | Operation::Glance { to, element, address } => {
                 let bytes = self.read(&path, address, element.bytes() as usize)?;
                 path.set(to, bytes.map(|bytes| extend(number(&bytes), element)));
             }
@@ -204,6 +205,7 @@ impl Proof<'_, '_> {
                 (path.values.leave(program) && path.unknown.leave(program)).then_some(())?
             }
             Operation::OrderExchanges
+            | Operation::RequireUnwritten { .. }
             | Operation::Fence(_)
             | Operation::TotalFence(_)
             | Operation::Sleep { .. } => {}

@@ -69,6 +69,7 @@ impl State {
                 Kind::WriteGlobal8 if has_time() => make!(write::<8, false>, b),
                 Kind::WriteShared4 if has_time() => make!(write::<4, true>, b),
                 Kind::WriteShared8 if has_time() => make!(write::<8, true>, b),
+                Kind::Unwritten => make!(pass_if_pristine, b),
                 _ => Access::Unusual,
             };
             if access != Access::Made {
@@ -176,6 +177,14 @@ fn read<const BYTES: usize, const IS_SHARED: bool>(
     let Some(value) = core.read_number::<BYTES>(memory, at, site) else { return Access::Finding };
     *to = value;
     Access::Made
+}
+
+#[inline(never)]
+fn pass_if_pristine(context: &Context, core: &mut Core, _: Site, address: u64, _: &u64) -> Access {
+    match find::<1, false>(context, core, address) {
+        Some((memory, _)) if core.is_pristine(memory) => Access::Made,
+        _ => Access::Unusual,
+    }
 }
 
 #[inline(never)]

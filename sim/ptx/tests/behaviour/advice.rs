@@ -240,3 +240,27 @@ fn a_moved_instruction_has_the_next_line_of_its_block() {
     assert_eq!(lines(""), ["k.cu:7"; 2]);
     assert_eq!(lines("L:"), ["test.ptx:5"; 2]);
 }
+
+#[test]
+fn a_fault_after_a_stale_load_says_what_would_have_prevented_it() {
+    let (store, check) = (
+        "st.volatile.u32 [%out+4], 7;",
+        "ld.volatile.u32 %r1, [%out+4]; setp.eq.u32 %p1, %r1, 0; @%p1 trap;",
+    );
+    let test = handover(1, &[store, RELEASE], &[POLL, check]);
+    let told = [
+        "it had loaded an old 0 from byte 4 of out (test.ptx:7)",
+        "had stored 7 there (test.ptx:4)",
+        "missing: an acquire: the load of byte 0",
+    ];
+    let message = test.runs(200).find_map(|ran| ran.finding).expect("it faults").message;
+    assert!(
+        told.iter().all(|part| message.contains(part)) && !message.contains("a release"),
+        "{message}"
+    );
+    assert!(
+        handover(1, &[store, RELEASE], &[ACQUIRE, check])
+            .runs(200)
+            .all(|ran| ran.finding.is_none())
+    );
+}

@@ -4,6 +4,7 @@ mod advice;
 mod barriers;
 mod calls;
 mod faults;
+mod idioms;
 mod observation;
 mod ordering;
 mod rejections;

@@ -1,0 +1,106 @@
+//! Loads that mean more or less than the letter of their instruction.
+
+use warpcall_sim::FindingKind::{Fault, Race, Refusal};
+
+use crate::{Test, kernel};
+
+/// Thread 0 writes both variables, and with no barrier every thread goes on to `body`, from line 4.
+fn after_a_write(body: &str) -> Test {
+    let write =
+        "@%first st.shared.u32 [near], 7; @%first st.global.u32 [far], 7; setp.ne.u32 %p3, %t, 0;";
+    kernel(1, 3, &format!("{write}\n{body}")).with(".shared .u32 near; .global .u32 far;")
+}
+
+/// Each takes its loaded value only in the threads for which `%first` holds, and `%p3` does not.
+const HOISTED: [&str; 7] = [
+    "selp.b32 %r1, %r0, 0, %first; st.u32 [%own], %r1;",
+    "selp.b32 %r1, 0, %r0, %p3; st.u32 [%own], %r1;",
+    "setp.ne.u32 %p0, %r0, 7; or.pred %p1, %p3, %p0; @%p1 bra E; st.u32 [%own], 7; E: ret;",
+    "setp.eq.u32 %p0, %r0, 7; and.pred %p1, %p0, %first; @%p1 st.u32 [%own], %r0;",
+    "setp.eq.u32 %p0, %r0, 7; and.pred %p1, %p0, %first; not.pred %p2, %p1; @%p2 bra E; st.u32 [%own], %r0; E: ret;",
+    "setp.eq.u32 %p0, %r0, 7; and.pred %p1, %p0, %home; and.pred %p2, %p1, !%p3; @%p2 st.u32 [%own], %r0;",
+    "ld.shared.u32 %r2, [near]; setp.eq.u32 %p0, %r0, %r2; and.pred %p1, %p0, %first; @%p1 st.u32 [%own], 7;",
+];
+
+#[test]
+fn a_hoisted_load_races_only_in_the_threads_that_use_it() {
+    for load in ["ld.shared.u32 %r0, [near];", "ld.global.u32 %r0, [far];"] {
+        for rest in HOISTED {
+            after_a_write(&format!("{load}\n{rest}")).gives(&[7, 0, 0]);
+            let by_another = rest.replace("%first", "%q").replace("%p3", "%n");
+            let guards = ".reg .pred %q, %n; setp.eq.u32 %q, %t, 2; setp.ne.u32 %n, %t, 2;";
+            after_a_write(&format!("{guards} {load}\n{by_another}"))
+                .finds(Race, &["thread 2 reads it (test.ptx:4)"]);
+        }
+    }
+}
+
+#[test]
+fn a_value_that_gets_past_its_gate_still_races() {
+    let gated = "setp.eq.u32 %p0, %r0, 7; and.pred %p1, %p0, %first;";
+    for rest in [
+        format!("{gated} @%p1 st.u32 [%own], 1; st.u32 [%own+64], %r0;"),
+        format!("{gated} @%p0 st.u32 [%own], 1;"),
+        format!("{gated} @%p1 bra E; st.u32 [%own], %r0; E: ret;"),
+        format!("{gated} @!%p1 bra E; U: st.u32 [%own], %r0; ret; E: bra U;"),
+        format!("{gated} mad.wide.u32 %d0, %r0, 4, %out; ld.u32 %r1, [%d0];"),
+        "setp.eq.u32 %p0, %r0, 7; or.pred %p1, %p0, %first; @%p1 st.u32 [%own], 1;".to_owned(),
+        "add.u32 %r1, %r0, 1; selp.b32 %r2, %r0, %r1, %first; st.u32 [%own], %r2;".to_owned(),
+        "setp.eq.u32 %p0, %r0, 7; selp.b32 %r2, %r0, 0, %p0; st.u32 [%own], %r2;".to_owned(),
+    ] {
+        after_a_write(&format!("ld.shared.u32 %r0, [near]; {rest}")).finds(Race, &["`near`"]);
+    }
+}
+
+#[test]
+fn two_loads_do_not_excuse_each_other() {
+    let both = "ld.shared.u32 %r0, [near]; ld.global.u32 %r1, [far]; setp.eq.u32 %p0, %r0, 9;
+                setp.eq.u32 %p1, %r1, 9; and.pred %p2, %p0, %p1; @%p2 st.u32 [%own], 1;";
+    after_a_write(both).finds(Race, &["`near`"]);
+}
+
+fn swap_loop(first_load: &str, address: &str, again: &str) -> Test {
+    let body = format!(
+        "{first_load} L: add.u32 %r1, %r0, 1; atom.cas.b32 %r2, [{address}], %r0, %r1;
+         setp.ne.u32 %p0, %r2, %r0; {again} @%p0 bra L; bar.sync 0;
+         @%first ld.volatile.u32 %r3, [{address}]; @%first st.volatile.u32 [%out], %r3;"
+    );
+    kernel(1, 5, &body).with(".shared .u32 near; .global .u32 far;")
+}
+
+#[test]
+fn the_load_that_starts_a_swap_loop_does_not_race_with_the_swaps() {
+    let again = "mov.u32 %r0, %r2;";
+    swap_loop("ld.u32 %r0, [%out];", "%out", again).gives(&[5]);
+    swap_loop(
+        "cvta.to.global.u64 %d0, %out; ld.global.u32 %r4, [%d0]; mov.u32 %r0, %r4;",
+        "%out",
+        again,
+    )
+    .gives(&[5]);
+    swap_loop("ld.global.u32 %r0, [far]; mov.u64 %d0, far;", "%d0", again).gives(&[5]);
+    swap_loop("ld.u32 %r0, [%out];", "%out", "ld.u32 %r0, [%out];").finds(Race, &["reads it"]);
+    swap_loop("@%first st.u32 [%out+4], 0; ld.u32 %r0, [%out+4];", "%out", again)
+        .finds(Race, &["byte 4"]);
+    swap_loop("@%first st.u32 [%out], 0; ld.u32 %r0, [%out];", "%out", again)
+        .finds(Race, &["writes it"]);
+}
+
+#[test]
+fn the_read_only_cache_must_not_be_used_for_what_its_launch_has_written() {
+    let test =
+        |write: &str, load: &str| kernel(1, 2, &format!("@%first {write};\nbar.sync 0; {load};"));
+    let read = "ld.global.nc.u32 %r0, [%out+4]";
+    for write in ["st.u32 [%out+4], 1", "st.u8 [%out+7], 1", "red.add.u32 [%out+4], 1"] {
+        test(write, read).finds(Fault, &["read-only cache", "(test.ptx:3)", "(test.ptx:4)"]);
+        test(write, "ld.global.nc.v2.u32 {%r0, %r1}, [%out]").finds(Fault, &["read-only cache"]);
+    }
+    test("st.u32 [%out], 1", read).gives(&[1]);
+    kernel(1, 1, &format!("{read}; st.u32 [%out+4], 3;")).gives(&[0, 3]);
+    kernel(2, 1, &format!("@%home st.u32 [%out+4], 3; @!%home {read};")).finds(Race, &[]);
+}
+
+#[test]
+fn a_refused_copy_says_how_to_do_without_it() {
+    kernel(1, 1, "cp.async.commit_group;").finds(Refusal, &["-arch=compute_75"]);
+}
