@@ -5,7 +5,7 @@
 
 use crate::agent::Wait;
 use crate::engine::Engine;
-use crate::{Finding, FindingKind};
+use crate::{Finding, FindingKind, Site};
 
 /// How many of the driver's rounds of chores the others get. Each is 16,384 steps.
 const ROUNDS_MAX: u32 = 8;
@@ -17,6 +17,13 @@ pub(crate) struct Suspended {
 }
 
 impl Engine {
+    /// [Ends the run](Self::suspend_or_conclude) with a fault, for what the current agent `did`.
+    pub(crate) fn suspend_for(&mut self, did: &str, site: Site, lines: &[String]) {
+        let mut fault = self.deed_as_finding(FindingKind::Fault, did, Some(site));
+        fault.message.extend(lines.iter().flat_map(|line| ["\n", line]));
+        self.suspend_or_conclude(fault);
+    }
+
     /// Ends the run with the current agent's `fault`, now or after a while.
     pub(crate) fn suspend_or_conclude(&mut self, fault: Finding) {
         if self.race_filter.is_none() || self.tolerates_races || self.tearing_down {

@@ -3,10 +3,10 @@
 
 use warpcall_world::LaneMask;
 
+use crate::Site;
 use crate::agent::Wait;
 use crate::engine::Engine;
 use crate::model::Clock;
-use crate::{FindingKind, Site};
 
 /// How many barriers a block has.
 pub const BARRIERS: u32 = 16;
@@ -22,8 +22,10 @@ pub struct Arrival {
     pub waits: bool,
     /// What it adds to the [`Tally`].
     pub vote: bool,
-    /// Its instruction, if all of the warp must come to the barrier by the same one.
-    pub aligned_at: Option<Site>,
+    /// Its instruction.
+    pub site: Site,
+    /// Whether all of the warp must come to the barrier by that one.
+    pub is_aligned: bool,
 }
 
 /// How the threads that waited at a barrier voted.
@@ -34,20 +36,12 @@ pub struct Tally {
     pub voters: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Aligned {
-    barrier: u32,
-    site: Site,
-    lane: u32,
-}
-
 /// The lanes of one warp that wait for the rest of it to reach a barrier.
 #[derive(Default)]
 pub(crate) struct Arrivals {
     lanes: [u32; BARRIERS as usize],
-    has_any: bool,
-    /// The first that came by an instruction which the others must come by too.
-    aligned: Option<Aligned>,
+    /// The first of them, and how it came.
+    first: Option<(u32, Arrival)>,
     passing: u32,
     votes: u32,
     expected_warps: Option<u32>,
@@ -73,16 +67,15 @@ impl Engine {
         self.block(Wait::Barrier(arrival.barrier));
         let state = &mut self.gpu.warps[warp];
         let arrivals = &mut state.arrivals;
-        if let Some(site) = arrival.aligned_at {
-            let first =
-                *arrivals.aligned.get_or_insert(Aligned { barrier: arrival.barrier, site, lane });
-            if first.site != site && first.barrier == arrival.barrier {
-                return self.report_divergence(first, site);
-            }
+        let (leader, first) = *arrivals.first.get_or_insert((lane, arrival));
+        if first.site != arrival.site
+            && first.barrier == arrival.barrier
+            && (first.is_aligned || arrival.is_aligned)
+        {
+            return self.report_split_warp(arrival, (leader, first.site));
         }
         let lanes = &mut arrivals.lanes[arrival.barrier as usize];
         *lanes |= 1 << lane;
-        arrivals.has_any = true;
         arrivals.passing |= u32::from(!arrival.waits) << lane;
         arrivals.votes |= u32::from(arrival.vote) << lane;
         arrivals.expected_warps = arrival.warps;
@@ -92,16 +85,19 @@ impl Engine {
     }
 
     #[cold]
-    fn report_divergence(&mut self, first: Aligned, site: Site) {
-        let (Aligned { barrier, lane, .. }, there) =
-            (first, self.roster.sites.describe(first.site));
-        let mut fault = self.deed_as_finding(
-            FindingKind::Fault,
-            &format!("comes to barrier {barrier} by another instruction than its warp, which is undefined"),
-            Some(site),
+    fn report_split_warp(
+        &mut self,
+        Arrival { barrier, site, .. }: Arrival,
+        (lane, other): (u32, Site),
+    ) {
+        let did = format!(
+            "comes to barrier {barrier} by a different instruction from the rest of its warp, which is undefined"
         );
-        fault.message += &format!("\nlane {lane} of that warp waits at this one ({there})");
-        self.suspend_or_conclude(fault);
+        let other = format!(
+            "lane {lane} of that warp waits at this one ({})",
+            self.roster.sites.describe(other)
+        );
+        self.suspend_for(&did, site, &[other]);
     }
 
     /// The lanes of `warp` that have not reached `barrier`, if it waits for any.
@@ -116,7 +112,7 @@ impl Engine {
     pub(crate) fn stop_awaiting_lane(&mut self, warp: usize) {
         let state = &self.gpu.warps[warp];
         let is_complete = |&lanes: &u32| lanes != 0 && u64::from(lanes) == state.live.0;
-        if state.arrivals.has_any
+        if state.arrivals.first.is_some()
             && let Some(barrier) = state.arrivals.lanes.iter().position(is_complete)
         {
             self.bring_warp(warp, barrier);

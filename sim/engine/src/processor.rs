@@ -275,9 +275,7 @@ impl<'a> Core<'a> {
 
     /// Ends the run with a fault. `did` follows the thread's name.
     pub fn fault(&mut self, did: &str, site: Site) {
-        let mut fault = self.engine.deed_as_finding(FindingKind::Fault, did, Some(site));
-        fault.message.extend(self.engine.blame_stale_load().iter().map(|line| format!("\n{line}")));
-        self.engine.suspend_or_conclude(fault);
+        self.engine.suspend_for(did, site, &self.engine.describe_stale_loads());
     }
 
     /// Ends the run because the thread has come to something that cannot be simulated.

@@ -2,7 +2,7 @@
 
 use crate::agent::Home;
 use crate::model::Word;
-use crate::{Core, FindingKind, SimMemory, Site};
+use crate::{Core, SimMemory, Site};
 
 impl Core<'_> {
     /// Whether it is plain that no agent has written to any of it.
@@ -11,8 +11,7 @@ impl Core<'_> {
         self.engine.regions[memory.region].is_pristine()
     }
 
-    /// Makes it a fault if this launch has written these aligned bytes, up to 32. A write that is not
-    /// ordered before the read is left to be a race.
+    /// Makes it a fault if this launch has written these aligned bytes, up to 32.
     pub fn require_unwritten(
         &mut self,
         (memory, at, bytes): (SimMemory, usize, usize),
@@ -20,22 +19,16 @@ impl Core<'_> {
     ) -> Option<()> {
         let engine = &mut *self.engine;
         let (view, roster) = (&engine.agents[engine.current].view, &engine.roster);
-        let write = engine.regions[memory.region].last_writes(Word { at, bytes }).find(|it| {
-            view.home != Home::Host
-                && roster.are_of_one_launch(it.agent, view.id)
-                && view.knows(it.agent, it.epoch)
-        });
+        let write = engine.regions[memory.region]
+            .last_writes(Word { at, bytes })
+            .find(|it| view.home != Home::Host && roster.are_of_one_launch(it.agent, view.id));
         let Some(write) = write else { return Some(()) };
         let did = format!(
             "reads {} through the read-only cache, which may miss its own launch's write",
             engine.name(memory.region, at)
         );
-        let mut fault = engine.deed_as_finding(FindingKind::Fault, &did, Some(site));
-        fault.message += &format!(
-            "\n{}\nmissing: an ordinary load, with no __ldg and not through a const __restrict__ pointer",
-            write.describe(&engine.roster)
-        );
-        engine.suspend_or_conclude(fault);
+        let advice = "missing: an ordinary load, with no __ldg and no __restrict__".to_owned();
+        engine.suspend_for(&did, site, &[write.describe(&engine.roster), advice]);
         None
     }
 }

@@ -229,9 +229,16 @@ pub(crate) enum Operation {
         element: Type,
         address: Address,
     },
-    /// A read that the race detector does not see. Another follows if its value is used.
+    /// A read that the race detector does not see. It does see an [`OwnUp`](Self::OwnUp).
     Glance {
         to: Register,
+        element: Type,
+        address: Address,
+    },
+    /// If any of these bits of `marks` is set, clears them all and shows the race detector a read.
+    OwnUp {
+        marks: Register,
+        among: u32,
         element: Type,
         address: Address,
     },
@@ -301,6 +308,11 @@ pub(crate) struct Body {
 }
 
 impl Body {
+    pub(crate) fn add_register(&mut self) -> Register {
+        self.registers += 1;
+        self.registers - 1
+    }
+
     pub(crate) fn fits(&self, call: &Call) -> bool {
         let left_out = self.parameters.len().checked_sub(call.arguments.len());
         left_out.is_some_and(|count| count <= self.is_variadic.into())
@@ -332,10 +344,6 @@ impl Transfer {
 }
 
 impl Address {
-    pub(crate) fn base_register(mut self) -> Option<Register> {
-        self.base().copied()
-    }
-
     fn base(&mut self) -> Option<&mut Register> {
         match self {
             Self::Computed { base, .. } => Some(base),
@@ -383,6 +391,10 @@ impl Operation {
             Self::Collective(collective) => {
                 (&mut collective.sources, None, &mut collective.results)
             }
+            Self::OwnUp { marks, address, .. } => {
+                visit(marks, Role::Read);
+                (&mut [], address.base(), &mut [])
+            }
             Self::Call(call) => {
                 visit(&mut call.target.register, Role::Read);
                 call.arguments
@@ -409,6 +421,17 @@ impl Operation {
             .chain(base)
             .for_each(|it| visit(it, Role::Read));
         results.iter_mut().for_each(|it| visit(it, Role::Written));
+    }
+
+    /// Whether the next step can follow it.
+    pub(crate) fn may_go_on(&self) -> bool {
+        match self {
+            Self::Branch { when, .. } => when.register != ZERO || when.flip == 0,
+            Self::Switch { .. } | Self::Return | Self::Exit | Self::Fault(_) | Self::Refuse(_) => {
+                false
+            }
+            _ => true,
+        }
     }
 
     /// Where it can jump to.

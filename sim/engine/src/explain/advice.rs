@@ -48,34 +48,8 @@ impl Engine {
         lines
     }
 
-    /// For a fault of the current agent's: an old value that it has loaded, and what would have kept
-    /// that from it. Volatile data never races, so this is all that shows of its missing fence.
-    pub(crate) fn blame_stale_load(&self) -> Vec<String> {
-        let view = &self.agents[self.current].view;
-        let Some((journal, ((region, at), [(load, old), (store, new)]))) =
-            self.journal.as_ref().and_then(|it| Some((it, it.stale_load(view.id)?)))
-        else {
-            return Vec::new();
-        };
-        let (word, sites) = (self.name(region, at), &self.roster.sites);
-        let mut lines = vec![
-            format!("it had loaded an old {old} from {word} ({})", sites.describe(load.site)),
-            format!(
-                "{} had stored {new} there ({})",
-                self.roster.party(store.agent),
-                sites.describe(store.site)
-            ),
-        ];
-        let search = Search { journal, roster: &self.roster, earlier: &store, view };
-        let handover =
-            search.nearest(|it| it.place != (region, at) && self.is_meant(it, &store, &load));
-        let gaps = handover.into_iter().flat_map(|it| self.gaps_in(&it, &store, &load));
-        lines.extend(gaps.map(|gap| format!("missing: {gap}")));
-        lines
-    }
-
     /// Threads of one block mostly meet at barriers, and may share a counter by the way.
-    fn is_meant(
+    pub(super) fn is_meant(
         &self,
         Handover { signal, look, .. }: &Handover,
         earlier: &Access,
@@ -113,7 +87,12 @@ impl Engine {
         [(earlier, later), (later, earlier)].into_iter().filter_map(line).collect()
     }
 
-    fn gaps_in(&self, handover: &Handover, earlier: &Access, later: &Access) -> Vec<String> {
+    pub(super) fn gaps_in(
+        &self,
+        handover: &Handover,
+        earlier: &Access,
+        later: &Access,
+    ) -> Vec<String> {
         let Handover { place: (region, at), signal, look } = handover;
         let word = self.name(*region, *at);
         let site = |half: &Half| self.roster.sites.line(half.access.site);

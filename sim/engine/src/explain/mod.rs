@@ -5,15 +5,15 @@
 
 mod advice;
 mod handover;
+mod stale;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use warpcall_world::{Order, Scope};
 
 use self::advice::adjective;
 use crate::Site;
 use crate::accesses::Atomic;
-use crate::agent::AgentId;
 use crate::engine::Engine;
 use crate::model::{Access, Clock, Kind};
 
@@ -58,25 +58,6 @@ impl Journal {
             self.0.pop_front();
         }
         self.0.push_back(entry);
-    }
-
-    /// The latest load of an old value by `agent`, which has not looked there again, and the store
-    /// that it missed. Each comes with its value.
-    fn stale_load(&self, agent: AgentId) -> Option<(Place, [(Access, u64); 2])> {
-        let (mut entries, mut looked_at) = (self.0.iter().rev(), BTreeSet::new());
-        let (wanted, load) = entries.find_map(|entry| match entry.act {
-            Act::Look { place, value, staleness } if entry.access.agent == agent => {
-                (looked_at.insert(place) && staleness > 0).then_some((place, (entry.access, value)))
-            }
-            _ => None,
-        })?;
-        let store = entries.find_map(|entry| match entry.act {
-            Act::Signal { place, value, lateness: 0, .. } if place == wanted => {
-                Some((entry.access, value))
-            }
-            _ => None,
-        })?;
-        (load.1 != store.1).then_some((wanted, [load, store]))
     }
 
     /// The signal that the newest one at `place` replaced before anybody had looked, and its value.

@@ -11,15 +11,15 @@ use super::flag::{Flag, HISTORY_MAX};
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank {
     chain: u32,
-    place: u32,
+    link: u32,
 }
 
 impl Rank {
     /// That of a load, which nobody can observe.
-    pub(super) const NONE: Self = Self { chain: u32::MAX, place: u32::MAX };
+    pub(super) const NONE: Self = Self { chain: u32::MAX, link: u32::MAX };
 
     pub(super) fn next(self) -> Self {
-        Self { place: self.place.saturating_add(1), ..self }
+        Self { link: self.link.saturating_add(1), ..self }
     }
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Chains(u32);
 impl Chains {
     pub(super) fn begin(&mut self) -> Rank {
         self.0 = self.0.wrapping_add(1);
-        Rank { chain: self.0, place: 0 }
+        Rank { chain: self.0, link: 0 }
     }
 
     pub(super) fn is_one(&self) -> bool {

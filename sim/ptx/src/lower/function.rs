@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::hoisting::{Gate, Hoists};
+use super::hoisting::{Gate, Suspects};
+use super::insertions::{Insertions, retarget};
 use super::modifiers::Modifiers;
 use super::names::{Declared, Name, Names};
 use super::symbols::{self, Symbols, alignment_of, size_of};
 use super::usage::Survey;
 use super::{
     ARGUMENT_BYTES_MAX, Outcome, malformed, merging, mistake, refusals, registers, swap_loops,
+    widening,
 };
 use crate::address::WINDOWED;
 use crate::arithmetic::{self, Arithmetic, Formula};
@@ -41,7 +43,7 @@ pub(super) struct Lowering<'a> {
     pub(super) steps: Vec<Step>,
     origins: Vec<Origin>,
     tracker: Tracker,
-    pub(super) hoists: Hoists,
+    pub(super) suspects: Suspects,
     /// The steps that compare and swap.
     pub(super) swaps: Vec<usize>,
     /// For each 64-bit part of a PTX register that has been mentioned, the register that it got.
@@ -85,7 +87,7 @@ impl<'a> Lowering<'a> {
             steps: Vec::new(),
             origins: Vec::new(),
             tracker: Tracker::default(),
-            hoists: Hoists::default(),
+            suspects: Suspects::default(),
             swaps: Vec::new(),
             mentioned: HashMap::new(),
             declarations: 0,
@@ -101,16 +103,16 @@ impl<'a> Lowering<'a> {
         this.emit(Operation::Return);
 
         let Self { mut steps, mut body, labels, .. } = this;
-        let targets = steps.iter_mut().flat_map(|step| step.operation.targets());
-        targets.for_each(|target| *target = labels[*target as usize]);
-        let survey = Survey::of(&mut steps, &mut body);
+        retarget(&mut steps, |label| labels[label]);
+        let (survey, mut added) = (Survey::of(&mut steps, &mut body), Insertions::default());
         swap_loops::relax_first_loads(&this.swaps, &mut steps, &survey);
-        this.hoists.defer(&mut steps, &mut this.origins, &survey);
+        widening::drop_unused_elements(&mut steps, &survey, &mut added);
+        this.suspects.defer(&mut steps, &mut body, &survey, &mut added);
+        added.apply(&mut steps, &mut this.origins);
         merging::merge(&mut steps, &mut this.origins, &mut body);
         registers::pack(&mut steps, &mut body);
         body.start = program.steps.len() as u32;
-        let targets = steps.iter_mut().flat_map(|step| step.operation.targets());
-        targets.for_each(|target| *target += body.start);
+        retarget(&mut steps, |target| body.start + target as u32);
         program.steps.append(&mut steps);
         program.origins.append(&mut this.origins);
         Ok((body, this.uses))
@@ -257,9 +259,8 @@ impl<'a> Lowering<'a> {
             Err(Rejection::Malformed(cause)) => return Err(cause),
             Err(Rejection::Unsupported(what)) => {
                 let name = spelling(instruction);
-                let hint = refusals::hint_for(what);
                 self.emit(Operation::Refuse(format!(
-                    "reaches `{name}`, and the simulator does not run {what}{hint}"
+                    "reaches `{name}`, and the simulator does not run {what}"
                 )));
             }
         }
@@ -276,7 +277,7 @@ impl<'a> Lowering<'a> {
             let arithmetic = arithmetic?;
             self.arithmetic(&arithmetic, operands, *opcode == "cvt")?;
             let gate = Gate::of(opcode, arithmetic.result);
-            self.hoists.gates.extend(gate.map(|gate| (self.steps.len() - 1, gate)));
+            self.suspects.gates.extend(gate.map(|gate| (self.steps.len() - 1, gate)));
             return Ok(());
         }
         let modifiers = &mut Modifiers::new(modifiers);
@@ -340,8 +341,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn temporary(&mut self) -> Register {
-        self.body.registers += 1;
-        self.body.registers - 1
+        self.body.add_register()
     }
 
     pub(super) fn copy(&mut self, to: Register, from: Source) {

@@ -1,24 +1,27 @@
-//! Loads that a compiler has hoisted out of their condition.
+//! Loads that a compiler may have hoisted out of their condition.
 //!
-//! A variable can always be loaded, so `if (thread == 0 && total > 0)` becomes a load by every thread
-//! and an `and` of two predicates. A thread that discards the value has read nothing in the source.
-//! Such a load only glances at memory here, and the race detector sees it once the condition holds.
+//! A variable can always be loaded, so `if (thread == 0 && total > 0)` becomes a load by every thread.
+//! One that then discards the value has read nothing in the source. So such a load only glances at
+//! memory, and a *mark* register has a bit for each register that depends on it. The race detector sees
+//! the read once a marked register is put to use, or is kept across something that can order memory.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use super::insertions::Insertions;
 use super::usage::Survey;
-use crate::code::{Operation, Register, SINK, Source, Step, ZERO};
-use crate::origin::Origin;
+use crate::arithmetic::Formula;
+use crate::code::{Body, Operation, Register, Role, Source, Step};
 use crate::types::Type;
 
-/// How far a load may lie from the branch that it was hoisted over.
-const WINDOW_MAX: usize = 32;
-/// How far beyond that branch its value may be used.
-const GUARDED_MAX: usize = 1024;
+/// How many steps a value is followed through.
+const REACH_MAX: usize = 256;
+/// A function may grow by this many steps, and by as many again as it has.
+const GROWTH_MAX: usize = 4096;
+
+type Marks = u16;
 
 /// An instruction in which a predicate can make another operand irrelevant.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Gate {
     And,
     Or,
@@ -34,232 +37,220 @@ impl Gate {
             _ => None,
         }
     }
+
+    /// For each of its first two operands, what is true when that one matters.
+    fn conditions(self, sources: &[Source]) -> [Source; 2] {
+        match self {
+            Self::And => [sources[1], sources[0]],
+            Self::Or => [sources[1].negated(), sources[0].negated()],
+            Self::Select => [sources[2], sources[2].negated()],
+        }
+    }
 }
+
+/// The marks after a computation. `bits` has those of its result, of two operands that matter only if
+/// their conditions are true or marked themselves, and of the operands that always matter.
+const PASS_ON: Formula = Formula::new(
+    |_, marks, bits, first_matters, second_matters| {
+        let [result, first, second, others] = [0, 16, 32, 48].map(|it| bits >> it & 0xFFFF);
+        let [first, second, others] = [first, second, others].map(|it| marks & it != 0);
+        let is_marked =
+            others || first && (second || first_matters != 0) || second && second_matters != 0;
+        if is_marked { marks | result } else { marks & !result }
+    },
+    0,
+);
+const MARK: Formula = Formula::new(|_, marks, bit, _, _| marks | bit, 0);
 
 /// What lowering has noted, by the index of its step.
 #[derive(Default)]
-pub(super) struct Hoists {
+pub(super) struct Suspects {
     /// The loads that name a variable, in order.
     pub(super) loads: Vec<usize>,
     pub(super) gates: BTreeMap<usize, Gate>,
 }
 
-/// A register that is not listed has nothing to do with the load.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Value {
-    /// It depends on the load, since this step.
-    Loaded(usize),
-    /// It depends on a later one. Two loads must not each excuse the other.
-    Doubtful,
-    Known(u64),
-}
-
-type Values = BTreeMap<Register, Value>;
-
-struct Window<'a> {
-    steps: &'a [Step],
-    survey: &'a Survey,
-    hoists: &'a Hoists,
-    load: usize,
-    loaded: Register,
-    /// The steps after the load that surely follow it, and touch no memory but to read it.
-    span: Range<usize>,
-}
-
-/// Its result and its operands, unless it ends a window.
-fn flow(operation: &Operation) -> Option<(Register, &[Source])> {
+fn computation(operation: &Operation) -> Option<(Register, &[Source])> {
     match operation {
         Operation::Copy { to, from } => Some((*to, std::slice::from_ref(from))),
         Operation::Compute2 { to, sources, .. } => Some((*to, sources)),
         Operation::Compute4 { to, sources, .. } => Some((*to, sources)),
-        Operation::Special { to, .. }
-        | Operation::Argument { to, .. }
-        | Operation::Read { to, .. } => Some((*to, &[])),
         _ => None,
     }
 }
 
-fn is_loaded(values: &Values, register: Register) -> bool {
-    matches!(values.get(&register), Some(Value::Loaded(_)))
-}
-
-fn known(values: &Values, source: Source) -> Option<u64> {
-    match values.get(&source.register) {
-        Some(Value::Known(value)) => Some(value ^ source.flip),
-        _ => (source.register == ZERO).then_some(source.flip),
+/// Whether a read comes to the same for the race detector before it and after it.
+fn orders_nothing(operation: &Operation) -> bool {
+    use Operation::*;
+    match operation {
+        Load(transfer) | Store(transfer) => transfer.ordering.is_none(),
+        Special { .. }
+        | Argument { .. }
+        | LocalAddress { .. }
+        | IsInSpace { .. }
+        | Branch { .. } => true,
+        Read { .. } | Glance { .. } | Write { .. } | RequireUnwritten { .. } => true,
+        _ => computation(operation).is_some(),
     }
 }
 
-impl<'a> Window<'a> {
-    fn after(
-        load: usize,
-        steps: &'a [Step],
-        survey: &'a Survey,
-        hoists: &'a Hoists,
-    ) -> Option<Self> {
-        let follows =
-            |&at: &usize| survey.jumps_to[at].is_none() && flow(&steps[at].operation).is_some();
-        let length = (load + 1..steps.len()).take(WINDOW_MAX).take_while(follows).count();
-        let (loaded, _) = flow(&steps[load].operation)?;
-        Some(Self { steps, survey, hoists, load, loaded, span: load + 1..load + 1 + length })
-    }
+/// Where one load's value can go.
+struct Trail {
+    /// The steps that can follow the load, up to the `exits`.
+    within: BTreeSet<usize>,
+    exits: BTreeSet<usize>,
+    /// Those that can depend on it, each at the index of its bit.
+    registers: Vec<Register>,
+}
 
-    /// The registers before step `end`, if the gate at `shut` keeps the loaded value out. `None` if
-    /// that value goes into an address.
-    fn values_before(&self, end: usize, shut: Option<usize>) -> Option<Values> {
-        let mut values = Values::from([(self.loaded, Value::Loaded(self.load))]);
-        for at in self.span.start..end {
-            let operation = &self.steps[at].operation;
-            if let Operation::Read { address, .. } = operation
-                && address.base_register().is_some_and(|base| is_loaded(&values, base))
-            {
-                return None;
+impl Trail {
+    fn of(load: usize, loaded: Register, steps: &[Step], survey: &Survey) -> Self {
+        let (mut within, mut exits) = (BTreeSet::new(), BTreeSet::new());
+        let mut unexplored = VecDeque::from([load + 1]);
+        while let Some(at) = unexplored.pop_front() {
+            let operation = &steps[at].operation;
+            if within.contains(&at) {
+                continue;
             }
-            let (to, sources) = flow(operation)?;
-            let has = |value| {
-                shut == Some(at) || sources.iter().any(|&it| known(&values, it) == Some(value))
-            };
-            let is_doubtful = |it: &Source| values.get(&it.register) == Some(&Value::Doubtful);
-            let value = match self.hoists.gates.get(&at) {
-                Some(Gate::And) if has(0) => Some(Value::Known(0)),
-                Some(Gate::Or) if has(1) => Some(Value::Known(1)),
-                Some(Gate::Select) if shut == Some(at) => None,
-                _ if sources.iter().any(|it| is_loaded(&values, it.register)) => {
-                    Some(Value::Loaded(at))
+            if within.len() == REACH_MAX || !orders_nothing(operation) {
+                exits.insert(at);
+            } else {
+                within.insert(at);
+                unexplored.extend(operation.may_go_on().then_some(at + 1));
+                if let Operation::Branch { to, .. } = *operation {
+                    unexplored.push_back(to as usize);
                 }
-                _ if sources.iter().any(is_doubtful) => Some(Value::Doubtful),
-                _ if self.hoists.loads.binary_search(&at).is_ok() => Some(Value::Doubtful),
-                _ => constant_of(operation, &values).map(Value::Known),
-            };
-            match value {
-                Some(value) => values.insert(to, value),
-                None => values.remove(&to),
-            };
+            }
         }
-        Some(values)
-    }
-
-    /// What is true when the gate at `at` keeps the loaded value out.
-    fn guard_of(&self, at: usize, gate: Gate) -> Option<Source> {
-        let (values, (_, sources)) =
-            (self.values_before(at, None)?, flow(&self.steps[at].operation)?);
-        let is_second = match [0, 1].map(|index| is_loaded(&values, sources[index].register)) {
-            [first, second] if first != second => second,
-            _ => return None,
-        };
-        let guard = match gate {
-            Gate::And => sources[usize::from(!is_second)].negated(),
-            Gate::Or => sources[usize::from(!is_second)],
-            Gate::Select if is_second => sources[2],
-            Gate::Select => sources[2].negated(),
-        };
-        let is_its_own =
-            !matches!(values.get(&guard.register), Some(Value::Loaded(_) | Value::Doubtful));
-        self.survey.usage(guard.register).definition().filter(|_| is_its_own).map(|_| guard)
-    }
-
-    /// Whether nothing comes of the load if the gate at `shut` keeps its value out.
-    fn is_discarded(&self, shut: usize) -> bool {
-        let end = self.span.end;
-        let Some(values) = self.values_before(end, Some(shut)) else { return false };
-        let skipped = match self.steps[end].operation {
-            Operation::Branch { when, to } if self.survey.jumps_to[end].is_none() => {
-                if is_loaded(&values, when.register) {
-                    return false;
+        let (mut registers, mut next) = (vec![loaded], 0);
+        while let Some(usage) = registers.get(next).map(|&it| survey.usage(it)) {
+            for at in within.iter().filter(|at| usage.readers.binary_search(at).is_ok()) {
+                if let Some((to, _)) = computation(&steps[*at].operation)
+                    && !registers.contains(&to)
+                    && registers.len() < Marks::BITS as usize
+                {
+                    registers.push(to);
                 }
-                let is_taken = known(&values, when).is_some_and(|it| it != 0);
-                end..if is_taken { to as usize } else { end }
             }
-            _ => end..end,
+            next += 1;
+        }
+        Self { within, exits, registers }
+    }
+
+    fn bit(&self, register: Register) -> Marks {
+        self.registers.iter().position(|&it| it == register).map_or(0, |index| 1 << index)
+    }
+
+    fn bits_of(&self, operation: &Operation, role: Role) -> Marks {
+        let mut bits = 0;
+        (operation.clone())
+            .visit_registers(|&mut it, its| bits |= if its == role { self.bit(it) } else { 0 });
+        bits
+    }
+
+    /// The marks of the registers that `operation` puts to use, and does not only compute with.
+    fn used_by(&self, operation: &Operation) -> Marks {
+        let passes_on = computation(operation).is_some_and(|(to, _)| self.bit(to) != 0);
+        if passes_on { 0 } else { self.bits_of(operation, Role::Read) }
+    }
+
+    /// What keeps `marks` up to date with `operation`, if that can change them.
+    fn update(
+        &self,
+        marks: Register,
+        operation: &Operation,
+        conditions: Option<[Source; 2]>,
+    ) -> Option<Operation> {
+        let (written, read) =
+            (self.bits_of(operation, Role::Written), self.bits_of(operation, Role::Read));
+        let operands = match (computation(operation), conditions) {
+            (Some((_, sources)), Some(_)) => {
+                [0, 1, 2].map(|index| sources.get(index).map_or(0, |it| self.bit(it.register)))
+            }
+            (Some(_), None) => [0, 0, read],
+            (None, _) => [0; 3],
         };
-        values.iter().all(|(&register, value)| match (value, self.survey.usage(register)) {
-            (Value::Loaded(_), usage) if usage.is_open && register != SINK => false,
-            (&Value::Loaded(since), usage) => usage.read_over.as_ref().is_none_or(|reads| {
-                *reads.start() > since
-                    && (*reads.end() < end || self.is_shut_off(*reads.end(), &skipped))
-            }),
-            _ => true,
-        })
-    }
-
-    /// Whether the only way to the steps up to `last` is through the start of `skipped`.
-    fn is_shut_off(&self, last: usize, skipped: &Range<usize>) -> bool {
-        let is_inside = |at: &usize| skipped.contains(at);
-        is_inside(&last)
-            && last - skipped.start <= GUARDED_MAX
-            && (self.survey.jumps_to[skipped.start..=last].iter().flatten())
-                .all(|from| is_inside(from.start()) && is_inside(from.end()))
-    }
-
-    /// Each gate that can discard the load, with what is true when it does.
-    fn guards(&self) -> Vec<(usize, Source)> {
-        let gates = self.hoists.gates.range(self.span.clone());
-        let guards = gates.filter_map(|(&at, &gate)| Some((at, self.guard_of(at, gate)?)));
-        guards.filter(|&(at, _)| self.is_discarded(at)).collect()
+        let bits =
+            operands.iter().rev().chain([&written]).fold(0, |all, &it| all << 16 | u64::from(it));
+        let [first, second] = conditions.unwrap_or_default();
+        let sources = [Source::of(marks), Source::constant(bits), first, second];
+        (written != 0).then_some(Operation::Compute4 { formula: PASS_ON, to: marks, sources })
     }
 }
 
-fn constant_of(operation: &Operation, values: &Values) -> Option<u64> {
-    match *operation {
-        Operation::Copy { from, .. } => known(values, from),
-        Operation::Compute2 { formula, sources: [a, b], .. } => {
-            Some(formula.apply([known(values, a)?, known(values, b)?, 0, 0]))
-        }
-        _ => None,
-    }
-}
-
-/// The read that the race detector sees, unless one of its guards is true.
-struct Check {
-    read: Operation,
-    guards: Vec<Source>,
-    origin: Origin,
-}
-
-impl Hoists {
-    /// Branches must hold indices into `steps`, and still do afterwards.
-    pub(super) fn defer(&self, steps: &mut Vec<Step>, origins: &mut Vec<Origin>, survey: &Survey) {
-        let mut checks = BTreeMap::<usize, Vec<Check>>::new();
-        for &load in &self.loads {
-            let guards = Window::after(load, steps, survey, self).map(|window| window.guards());
-            let (gates, guards): (Vec<_>, _) = guards.into_iter().flatten().unzip();
-            if let (Some(&gate), Operation::Read { to, element, address }) =
-                (gates.last(), steps[load].operation.clone())
-            {
-                steps[load].operation = Operation::Glance { to, element, address };
-                let read = Operation::Read { to: SINK, element, address };
-                checks.entry(gate).or_default().push(Check { read, guards, origin: origins[load] });
+impl Suspects {
+    /// Whether the value is put to use before any branch or gate, as most are.
+    fn is_surely_used(&self, load: usize, trail: &Trail, steps: &[Step]) -> bool {
+        let mut marks = 1;
+        for at in (load + 1..).take_while(|at| trail.within.contains(at)) {
+            let operation = &steps[at].operation;
+            if marks & trail.used_by(operation) != 0 {
+                return true;
+            } else if matches!(operation, Operation::Branch { .. }) {
+                break;
             }
+            let depends =
+                !self.gates.contains_key(&at) && marks & trail.bits_of(operation, Role::Read) != 0;
+            let written = trail.bits_of(operation, Role::Written);
+            marks = if depends { marks | written } else { marks & !written };
         }
-        if !checks.is_empty() {
-            insert(checks, steps, origins);
-        }
+        false
     }
-}
 
-/// Puts each check before its step, which nothing jumps to.
-fn insert(
-    mut checks: BTreeMap<usize, Vec<Check>>,
-    steps: &mut Vec<Step>,
-    origins: &mut Vec<Origin>,
-) {
-    let mut added = 0;
-    let new_index = |old| {
-        added +=
-            checks.get(&old).into_iter().flatten().map(|it| it.guards.len() + 1).sum::<usize>();
-        (old + added) as u32
-    };
-    let indices: Vec<_> = (0..steps.len()).map(new_index).collect();
-    let all = std::mem::take(steps).into_iter().zip(std::mem::take(origins));
-    for (index, (mut step, origin)) in all.enumerate() {
-        for Check { read, guards, origin } in checks.remove(&index).into_iter().flatten() {
-            let to = (steps.len() + guards.len() + 1) as u32;
-            let skips = guards.into_iter().map(|when| Operation::Branch { when, to });
-            steps.extend(skips.chain([read]).map(|operation| Step { operation, instructions: 0 }));
-            origins.resize(steps.len(), origin);
+    /// Branches must hold indices into `steps`.
+    pub(super) fn defer(
+        &self,
+        steps: &mut [Step],
+        body: &mut Body,
+        survey: &Survey,
+        added: &mut Insertions,
+    ) {
+        // A gate does not heed what depends on a later load, or two loads could each excuse the other.
+        let mut unheeded = BTreeSet::new();
+        for &load in self.loads.iter().rev() {
+            let Operation::Read { to, element, address } = steps[load].operation else { continue };
+            if added.count > GROWTH_MAX + steps.len() || survey.usage(to).readers.is_empty() {
+                continue;
+            }
+            let trail = Trail::of(load, to, steps, survey);
+            // The marks are cleared before the first step, so a trail must not come back to that.
+            if trail.within.contains(&0) || self.is_surely_used(load, &trail, steps) {
+                continue;
+            }
+            let marks = body.add_register();
+            let mut add = |at, operation| added.add(at, operation, load);
+            let clear = || Operation::Copy { to: marks, from: Source::default() };
+            let own_up =
+                |among: Marks| Operation::OwnUp { marks, among: among.into(), element, address };
+            add(0, clear());
+            for &at in &trail.within {
+                let operation = &steps[at].operation;
+                let gate = self.gates.get(&at).zip(computation(operation));
+                let heed = |it: Source| {
+                    if unheeded.contains(&it.register) { Source::constant(1) } else { it }
+                };
+                let conditions =
+                    gate.map(|(gate, (_, sources))| gate.conditions(sources).map(heed));
+                let use_of_it = Some(trail.used_by(operation)).filter(|&it| it != 0).map(own_up);
+                let update = trail.update(marks, operation, conditions);
+                use_of_it.into_iter().chain(update).for_each(|it| add(at, it));
+            }
+            let lives: Vec<_> = trail.registers.iter().map(|&it| survey.life(it, steps)).collect();
+            for at in &trail.exits {
+                let is_live =
+                    |life: &Option<BTreeSet<_>>| life.as_ref().is_none_or(|it| it.contains(at));
+                let live =
+                    lives.iter().rev().fold(0, |bits, it| bits << 1 | Marks::from(is_live(it)));
+                (live != 0)
+                    .then(|| own_up(live))
+                    .into_iter()
+                    .chain([clear()])
+                    .for_each(|it| add(*at, it));
+            }
+            let sources = [Source::of(marks), Source::constant(1)];
+            add(load, Operation::Compute2 { formula: MARK, to: marks, sources });
+            steps[load].operation = Operation::Glance { to, element, address };
+            unheeded.extend(trail.registers);
         }
-        step.operation.targets().iter_mut().for_each(|target| *target = indices[*target as usize]);
-        steps.push(step);
-        origins.push(origin);
     }
 }

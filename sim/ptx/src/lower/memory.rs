@@ -78,7 +78,7 @@ impl Lowering<'_> {
         if let Operand::Address { base: Some(name), .. } = *from
             && matches!(self.find(name), Some(Name::Shared(_) | Name::Variable(_)))
         {
-            self.hoists.loads.push(self.steps.len());
+            self.suspects.loads.push(self.steps.len());
         }
         self.emit(match (&results[..], ordering) {
             (&[to], None) => match address {

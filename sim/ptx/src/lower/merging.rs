@@ -2,6 +2,7 @@
 //!
 //! Both touch only registers, and the one that stays counts for both. So a turn ends where it would have.
 
+use super::insertions::retarget;
 use super::usage::Survey;
 use crate::arithmetic::Primitive;
 use crate::code::{Body, Operation, Register, Source, Step};
@@ -21,7 +22,7 @@ pub(super) fn merge(steps: &mut Vec<Step>, origins: &mut Vec<Origin>, body: &mut
         {
             constants[to as usize] = Some(to);
         }
-        if let Some(last) = steps.last_mut().filter(|_| jumps.is_none())
+        if let Some(last) = steps.last_mut().filter(|_| jumps.is_empty())
             && absorb(&mut last.operation, &step.operation, &survey, &mut constants)
         {
             last.instructions += step.instructions;
@@ -30,8 +31,8 @@ pub(super) fn merge(steps: &mut Vec<Step>, origins: &mut Vec<Origin>, body: &mut
             origins.push(origin);
         }
     }
+    retarget(steps, |target| indices[target]);
     for Step { operation, .. } in steps {
-        operation.targets().iter_mut().for_each(|target| *target = indices[*target as usize]);
         operation.visit_registers(|register, _| {
             *register = constants[*register as usize].unwrap_or(*register)
         });
@@ -65,7 +66,7 @@ fn absorb(
                 (1, Some(_)),
                 Some((Primitive::WideMultiplyAddU32 | Primitive::WideMultiplyAddS32, _)),
                 Some((Primitive::Add64, _)),
-            ) = ((usage.reads, usage.definition()), formula.primitive(), sum.primitive())
+            ) = ((usage.readers.len(), usage.definition()), formula.primitive(), sum.primitive())
             else {
                 return false;
             };

@@ -4,6 +4,7 @@ mod collective;
 mod control;
 mod function;
 mod hoisting;
+mod insertions;
 mod memory;
 mod merging;
 mod modifiers;
@@ -16,6 +17,7 @@ mod special;
 mod swap_loops;
 mod symbols;
 mod usage;
+mod widening;
 
 use std::collections::BTreeSet;
 

@@ -5,17 +5,8 @@ use crate::error::Rejection;
 use crate::syntax::tree::Operand;
 
 pub(super) const CLUSTERS: &str = "cluster instructions";
-const ASYNCHRONOUS_COPIES: &str = "asynchronous copies";
-
-/// What follows the name of something that is refused.
-pub(super) fn hint_for(refused: &str) -> &'static str {
-    match refused {
-        ASYNCHRONOUS_COPIES => {
-            ". With -arch=compute_75 CUDA's headers make ordinary ones, though a missing wait may then not show"
-        }
-        _ => "",
-    }
-}
+const ASYNCHRONOUS_COPIES: &str = "asynchronous copies. With -arch=compute_75 CUDA's headers make \
+                                   ordinary ones, though a missing wait may then not show";
 
 pub(super) fn check(opcode: &str, modifiers: &[&str], operands: &[Operand]) -> Outcome {
     let has = |names: &[&str]| modifiers.iter().any(|modifier| names.contains(modifier));

@@ -60,8 +60,14 @@ impl State {
                     return None;
                 }
                 let warps = (threads > 0).then_some(threads / 32);
-                let aligned_at = is_aligned.then_some(site);
-                core.reach_barrier(Arrival { barrier, warps, waits, vote: value != 0, aligned_at });
+                core.reach_barrier(Arrival {
+                    barrier,
+                    warps,
+                    waits,
+                    vote: value != 0,
+                    site,
+                    is_aligned,
+                });
                 return Some(Flow::Meet);
             }
             Meeting::Shuffle(mode) => (mode as u32, Type::B32),

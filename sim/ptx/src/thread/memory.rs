@@ -9,7 +9,7 @@ use super::place::{Miss, Object, Place, Width, generic_of, locate};
 use super::stack::{Stack, number};
 use crate::address::{LOCAL_WINDOW, SHARED_WINDOW};
 use crate::arithmetic::{Combination, Formula};
-use crate::code::{Address, Change, Ordering, Register, Transfer};
+use crate::code::{Address, Change, Ordering, Register, SINK, Transfer};
 use crate::lower::ACCESS_BYTES_MAX;
 use crate::machine::Context;
 use crate::module::DYNAMIC_SHARED;
@@ -282,10 +282,22 @@ impl Port<'_, '_> {
                 }
                 Flow::Switch
             }
+            None if transfer.results.contains(&SINK) => {
+                self.read_parts(transfer, place, &mut buffer)?
+            }
             None => self.read(place, &mut buffer[..bytes]).map(|()| Flow::Next)?,
         };
         transfer.scatter(&buffer, self.stack);
         Some(flow)
+    }
+
+    /// A weak load, without the elements that go to the sink.
+    fn read_parts(&mut self, transfer: &Transfer, place: Place, into: &mut Buffer) -> Option<Flow> {
+        let width = transfer.element.bytes() as usize;
+        for (index, _) in transfer.results.iter().enumerate().filter(|&(_, &to)| to != SINK) {
+            self.read(place.plus(index * width), &mut into[index * width..][..width])?;
+        }
+        Some(Flow::Next)
     }
 
     pub(super) fn store(&mut self, transfer: &Transfer) -> Option<Flow> {

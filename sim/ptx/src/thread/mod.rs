@@ -18,7 +18,7 @@ use self::meeting::Met;
 pub(crate) use self::memory::Port;
 use self::stack::Stack;
 use crate::address::FUNCTIONS;
-use crate::code::{Call, Callee, Operation};
+use crate::code::{Call, Callee, Operation, Source};
 use crate::machine::Context;
 use crate::origin::demangled;
 use crate::shortcut::Kind;
@@ -167,7 +167,8 @@ impl State {
                         warps: None,
                         waits: true,
                         vote: false,
-                        aligned_at: (shortcut.b != 0).then(|| context.listing.site(at as u32)),
+                        site: context.listing.site(at as u32),
+                        is_aligned: shortcut.b != 0,
                     });
                     self.pending = Pending::Barrier;
                     return Some((Stop::Switch, at));
@@ -238,6 +239,12 @@ impl State {
             Operation::Glance { to, element, address } => {
                 let value = port.glance(address, element.bytes() as usize)?;
                 self.stack.set(to, memory::extend(value, element));
+            }
+            Operation::OwnUp { marks, among, element, address } => {
+                if port.stack.get(Source::of(marks)) & u64::from(among) != 0 {
+                    port.read_number(address, element.bytes())?;
+                    self.stack.set(marks, 0);
+                }
             }
             Operation::RequireUnwritten { address, bytes } => {
                 port.require_unwritten(address, bytes as usize)?

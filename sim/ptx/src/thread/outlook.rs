@@ -205,6 +205,7 @@ impl Proof<'_, '_> {
                 (path.values.leave(program) && path.unknown.leave(program)).then_some(())?
             }
             Operation::OrderExchanges
+            | Operation::OwnUp { .. }
             | Operation::RequireUnwritten { .. }
             | Operation::Fence(_)
             | Operation::TotalFence(_)

@@ -192,4 +192,14 @@ impl Place {
             _ => None,
         }
     }
+
+    pub(super) fn plus(mut self, bytes: usize) -> Self {
+        let (Self::Global(_, at)
+        | Self::Shared(_, at)
+        | Self::Constant(_, at)
+        | Self::Local(at)
+        | Self::Argument(at)) = &mut self;
+        *at += bytes;
+        self
+    }
 }

@@ -251,7 +251,7 @@ fn a_fault_after_a_stale_load_says_what_would_have_prevented_it() {
     let told = [
         "it had loaded an old 0 from byte 4 of out (test.ptx:7)",
         "had stored 7 there (test.ptx:4)",
-        "missing: an acquire: the load of byte 0",
+        "it lacks an acquire: the load of byte 0",
     ];
     let message = test.runs(200).find_map(|ran| ran.finding).expect("it faults").message;
     assert!(

@@ -144,8 +144,11 @@ fn a_warp_must_come_to_an_aligned_barrier_by_one_instruction() {
         kernel(1, 64, &body)
     };
     for barrier in ["bar.sync 0", "barrier.sync.aligned 1, 64", "bar.red.or.pred %p1, 0, %p0"] {
-        split(40, barrier).finds(Fault, &["by another instruction", "test.ptx:4", "test.ptx:5"]);
+        split(40, barrier)
+            .finds(Fault, &["by a different instruction", "test.ptx:4", "test.ptx:5"]);
         split(32, barrier).gives(&[1; 64]);
     }
     split(40, "barrier.sync 0").gives(&[1; 64]);
+    kernel(1, 2, "@%first barrier.sync 0; @!%first bar.sync 0;")
+        .finds(Fault, &["different instruction"]);
 }

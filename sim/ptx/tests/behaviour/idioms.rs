@@ -12,7 +12,7 @@ fn after_a_write(body: &str) -> Test {
 }
 
 /// Each takes its loaded value only in the threads for which `%first` holds, and `%p3` does not.
-const HOISTED: [&str; 7] = [
+const HOISTED: [&str; 11] = [
     "selp.b32 %r1, %r0, 0, %first; st.u32 [%own], %r1;",
     "selp.b32 %r1, 0, %r0, %p3; st.u32 [%own], %r1;",
     "setp.ne.u32 %p0, %r0, 7; or.pred %p1, %p3, %p0; @%p1 bra E; st.u32 [%own], 7; E: ret;",
@@ -20,6 +20,10 @@ const HOISTED: [&str; 7] = [
     "setp.eq.u32 %p0, %r0, 7; and.pred %p1, %p0, %first; not.pred %p2, %p1; @%p2 bra E; st.u32 [%own], %r0; E: ret;",
     "setp.eq.u32 %p0, %r0, 7; and.pred %p1, %p0, %home; and.pred %p2, %p1, !%p3; @%p2 st.u32 [%own], %r0;",
     "ld.shared.u32 %r2, [near]; setp.eq.u32 %p0, %r0, %r2; and.pred %p1, %p0, %first; @%p1 st.u32 [%own], 7;",
+    "setp.gt.u32 %p0, %r0, 0; and.pred %p1, %first, %p0; selp.b32 %r1, %r0, 0, %p1; st.u32 [%own], %r1;",
+    "st.u32 [%own+64], 1; @%first bra T; bra E; T: st.u32 [%own], %r0; E: bar.sync 0;",
+    "mov.u32 %r1, 0; L: add.u32 %r1, %r1, 1; @%first st.u32 [%own], %r0; setp.lt.u32 %p0, %r1, 3; @%p0 bra L;",
+    "@%p3 mov.u32 %r0, 0; bar.sync 0; st.u32 [%own], %r0;",
 ];
 
 #[test]
@@ -45,11 +49,40 @@ fn a_value_that_gets_past_its_gate_still_races() {
         format!("{gated} @!%p1 bra E; U: st.u32 [%own], %r0; ret; E: bra U;"),
         format!("{gated} mad.wide.u32 %d0, %r0, 4, %out; ld.u32 %r1, [%d0];"),
         "setp.eq.u32 %p0, %r0, 7; or.pred %p1, %p0, %first; @%p1 st.u32 [%own], 1;".to_owned(),
+        "bar.sync 0; @%first st.u32 [%own], %r0;".to_owned(),
+        (1..40).map(|_| "add.u32 %r1, %r0, 1; mov.u32 %r0, %r1;").collect::<String>()
+            + "@%p3 st.u32 [%own], %r0;",
+        "@%first st.u32 [%own], %r0;".to_owned()
+            + &"add.u32 %r1, %r1, 1;".repeat(300)
+            + "st.u32 [%own], %r0;",
         "add.u32 %r1, %r0, 1; selp.b32 %r2, %r0, %r1, %first; st.u32 [%own], %r2;".to_owned(),
         "setp.eq.u32 %p0, %r0, 7; selp.b32 %r2, %r0, 0, %p0; st.u32 [%own], %r2;".to_owned(),
     ] {
         after_a_write(&format!("ld.shared.u32 %r0, [near]; {rest}")).finds(Race, &["`near`"]);
     }
+}
+
+#[test]
+fn a_value_that_is_kept_over_a_barrier_was_read_before_it() {
+    let later = "bar.sync 0; @%first st.shared.u32 [near], 8; @%p3 st.u32 [%own], %r0;";
+    after_a_write(&format!("bar.sync 0; ld.shared.u32 %r0, [near]; {later}")).gives(&[0, 7, 7]);
+}
+
+#[test]
+fn an_element_of_a_vector_that_is_never_used_is_not_read() {
+    for load in ["ld.v4.u32", "ld.global.nc.v4.u32"] {
+        let test = |at: u32, used: &str| {
+            let reader = format!(
+                "{load} {{%r0, %r1, %r2, %r3}}, [%out+{at}]; add.u32 %r0, %r0, {used}; st.u32 [%out+16], %r0;"
+            );
+            kernel(1, 2, &format!("@%first st.u32 [%out+12], 5; @%first ret; {reader}"))
+        };
+        test(0, "%r2").gives(&[0, 0, 0, 5, 0]);
+        assert!(test(0, "%r3").plain().finding.unwrap().message.contains("byte 12"), "{load}");
+        test(36, "%r2").finds(Fault, &["reads 16 bytes", "misaligned"]);
+    }
+    let local = ".local .align 8 .u32 pair[2]; st.local.v2.u32 [pair], {3, 4}; ld.local.v2.u32 {_, %r1}, [pair]; st.u32 [%out], %r1;";
+    kernel(1, 1, local).gives(&[4]);
 }
 
 #[test]
@@ -79,6 +112,14 @@ fn the_load_that_starts_a_swap_loop_does_not_race_with_the_swaps() {
     )
     .gives(&[5]);
     swap_loop("ld.global.u32 %r0, [far]; mov.u64 %d0, far;", "%d0", again).gives(&[5]);
+    swap_loop("add.u64 %d0, %out, 8; ld.u32 %r0, [%out+8];", "%d0", again).gives(&[5]);
+    let peeled = "ld.u32 %r4, [%out]; atom.cas.b32 %r0, [%out], %r4, %r4;";
+    swap_loop(peeled, "%out", again).gives(&[5]);
+    let moved =
+        "mov.u64 %d0, %own; @%first st.u32 [%out+4], 0; ld.u32 %r0, [%d0]; mov.u64 %d0, %out;";
+    swap_loop(moved, "%d0", again).finds(Race, &["reads it"]);
+    let kept = format!("{again} st.u32 [%own+64], %r4;");
+    swap_loop("ld.u32 %r4, [%out]; mov.u32 %r0, %r4;", "%out", &kept).finds(Race, &["reads it"]);
     swap_loop("ld.u32 %r0, [%out];", "%out", "ld.u32 %r0, [%out];").finds(Race, &["reads it"]);
     swap_loop("@%first st.u32 [%out+4], 0; ld.u32 %r0, [%out+4];", "%out", again)
         .finds(Race, &["byte 4"]);
@@ -97,7 +138,9 @@ fn the_read_only_cache_must_not_be_used_for_what_its_launch_has_written() {
     }
     test("st.u32 [%out], 1", read).gives(&[1]);
     kernel(1, 1, &format!("{read}; st.u32 [%out+4], 3;")).gives(&[0, 3]);
-    kernel(2, 1, &format!("@%home st.u32 [%out+4], 3; @!%home {read};")).finds(Race, &[]);
+    let poll = "L: ld.relaxed.gpu.u32 %r1, [%out+4]; setp.eq.u32 %p0, %r1, 0; @%p0 bra L;";
+    kernel(2, 1, &format!("@%home red.add.u32 [%out+4], 3; {poll} @!%home {read};"))
+        .finds(Fault, &["read-only cache"]);
 }
 
 #[test]
