@@ -68,3 +68,11 @@ fn every_suite_has_hidden_faults() {
         assert!(faulted(Faults::None) == 0 && faulted(Faults::Hidden) > 0, "{name}");
     }
 }
+
+/// A few of these schedules stop a warp between its count and its interrupt.
+#[test]
+fn a_warp_that_stops_at_the_doorbell_strands_no_other() {
+    let cases = select(builtin_cases(), &["ports/doorbell/call_that_waits_for_a_job"]).unwrap();
+    let runner = Runner::new().faults(Faults::Stop).seeds(NonZeroU64::new(4000).unwrap());
+    assert_eq!(runner.run(&cases).unwrap().cases[0].finding, None);
+}

@@ -87,6 +87,18 @@ pub(super) fn ringing(client: PortClient, (job, regions): (&Job, &Regions)) -> P
     client.ringing(Ringer { memory, address: ADDRESS, interrupt: Box::new(interrupt) })
 }
 
+/// What a lane does as it stops for good: it raises an interrupt, as a trap would. It may have taken
+/// the count off 0 and not yet rung, and then no other warp rings either, so no server could wake.
+pub(super) fn trap(job: &Job, regions: &Regions) -> Option<Box<dyn Fn()>> {
+    job.plan.scene.doorbell.filter(|&it| it == Wakeup::Interrupt)?;
+    let memory = words(job, regions, Side::Client);
+    Some(Box::new(move || {
+        // Relaxed: the addition that follows releases it, and the lane's own to the count.
+        memory.store(MAILBOX, EVENT, Order::Relaxed, Scope::System);
+        memory.update(LINE, Update::Add(1), Order::Release, Scope::System);
+    }))
+}
+
 /// Each call, however it ended, has been taken off the count exactly once.
 pub(super) fn check_count(plan: &Plan, left: &Left) -> Result<(), Violation> {
     let count = plan.scene.doorbell.map(|_| get_u64(&left.regions[&Region::Ports], COUNTER) as i32);

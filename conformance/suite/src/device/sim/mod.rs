@@ -20,7 +20,7 @@ use self::regions::SimRegions;
 use self::script_kernel::ScriptKernel;
 use self::stopper::{Stopper, check_owes_nothing};
 use super::rig::{Left, Regions, Rig, Stopwatch};
-use super::{Client, Course, Ending, Faults, Job};
+use super::{Client, Course, Ending, Faults, Job, doorbell};
 use crate::RunError;
 use crate::case::{Holds, Region};
 use crate::check::Monitor;
@@ -115,7 +115,7 @@ fn main_thread(
     let may_wait = plan.generated.as_ref().is_some_and(|generated| generated.may_wait);
     let stopper = match faults {
         _ if is_hostile => Some(Stopper::of_every_warp(HOSTILE_LANE_STEPS_MAX)),
-        Faults::Stop => Some(Stopper::of_any_warp(&plan)),
+        Faults::Stop => Some(Stopper::of_any_warp(&plan, doorbell::trap(&rig.job, &regions))),
         _ => None,
     };
     let stopper = stopper.map(Rc::new);

@@ -19,17 +19,19 @@ pub(super) struct Stopper {
     warp: Option<u32>,
     steps_left: Cell<usize>,
     has_stopped: Cell<bool>,
+    /// What each lane of the Rust client does last.
+    trap: Option<Box<dyn Fn()>>,
 }
 
 impl Stopper {
-    pub(super) fn of_any_warp(plan: &Plan) -> Self {
+    pub(super) fn of_any_warp(plan: &Plan, trap: Option<Box<dyn Fn()>>) -> Self {
         let (warp, steps) = (choose(plan.warps.len()) as u32, choose(8 << choose(9)));
-        Self { warp: Some(warp), steps_left: Cell::new(steps), has_stopped: Cell::new(false) }
+        Self { warp: Some(warp), trap, ..Self::of_every_warp(steps) }
     }
 
     /// A client whose memory is scribbled on can talk to the server for ever.
     pub(super) fn of_every_warp(steps: usize) -> Self {
-        Self { warp: None, steps_left: Cell::new(steps), has_stopped: Cell::new(false) }
+        Self { warp: None, steps_left: Cell::new(steps), has_stopped: Cell::new(false), trap: None }
     }
 
     pub(super) fn stops(&self, warp: u32) -> bool {
@@ -54,6 +56,7 @@ impl Stopper {
             if !self.has_stopped.replace(true) {
                 note(STOPS);
             }
+            self.trap.iter().for_each(|trap| trap());
             lane.halt().await;
         }
     }
