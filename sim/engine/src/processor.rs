@@ -275,7 +275,10 @@ impl<'a> Core<'a> {
 
     /// Ends the run with a fault. `did` follows the thread's name.
     pub fn fault(&mut self, did: &str, site: Site) {
-        self.engine.suspend_for(did, site, &self.engine.describe_stale_loads());
+        // A whole launch can fault alike. Only the first is told, so the rest search no journal.
+        let is_first = self.engine.suspended.is_none();
+        let lines = if is_first { self.engine.describe_stale_loads() } else { Vec::new() };
+        self.engine.suspend_for(did, site, &lines);
     }
 
     /// Ends the run because the thread has come to something that cannot be simulated.

@@ -35,7 +35,7 @@ impl Region {
     /// leaves that to [`note_payload`](Self::note_payload).
     #[inline(always)]
     pub(crate) fn note_small_read(&mut self, word: Word, site: Site, view: &View) -> bool {
-        if self.is_written || self.is_polled {
+        if !self.is_pristine() {
             let span = Span::of(word);
             let line = self.lines.get(span.line);
             if !line.admits(span, Kind::Read, view) {

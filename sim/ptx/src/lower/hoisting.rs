@@ -231,9 +231,12 @@ impl Suspects {
                 };
                 let conditions =
                     gate.map(|(gate, (_, sources))| gate.conditions(sources).map(heed));
-                let use_of_it = Some(trail.used_by(operation)).filter(|&it| it != 0).map(own_up);
-                let update = trail.update(marks, operation, conditions);
-                use_of_it.into_iter().chain(update).for_each(|it| add(at, it));
+                if let used @ 1.. = trail.used_by(operation) {
+                    add(at, own_up(used));
+                }
+                if let Some(update) = trail.update(marks, operation, conditions) {
+                    add(at, update);
+                }
             }
             let lives: Vec<_> = trail.registers.iter().map(|&it| survey.life(it, steps)).collect();
             for at in &trail.exits {
@@ -241,11 +244,10 @@ impl Suspects {
                     |life: &Option<BTreeSet<_>>| life.as_ref().is_none_or(|it| it.contains(at));
                 let live =
                     lives.iter().rev().fold(0, |bits, it| bits << 1 | Marks::from(is_live(it)));
-                (live != 0)
-                    .then(|| own_up(live))
-                    .into_iter()
-                    .chain([clear()])
-                    .for_each(|it| add(*at, it));
+                if live != 0 {
+                    add(*at, own_up(live));
+                }
+                add(*at, clear());
             }
             let sources = [Source::of(marks), Source::constant(1)];
             add(load, Operation::Compute2 { formula: MARK, to: marks, sources });
