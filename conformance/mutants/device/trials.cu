@@ -20,6 +20,16 @@ TRIAL(stop_an_endless_call) {
   for (ports::Port port = ports::Port::open(ports, 0);;) port.send({});
 }
 
+// Block 0 calls once it has seen the stop, and block 1 watches that nothing is sent.
+TRIAL(call_after_a_stop) {
+  while (!is_stopped(ports.stop)) {}
+  if (blockIdx.x == 0) {
+    ports::Port::open(ports, 0).send({});
+    __trap();
+  }
+  for (u32 look = 0; look < 64; look++) require(detail::load_relaxed_system(ports.outboxes) == 0);
+}
+
 TRIAL(exit_through_a_port) { libc::exit(ports, 7); }
 
 TRIAL(share_the_rings_header) {

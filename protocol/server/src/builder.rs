@@ -1,6 +1,6 @@
 //! Configuring a server.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -12,6 +12,7 @@ use warpcall_wire::ring::{RingLayout, RingMemory, RingOpcode, ServerEnd};
 use warpcall_wire::{LayoutError, Permission};
 use warpcall_world::{Host, Memory, Parker, Threads};
 
+use crate::by_number::ByNumber;
 use crate::driver::DriverPlan;
 use crate::ports::{PortEndpoint, PortHandler};
 use crate::ring::{Commons, RingEndpoint, RingHandler};
@@ -323,7 +324,7 @@ impl Builder {
         let mut plans = Vec::new();
         if let Some((layout, memory)) = self.settings.ring.clone() {
             let handlers =
-                Arc::new(number(self.ring_handlers.into_iter().map(|handler| {
+                Arc::new(ByNumber::new(self.ring_handlers.into_iter().map(|handler| {
                     Ok((Some(handler.opcode.number), handler.opcode.name, handler))
                 }))?);
             let commons = Arc::new(Commons::new(&*self.threads, self.settings.limits));
@@ -372,8 +373,8 @@ impl Builder {
 fn number_port_handlers(
     handlers: Vec<PortHandler>,
     release: Release,
-) -> Result<BTreeMap<u32, PortHandler>, SetupError> {
-    number(handlers.into_iter().map(|handler| {
+) -> Result<ByNumber<PortHandler>, SetupError> {
+    ByNumber::new(handlers.into_iter().map(|handler| {
         let opcode = handler.opcode;
         handler.validity.clone()?;
         match (opcode.number, opcode.number.in_release(release)) {
@@ -383,23 +384,4 @@ fn number_port_handlers(
             (_, number) => Ok((number, opcode.name, handler)),
         }
     }))
-}
-
-/// Indexes handlers by number, leaving out those that have none.
-fn number<H>(
-    handlers: impl Iterator<Item = Result<(Option<u32>, &'static str, H), SetupError>>,
-) -> Result<BTreeMap<u32, H>, SetupError> {
-    let mut table = Vec::with_capacity(handlers.size_hint().0);
-    for entry in handlers {
-        let (number, name, handler) = entry?;
-        table.extend(number.map(|number| (number, name, handler)));
-    }
-    // A map is built from a sorted list in one pass, which a simulation's many servers notice.
-    table.sort_by_key(|entry| entry.0);
-    if let Some(&[(number, first, _), (_, second, _)]) =
-        table.windows(2).find(|it| it[0].0 == it[1].0)
-    {
-        return Err(SetupError::NumberTaken { number, first, second });
-    }
-    Ok(table.into_iter().map(|(number, _, handler)| (number, handler)).collect())
 }

@@ -38,6 +38,7 @@
 
 mod budget;
 mod builder;
+mod by_number;
 mod chores;
 mod command;
 mod context;

@@ -11,9 +11,10 @@ const UNMETERED_BYTES: usize = 64 << 10;
 #[derive(Default)]
 pub(crate) struct Meter {
     held: usize,
-    reservation: Option<Reservation>,
+    /// Boxed, since every call moves its meter about and few need these.
+    reservation: Option<Box<Reservation>>,
     /// Calls that hold some and wait for more could deadlock, so one at a time goes over instead.
-    overdraft: Option<Reservation>,
+    overdraft: Option<Box<Reservation>>,
 }
 
 impl Meter {
@@ -32,13 +33,13 @@ impl Meter {
             None => {
                 let reservation =
                     context.wait(Awaiting::Buffers, shared.port_buffers.reserve(counted));
-                self.reservation = Some(reservation.await.ok()?);
+                self.reservation = Some(Box::new(reservation.await.ok()?));
             }
             Some(reservation) => {
                 if !reservation.try_resize(counted) {
                     let overdraft =
                         context.wait(Awaiting::Buffers, shared.port_overdraft.reserve(1));
-                    self.overdraft = Some(overdraft.await.ok()?);
+                    self.overdraft = Some(Box::new(overdraft.await.ok()?));
                 }
             }
         }

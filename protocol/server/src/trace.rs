@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::panic::Location;
 
 use tracing::Level;
+use tracing::level_filters::LevelFilter;
 use warpcall_wire::ports::{Field, Packet, Role};
 use warpcall_wire::ring::{Data, Data2, Record, Reply, RingOpcode, Scalar};
 use warpcall_world::LaneMask;
@@ -28,6 +29,15 @@ impl Context {
             Some(tracer) => tracing::dispatcher::with_default(tracer, emit),
             None => emit(),
         }
+    }
+
+    /// Whether anybody may listen. It is far cheaper than putting an event together.
+    #[inline]
+    pub(crate) fn is_traced(&self) -> bool {
+        let settings = &self.shared().settings;
+        settings.narrator.is_some()
+            || settings.tracer.is_some()
+            || LevelFilter::current() >= Level::INFO
     }
 
     /// `text` is not formatted unless somebody listens.

@@ -97,7 +97,10 @@ pub(super) fn with_weaker_accessors(text: &str) -> String {
         ("UPDATE", "add", "relaxed", ".add.u32"),
         ("UPDATE", "or", "acquire", ".or.b32"),
     ];
-    let mut added = String::new();
+    let mut added = String::from(
+        "WARPCALL_FENCE(fence_release_device, \"acq_rel.gpu\") \
+         __device__ inline void fence_relaxed_system() {} ",
+    );
     for (shape, operation, strongest, suffix) in kinds {
         for order in ["relaxed", strongest] {
             for (scope, qualifier) in [("system", "sys"), ("device", "gpu"), ("block", "cta")] {

@@ -37,13 +37,14 @@ const fn trial(entry: &'static str, blocks: u32, lanes: u32) -> Trial {
     Trial { entry, blocks, lanes, exit_code: None }
 }
 
-pub(super) const TRIALS: [Trial; 7] = [
+pub(super) const TRIALS: [Trial; 8] = [
     trial("work_once", 1, 32),
     trial("decode_a_block", 1, 4),
     trial("decode_a_frame", 1, 4),
     trial("share_the_rings_header", 2, 1),
     trial("stop_a_wait", 1, 1),
     trial("stop_an_endless_call", 1, 1),
+    trial("call_after_a_stop", 2, 2),
     Trial { exit_code: Some(7), ..trial("exit_through_a_port", 1, 1) },
 ];
 

@@ -57,6 +57,13 @@ fn a_port_handler_that_leaves_its_exchange_is_quarantined() {
             with_increment(async |mut call: Call| call.recv().await.and(call.send([]).await)),
             "answers 0 of 1 lanes",
         ),
+        (
+            with_increment(async |mut call: Call| {
+                let first = call.recv().await?[0];
+                call.send(std::iter::repeat(first)).await
+            }),
+            "answers more than its 1 lanes",
+        ),
         (with_increment(async |_| panic!("oops")), "panicked: oops"),
         (
             with_increment(async |call: Call| {

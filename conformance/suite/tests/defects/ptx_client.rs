@@ -28,7 +28,7 @@ fn with_edited_kernel(case: &str, find: &str, becomes: &str) -> Case {
 #[test]
 fn a_race_names_the_header_and_its_file_replays_with_the_same_client() {
     let name = "ports/test_increment/one_port";
-    let case = with_edited_kernel(name, "st.release.sys", "st.relaxed.sys");
+    let case = with_edited_kernel(name, "fence.acq_rel.sys;", "");
     assert_eq!(report(runner().client(Client::Model), &case).finding, None);
 
     let folder = tempfile::tempdir().unwrap();

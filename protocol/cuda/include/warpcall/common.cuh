@@ -87,11 +87,18 @@ __device__ inline void copy(void* to, const void* from, u64 length) {
 // one line of host memory take turns, a microsecond each.
 constexpr u32 STOP_COPIES = 128, STOP_STRIDE_WORDS = 32;
 
-// Whether the host has raised this stop word.
-__device__ inline bool is_stopped(const u32* stop) {
+namespace detail {
+
+// This warp's copy. A thread waits for it only where it uses the value.
+__device__ inline u32 load_stop(const u32* stop) {
   // Relaxed: the stop word publishes nothing.
-  return detail::load_relaxed_system(stop + warp_id() % STOP_COPIES * STOP_STRIDE_WORDS) != 0;
+  return load_relaxed_system(stop + warp_id() % STOP_COPIES * STOP_STRIDE_WORDS);
 }
+
+}  // namespace detail
+
+// Whether the host has raised this stop word.
+__device__ inline bool is_stopped(const u32* stop) { return detail::load_stop(stop) != 0; }
 
 __device__ inline void end_if_stopped(const u32* stop) {
   if (is_stopped(stop)) end_thread();

@@ -88,9 +88,6 @@ class Port {
     Port port;
     port.client_ = &client;
     port.group_ = group;
-    // A group whose calls are all answered at once never spins, and so would never see a stop. The
-    // word is on its way while a port is locked.
-    const bool stopped = port.leads() && is_stopped(client.stop);
     const bool locked = port.leads() && port.lock_any();
     if (locked) {
       Header& header = client.headers[port.index_];
@@ -101,7 +98,7 @@ class Port {
         header.narrow_opcode = static_cast<u16>(opcode);
       }
     }
-    port.end_unless_any(locked && !stopped);
+    port.end_unless_any(locked);
     port.index_ = __shfl_sync(group, port.index_, leader_of(group));
     __syncwarp(group);
     return port;
@@ -172,6 +169,7 @@ class Port {
 
  private:
   static constexpr u32 LENGTH_BYTES = 8;
+  static constexpr u32 FLIPS_PER_STOP_CHECK = 1024;
   // The bits of a port's lock. If its last holder left the port the client's, it says so and what the
   // outbox holds, which spares the next one a look across the bus.
   static constexpr u32 LOCKED = 1, IDLE = 2, OUTBOX = 4;
@@ -216,21 +214,27 @@ class Port {
   __device__ bool lock_any() {
     // Each warp starts at a port of its own, so that a full GPU does not queue at port 0.
     const u32 first = warp_id() % client_->port_count;
+    index_ = first;
+    // That one is seldom taken, and a look would last as long as locking it.
+    if (try_lock()) return true;
     for (Backoff backoff(client_->stop);;) {
       for (u32 step = 0; step < client_->port_count; step++) {
         index_ = (first + step) % client_->port_count;
-        if (try_lock()) return true;
+        if (looks_free() && try_lock()) return true;
         if (!backoff.keeps_going()) return false;
       }
       if (!backoff.pause()) return false;
     }
   }
 
-  __device__ bool try_lock() {
-    // Looking first keeps waiting warps from fighting over locks that are of no use to them.
-    // Relaxed: the lock is taken, and the port checked again, below.
+  // Looking first keeps waiting warps from fighting over locks that are of no use to them.
+  __device__ bool looks_free() {
+    // Relaxed: try_lock() takes the lock, and checks the port again.
     const u32 seen = detail::load_relaxed_device(lock_word());
-    if ((seen & LOCKED) != 0 || !is_clients(seen)) return false;
+    return (seen & LOCKED) == 0 && is_clients(seen);
+  }
+
+  __device__ bool try_lock() {
     // Acquire: the previous holder's accesses, and all that it acquired, come first.
     const u32 old = detail::or_acquire_device(lock_word(), LOCKED);
     if ((old & LOCKED) != 0) return false;
@@ -262,12 +266,7 @@ class Port {
   __device__ void await_turn() {
     if (owns_) return;
     bool goes_on = leads();
-    if (goes_on) {
-      // A server that answers for ever must not keep the group from seeing a stop either.
-      Backoff backoff(client_->stop);
-      goes_on = ++turns_ % 1024 != 0 || !is_stopped(client_->stop);
-      while (goes_on && inbox() != outbox_) goes_on = backoff.pause();
-    }
+    for (Backoff backoff(client_->stop); goes_on && inbox() != outbox_;) goes_on = backoff.pause();
     end_unless_any(goes_on);
     __syncwarp(group_);
     owns_ = true;
@@ -277,8 +276,17 @@ class Port {
     // Without the barrier, the lowest lane could flip while another is still at its slot.
     __syncwarp(group_);
     outbox_ ^= 1;
-    // Release: it publishes the group's writes, and ends its reads.
-    if (leads()) detail::store_release_system(client_->outboxes + index_, outbox_);
+    u32 stop = 0;
+    if (leads()) {
+      // A group that is always answered at once never spins, so this is where it sees a stop.
+      if (flips_++ % FLIPS_PER_STOP_CHECK == 0) stop = detail::load_stop(client_->stop);
+      // Release: with the store, it publishes the group's writes, and ends its reads.
+      detail::fence_release_system();
+    }
+    // The load and the fence cross the bus side by side. With a vote, ptxas would wait between them.
+    if (__shfl_sync(group_, stop, leader_of(group_)) != 0) end_thread();
+    // Relaxed: it follows the fence.
+    if (leads()) detail::store_relaxed_system(client_->outboxes + index_, outbox_);
     owns_ = received_ = false;
   }
 
@@ -294,7 +302,7 @@ class Port {
   u32 index_ = 0;
   // These two mean something in the group's lowest lane only.
   u32 outbox_ = 0;
-  u32 turns_ = 0;
+  u32 flips_ = 0;
   bool owns_ = true;
   bool received_ = false;
 };

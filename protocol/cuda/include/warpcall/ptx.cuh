@@ -35,6 +35,8 @@ namespace detail {
                  : "=r"(old) : "l"(at), "r"(operand) : "memory");                       \
     return old;                                                                         \
   }
+#define WARPCALL_FENCE(name, qualifiers)                                                \
+  __device__ inline void name() { asm volatile("fence." qualifiers ";" : : : "memory"); }
 
 WARPCALL_LOAD(load_relaxed_device, "relaxed.gpu")
 WARPCALL_LOAD(load_acquire_device, "acquire.gpu")
@@ -46,10 +48,13 @@ WARPCALL_STORE(store_relaxed_system, "relaxed.sys")
 WARPCALL_STORE(store_release_system, "release.sys")
 WARPCALL_UPDATE(add_relaxed_system, "relaxed.sys.add.u32")
 WARPCALL_UPDATE(or_acquire_device, "acquire.gpu.or.b32")
+// A fence that only releases needs a newer PTX.
+WARPCALL_FENCE(fence_release_system, "acq_rel.sys")
 
 #undef WARPCALL_LOAD
 #undef WARPCALL_STORE
 #undef WARPCALL_UPDATE
+#undef WARPCALL_FENCE
 
 }  // namespace detail
 }  // namespace warpcall

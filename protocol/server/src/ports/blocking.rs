@@ -1,7 +1,6 @@
 //! Serving ports on the callers' threads, one whole call at a time.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::rc::Rc;
@@ -17,6 +16,7 @@ use warpcall_world::{LaneMask, Lock, Memory};
 use super::call::Progress;
 use super::region::Region;
 use super::{Call, PortHandler};
+use crate::by_number::ByNumber;
 use crate::shared::Shared;
 use crate::tasks::{Doorbell, panicked};
 use crate::{Context, Event, Place, Quarantine, log};
@@ -49,7 +49,7 @@ pub struct BlockingServer {
     doorbell: Arc<Doorbell>,
     layout: PortLayout,
     region: Arc<dyn Memory>,
-    handlers: BTreeMap<u32, PortHandler>,
+    handlers: ByNumber<PortHandler>,
     rack: Lock<Rack>,
 }
 
@@ -58,7 +58,7 @@ impl BlockingServer {
         shared: Arc<Shared>,
         layout: PortLayout,
         region: Arc<dyn Memory>,
-        handlers: BTreeMap<u32, PortHandler>,
+        handlers: ByNumber<PortHandler>,
     ) -> Self {
         let ports = (0..layout.ports()).map(|port| Some(ServerPort::new(layout, port))).collect();
         let threads = &*shared.threads;
@@ -80,7 +80,13 @@ impl BlockingServer {
         };
         let lanes = header.as_ref().map_or(LaneMask::EMPTY, |header| header.lanes);
         let (port, region) = (Rc::new(RefCell::new(port)), Region::new(self.region.clone()));
-        let call = Call::new(context, region, port, &NO_MESSAGE, (Place::Port(index), lanes));
+        let call = Call::new(
+            context,
+            region,
+            port,
+            Progress::start(&NO_MESSAGE, None),
+            (Place::Port(index), lanes),
+        );
         let opcode = header.as_ref().map_or(0, |header| header.opcode);
         let held = HeldPort { server: self, index, opcode, call, has_begun: Cell::new(false) };
         Some(match header {
@@ -131,12 +137,12 @@ impl HeldPort<'_> {
 
     /// Whether [`serve`](Self::serve) knows the opcode.
     pub fn has_handler(&self) -> bool {
-        self.server.handlers.contains_key(&self.opcode)
+        self.server.handlers.get(self.opcode).is_some()
     }
 
     /// Runs the opcode's handler to its end and closes the port, or else quarantines it.
     pub fn serve(self) -> Result<(), Quarantine> {
-        let Some(handler) = self.server.handlers.get(&self.opcode) else {
+        let Some(handler) = self.server.handlers.get(self.opcode) else {
             return Err(self.quarantine(Quarantine::UnknownOpcode(self.opcode)));
         };
         let task = AssertUnwindSafe(handler.start(self.call_as(handler.opcode))).catch_unwind();

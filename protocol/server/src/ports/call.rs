@@ -32,6 +32,23 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    /// It takes the place of `spare`, unless a handler has kept its call.
+    #[inline]
+    pub(super) fn start(
+        opcode: &'static PortOpcode,
+        spare: Option<Rc<RefCell<Self>>>,
+    ) -> Rc<RefCell<Self>> {
+        let exchange = Exchange::new(opcode);
+        let progress = Self { opcode, exchange, messages: 0, received: false, broken: None };
+        match spare.filter(|spare| Rc::strong_count(spare) == 1) {
+            Some(spare) => {
+                *spare.borrow_mut() = progress;
+                spare
+            }
+            None => Rc::new(RefCell::new(progress)),
+        }
+    }
+
     pub(super) fn next_in_words(&self) -> String {
         match self.exchange.next_message() {
             None => "the end".to_owned(),
@@ -88,16 +105,15 @@ pub struct Call {
 }
 
 impl Call {
+    #[inline]
     pub(super) fn new(
         context: Context,
         region: Region,
         port: Rc<RefCell<ServerPort>>,
-        opcode: &'static PortOpcode,
+        progress: Rc<RefCell<Progress>>,
         (place, lanes): (Place, LaneMask),
     ) -> Self {
-        let exchange = Exchange::new(opcode);
-        let progress = Progress { opcode, exchange, messages: 0, received: false, broken: None };
-        let (progress, meter) = (Rc::new(RefCell::new(progress)), Meter::default());
+        let meter = Meter::default();
         Self { context, region, port, progress, place, lanes, meter, site: Location::caller() }
     }
 
@@ -130,6 +146,7 @@ impl Call {
     }
 
     /// Who sends what next, or `None` at the end.
+    #[inline]
     pub fn next_message(&self) -> Option<(Side, Message)> {
         self.progress.borrow().exchange.next_message()
     }
@@ -138,29 +155,33 @@ impl Call {
         self.progress.borrow_mut().broken.get_or_insert(reason).clone()
     }
 
+    #[inline]
     fn require(&self, kept: bool, did: &str) -> Result<(), Quarantine> {
-        if kept && self.progress.borrow().broken.is_none() {
-            return Ok(());
-        }
+        if kept && self.progress.borrow().broken.is_none() { Ok(()) } else { Err(self.blame(did)) }
+    }
+
+    #[cold]
+    fn blame(&self, did: &str) -> Quarantine {
         let (opcode, fault) =
             (self.progress.borrow().opcode.name, self.progress.borrow().fault(did));
         let (file, line) = (self.site.file(), self.site.line());
         self.context.trace(self.place, opcode, format_args!("wrongly {did} ({file}:{line})"));
-        Err(self.fail(fault))
+        self.fail(fault)
     }
 
-    fn require_one_each(&self, count: usize) -> Result<(), Quarantine> {
-        let lanes = self.lanes.count() as usize;
-        if count == lanes {
-            return Ok(());
+    fn blame_for_answering(&self, count: usize) -> Quarantine {
+        match self.lanes.count() as usize {
+            lanes if count < lanes => self.blame(&format!("answers {count} of {lanes} lanes")),
+            lanes => self.blame(&format!("answers more than its {lanes} lanes")),
         }
-        self.require(false, &format!("answers {count} of {lanes} lanes"))
     }
 
     /// Moves past the next message, which is `packets` or else `streams`.
     fn advance(&self, packets: &[Packet], streams: &[impl AsRef<[u8]>]) {
         let mut progress = self.progress.borrow_mut();
-        if let Some((side, message)) = progress.exchange.next_message() {
+        if self.context.is_traced()
+            && let Some((side, message)) = progress.exchange.next_message()
+        {
             let verb = if side == Side::Client { "sends" } else { "gets" };
             self.context.trace_lanes(
                 self.place,
@@ -183,8 +204,8 @@ impl Call {
     }
 
     /// The endpoint resumes the handler when the client flips, so no waker is needed.
-    pub(super) async fn await_turn(&self) {
-        poll_fn(|_| if self.port.borrow().owns() { Poll::Ready(()) } else { Poll::Pending }).await;
+    pub(super) fn await_turn(&self) -> impl Future<Output = ()> {
+        poll_fn(|_| if self.port.borrow().owns() { Poll::Ready(()) } else { Poll::Pending })
     }
 
     fn flip(&self) {
@@ -192,34 +213,60 @@ impl Call {
         self.progress.borrow_mut().received = false;
     }
 
-    /// How much of each slot the message that is under way needs.
+    /// How much of each slot moves for the message that is under way.
+    #[inline]
     fn words(&self) -> usize {
-        self.next_message().map_or(Packet::WORDS, |(_, message)| message.words())
+        let needed = self.next_message().map_or(Packet::WORDS, |(_, message)| message.words());
+        self.port.borrow().words_moved(needed)
+    }
+
+    /// Two packets in one direction have an acknowledgement between them.
+    #[inline]
+    fn acknowledge(&self) {
+        if self.progress.borrow().received {
+            self.flip();
+        }
     }
 
     pub(super) async fn take(&self, lanes: LaneMask) -> Packets {
-        if self.progress.borrow().received {
-            // Two packets in one direction have an acknowledgement between them.
-            self.flip();
-        }
+        self.acknowledge();
         self.await_turn().await;
+        self.read(lanes)
+    }
+
+    #[inline]
+    fn read(&self, lanes: LaneMask) -> Packets {
         self.progress.borrow_mut().received = true;
-        let mut packets = Packets::empty(&self.region);
-        self.port.borrow().read(&*self.region, lanes, &mut packets.packets, self.words());
-        packets
+        let words = self.words();
+        Packets::filled(&self.region, (lanes.count() as usize, words), |packets| {
+            self.port.borrow().read(&*self.region, lanes, packets, words);
+        })
     }
 
     pub(super) async fn give(&self, lanes: LaneMask, packets: &[Packet]) {
         self.await_turn().await;
+        self.write(lanes, packets);
+    }
+
+    fn write(&self, lanes: LaneMask, packets: &[Packet]) {
         self.port.borrow().write(&*self.region, lanes, packets, self.words());
         self.flip();
     }
 
     /// Receives a packet from each lane.
     #[track_caller]
+    #[inline]
     pub fn recv(&mut self) -> impl Future<Output = Result<Packets, Quarantine>> {
         self.site = Location::caller();
-        self.take_packets()
+        // Not built on `take`: each layer of futures copies the packets' handle once more.
+        async move {
+            self.require_packet(Side::Client, "receives a packet")?;
+            self.acknowledge();
+            self.await_turn().await;
+            let packets = self.read(self.lanes);
+            self.advance(&packets, NO_STREAMS);
+            Ok(packets)
+        }
     }
 
     /// Sends a packet to each lane.
@@ -255,24 +302,24 @@ impl Call {
         self.give_streams(streams)
     }
 
-    async fn take_packets(&mut self) -> Result<Packets, Quarantine> {
-        let declared = matches!(self.next_message(), Some((Side::Client, Message::Packet(_))));
-        self.require(declared, "receives a packet")?;
-        let packets = self.take(self.lanes).await;
-        self.advance(&packets, NO_STREAMS);
-        Ok(packets)
+    #[inline]
+    fn require_packet(&self, from: Side, did: &str) -> Result<(), Quarantine> {
+        self.require(
+            matches!(self.next_message(), Some((side, Message::Packet(_))) if side == from),
+            did,
+        )
     }
 
     async fn give_packets(
         &mut self,
         packets: impl IntoIterator<Item = Packet>,
     ) -> Result<(), Quarantine> {
-        let declared = matches!(self.next_message(), Some((Side::Server, Message::Packet(_))));
-        self.require(declared, "sends a packet")?;
-        let (given, mut packets) = (packets, Packets::empty(&self.region));
-        packets.packets.extend(given);
-        self.require_one_each(packets.len())?;
-        self.give(self.lanes, &packets).await;
+        self.require_packet(Side::Server, "sends a packet")?;
+        let shape = (self.lanes.count() as usize, self.words());
+        let packets = Packets::gather(&self.region, shape, packets)
+            .map_err(|count| self.blame_for_answering(count))?;
+        self.await_turn().await;
+        self.write(self.lanes, &packets);
         self.advance(&packets, NO_STREAMS);
         Ok(())
     }
@@ -315,21 +362,22 @@ impl Call {
     async fn give_streams(&mut self, streams: &[impl AsRef<[u8]>]) -> Result<(), Quarantine> {
         let declared = matches!(self.next_message(), Some((Side::Server, Message::Stream(..))));
         self.require(declared, "sends a stream")?;
-        self.require_one_each(streams.len())?;
-        let packets = &mut Packets::empty(&self.region).packets;
+        if streams.len() != self.lanes.count() as usize {
+            return Err(self.blame_for_answering(streams.len()));
+        }
+        let mut packets = Packets::filled(&self.region, (streams.len(), Packet::WORDS), |_| ());
         for index in 0.. {
             let mut lanes = LaneMask::EMPTY;
             for (lane, bytes) in self.lanes.lanes().zip(streams) {
                 if let Some(packet) = stream::packet(bytes.as_ref(), index) {
-                    packets.push(packet);
+                    packets[lanes.count() as usize] = packet;
                     lanes.0 |= LaneMask::only(lane).0;
                 }
             }
             if lanes.is_empty() {
                 break;
             }
-            self.give(lanes, packets).await;
-            packets.clear();
+            self.give(lanes, &packets[..lanes.count() as usize]).await;
         }
         self.advance(&[], streams);
         Ok(())

@@ -1,7 +1,6 @@
 //! Watches a range of ports, and runs a handler for each call on them.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,6 +12,7 @@ use warpcall_world::{Memory, Watch};
 use super::call::{Call, Progress};
 use super::refuse::refuse;
 use super::region::Region;
+use crate::by_number::ByNumber;
 use crate::driver::Endpoint;
 use crate::tasks::{Ended, Task, Tasks, started};
 use crate::{Awaiting, Context, Event, Occupant, Place, Quarantine};
@@ -25,6 +25,8 @@ const PREFETCH_DISTANCE: usize = 2;
 const PORTS_PER_LOOK: usize = 16;
 /// A port that is followed gets this many turns before the others are scanned again.
 const FOLLOWED_TURNS_MAX: usize = 64;
+/// While a port is followed, a scan stops to look at it after each stretch of this many.
+const STRETCH_PORTS: usize = 512;
 
 #[derive(Clone)]
 pub(crate) struct PortHandler {
@@ -49,7 +51,9 @@ impl PortHandler {
     pub(super) fn start(&self, call: Call) -> Task<Outcome> {
         let opcode = self.opcode;
         let permitted = call.context.permits(opcode.name, opcode.permission);
-        call.context.trace(call.place, opcode.name, format_args!("starts for {}", call.lanes));
+        if call.context.is_traced() {
+            call.context.trace(call.place, opcode.name, format_args!("starts for {}", call.lanes));
+        }
         if permitted { started(|| (self.start)(call)) } else { Box::pin(refuse(call, opcode)) }
     }
 }
@@ -57,7 +61,8 @@ impl PortHandler {
 enum State {
     Free,
     Serving(Rc<RefCell<Progress>>),
-    Quarantined(Quarantine),
+    /// Boxed, since every call writes a state twice.
+    Quarantined(Box<Quarantine>),
     /// Its call was left unfinished at shutdown.
     Abandoned,
 }
@@ -68,7 +73,7 @@ pub(crate) struct PortEndpoint {
     layout: PortLayout,
     region: Region,
     first_port: u32,
-    handlers: Arc<BTreeMap<u32, PortHandler>>,
+    handlers: Arc<ByNumber<PortHandler>>,
     ports: Vec<Rc<RefCell<ServerPort>>>,
     states: Vec<State>,
     /// The clients' mailboxes as last seen, side by side for scanning.
@@ -82,6 +87,10 @@ pub(crate) struct PortEndpoint {
     tasks: Tasks<Outcome>,
     /// Empty between polls, and kept for its room.
     changed: Vec<usize>,
+    /// The port that was last busy, if it was the only one.
+    followed: Option<usize>,
+    /// That of the last call to end, whose allocation the next one takes.
+    spare_progress: Option<Rc<RefCell<Progress>>>,
 }
 
 impl PortEndpoint {
@@ -90,7 +99,7 @@ impl PortEndpoint {
         layout: PortLayout,
         region: Arc<dyn Memory>,
         ports: Range<u32>,
-        handlers: Arc<BTreeMap<u32, PortHandler>>,
+        handlers: Arc<ByNumber<PortHandler>>,
     ) -> Self {
         Self {
             tasks: Tasks::new(context.doorbell().clone(), ports.len()),
@@ -106,6 +115,8 @@ impl PortEndpoint {
             region: Region::new(region),
             handlers,
             changed: Vec::new(),
+            followed: None,
+            spare_progress: None,
         }
     }
 
@@ -113,8 +124,8 @@ impl PortEndpoint {
         Place::Port(self.first_port + index as u32)
     }
 
-    fn first_inbox(&self) -> usize {
-        self.layout.outbox(Side::Client, self.first_port)
+    fn inbox(&self, index: usize) -> usize {
+        self.layout.outbox(Side::Client, self.first_port + index as u32)
     }
 
     /// Takes the port's call off the doorbell's count, if it has one that is still on it.
@@ -133,6 +144,10 @@ impl PortEndpoint {
     /// Looks at one port's mailbox, and returns whether that led to any work.
     fn serve(&mut self, index: usize, admit: bool) -> bool {
         let turn = self.ports[index].borrow_mut().poll(&*self.region);
+        self.act_on(turn, index, admit)
+    }
+
+    fn act_on(&mut self, turn: Turn, index: usize, admit: bool) -> bool {
         self.inboxes[index] = self.ports[index].borrow().inbox();
         self.admitted[index] = admit;
         match (&self.states[index], turn) {
@@ -145,14 +160,40 @@ impl PortEndpoint {
         true
     }
 
+    /// Serves a port's next turn, if that comes within so many `looks`.
+    fn serve_within(&mut self, looks: usize, index: usize, admit: bool) -> bool {
+        let mut turns = (0..looks).map(|_| self.ports[index].borrow_mut().poll(&*self.region));
+        let Some(turn) = turns.find(|&turn| turn != Turn::Unchanged) else { return false };
+        // Otherwise the slots would be asked for only once the header has come.
+        self.prefetch(index);
+        self.act_on(turn, index, admit)
+    }
+
     /// Stays with the only busy port for as long as its client answers sooner than a scan would end.
     fn follow(&mut self, index: usize, admit: bool) {
         let looks = self.ports.len() / PORTS_PER_LOOK;
-        for _ in 0..FOLLOWED_TURNS_MAX {
-            if !(0..looks).any(|_| self.serve(index, admit)) {
-                return;
+        _ = (0..FOLLOWED_TURNS_MAX).all(|_| self.serve_within(looks, index, admit));
+    }
+
+    /// Lists the ports whose mailboxes have changed. Returns whether it served the followed one meanwhile.
+    fn scan(&mut self, changed: &mut Vec<usize>, admit: bool) -> bool {
+        let stretch = if self.followed.is_some() { STRETCH_PORTS } else { self.ports.len() };
+        let mut found_work = false;
+        for start in (0..self.ports.len()).step_by(stretch.max(1)) {
+            if let Some(index) = self.followed.filter(|_| start > 0) {
+                found_work |= self.serve_within(1, index, admit);
+            }
+            let known = &self.inboxes[start..self.ports.len().min(start + stretch)];
+            let earlier = changed.len();
+            self.region.scan(self.inbox(start), known, changed);
+            changed[earlier..].iter_mut().for_each(|index| *index += start);
+            if let Some(index) = self.followed.filter(|it| changed[..] == [*it]) {
+                changed.clear();
+                self.prefetch(index);
+                found_work |= self.serve(index, admit);
             }
         }
+        found_work
     }
 
     fn begin(&mut self, index: usize) {
@@ -162,12 +203,13 @@ impl PortEndpoint {
         if !self.layout.has_lanes(lanes) {
             return self.quarantine(index, Quarantine::BadLanes(lanes));
         }
-        let Some(handler) = self.handlers.get(&header.opcode) else {
+        let Some(handler) = self.handlers.get(header.opcode) else {
             return self.quarantine(index, Quarantine::UnknownOpcode(header.opcode));
         };
         let (context, region) = (self.context.clone(), self.region.clone());
         let (port, place) = (self.ports[index].clone(), self.place(index));
-        let call = Call::new(context, region, port, handler.opcode, (place, lanes));
+        let progress = Progress::start(handler.opcode, self.spare_progress.take());
+        let call = Call::new(context, region, port, progress, (place, lanes));
         self.states[index] = State::Serving(call.progress.clone());
         self.tasks.insert(index, handler.start(call));
         self.resume(index);
@@ -178,12 +220,14 @@ impl PortEndpoint {
         else {
             return;
         };
-        let mut progress = progress.borrow_mut();
-        if let Err(reason) = progress.conclude(&self.context, ended) {
+        let verdict = progress.borrow_mut().conclude(&self.context, ended);
+        if let Err(reason) = verdict {
             return self.quarantine(index, reason);
         }
         self.count_off(index);
-        if progress.received {
+        let ended_on_a_receive = progress.borrow().received;
+        self.spare_progress = Some(progress);
+        if ended_on_a_receive {
             self.ports[index].borrow_mut().flip(&*self.region);
         } else if self.ports[index].borrow().owns() && self.admitted[index] {
             // The handler lingered after its last send, and the port has been reopened since.
@@ -194,7 +238,7 @@ impl PortEndpoint {
     fn quarantine(&mut self, index: usize, reason: Quarantine) {
         self.tasks.cancel(index);
         self.count_off(index);
-        self.states[index] = State::Quarantined(reason.clone());
+        self.states[index] = State::Quarantined(Box::new(reason.clone()));
         self.moves[index] = (self.context.now(), None);
         self.context.raise(Event::Quarantined { port: self.first_port + index as u32, reason });
     }
@@ -202,8 +246,8 @@ impl PortEndpoint {
 
 impl Endpoint for PortEndpoint {
     fn poll(&mut self, admit: bool) -> bool {
-        let (mut changed, mut found_work) = (std::mem::take(&mut self.changed), false);
-        self.region.scan(self.first_inbox(), &self.inboxes, &mut changed);
+        let mut changed = std::mem::take(&mut self.changed);
+        let mut found_work = self.scan(&mut changed, admit);
         changed.iter().take(PREFETCH_DISTANCE).for_each(|&index| self.prefetch(index));
         for (served, &index) in changed.iter().enumerate() {
             if let Some(&ahead) = changed.get(served + PREFETCH_DISTANCE) {
@@ -211,8 +255,13 @@ impl Endpoint for PortEndpoint {
             }
             found_work |= self.serve(index, admit);
         }
-        if let ([only], true) = (&changed[..], found_work) {
-            self.follow(*only, admit);
+        self.followed = match changed[..] {
+            [] => self.followed,
+            [only] => Some(only),
+            _ => None,
+        };
+        if let Some(index) = self.followed.filter(|_| found_work) {
+            self.follow(index, admit);
         }
         changed.clear();
         self.changed = changed;
@@ -221,7 +270,7 @@ impl Endpoint for PortEndpoint {
 
     fn watch(&self) -> Option<Watch> {
         let memory = self.region.memory();
-        Some(Watch { memory, at: self.first_inbox(), known: self.inboxes.clone() })
+        Some(Watch { memory, at: self.inbox(0), known: self.inboxes.clone() })
     }
 
     fn resume(&mut self, index: usize) {

@@ -5,8 +5,9 @@ use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use warpcall_wire::ports::Packet;
 use warpcall_world::Memory;
+
+use super::packets::Buffer;
 
 /// Few handlers hold packets while they wait, so few buffers are ever needed at once.
 const SPARES_MAX: usize = 4;
@@ -19,7 +20,7 @@ struct Inner {
     memory: Arc<dyn Memory>,
     /// A warp's packets are too large for the allocator's per-thread cache, and its lock would wait
     /// for every store that is still on its way to the bus.
-    spares: RefCell<Vec<Vec<Packet>>>,
+    spares: RefCell<Vec<Buffer>>,
 }
 
 impl Region {
@@ -31,15 +32,15 @@ impl Region {
         self.0.memory.clone()
     }
 
-    /// An empty buffer, which may have room already.
-    pub(super) fn take_spare(&self) -> Vec<Packet> {
+    #[inline]
+    pub(super) fn take_spare(&self) -> Buffer {
         self.0.spares.borrow_mut().pop().unwrap_or_default()
     }
 
-    pub(super) fn keep_spare(&self, mut buffer: Vec<Packet>) {
+    #[inline]
+    pub(super) fn keep_spare(&self, buffer: Buffer) {
         let mut spares = self.0.spares.borrow_mut();
-        if spares.len() < SPARES_MAX && buffer.capacity() > 0 {
-            buffer.clear();
+        if spares.len() < SPARES_MAX && buffer.has_room() {
             spares.push(buffer);
         }
     }

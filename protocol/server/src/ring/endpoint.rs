@@ -1,7 +1,6 @@
 //! Takes requests off a ring, runs their handlers and writes their answers.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use warpcall_world::Watch;
 use super::in_flight::InFlight;
 use super::request::{Commons, Ring};
 use super::{Failure, Request};
+use crate::by_number::ByNumber;
 use crate::driver::Endpoint;
 use crate::tasks::{Task, Tasks};
 use crate::{Awaiting, Context, Event, Occupant, Place, trace};
@@ -47,7 +47,7 @@ pub(crate) struct RingEndpoint {
     ring: Rc<Ring>,
     end: ServerEnd,
     /// Counted apart from the other drivers', which would fight over a cache line.
-    handlers: BTreeMap<u32, Rc<RingHandler>>,
+    handlers: ByNumber<Rc<RingHandler>>,
     tasks: Tasks<Outcome>,
     slots: Vec<Slot>,
     in_flight: usize,
@@ -60,7 +60,7 @@ impl RingEndpoint {
         context: Context,
         layout: RingLayout,
         (end, commons): (ServerEnd, Arc<Commons>),
-        handlers: &BTreeMap<u32, RingHandler>,
+        handlers: &ByNumber<RingHandler>,
     ) -> Self {
         let slots = layout.slots() as usize;
         let tasks = Tasks::new(context.doorbell().clone(), slots);
@@ -70,14 +70,14 @@ impl RingEndpoint {
             moved: Cell::new(false),
             context,
         });
-        let handlers = handlers.iter().map(|(&number, it)| (number, Rc::new(it.clone()))).collect();
+        let handlers = handlers.map(|it| Rc::new(it.clone()));
         let slots = vec![Slot::default(); slots];
         Self { ring, end, handlers, tasks, slots, in_flight: 0, taken: Vec::new() }
     }
 
     fn begin(&mut self, served: ServedSlot, now: Duration) {
         let slot = served.slot() as usize;
-        let handler = self.handlers.get(&served.request().opcode).cloned();
+        let handler = self.handlers.get(served.request().opcode).cloned();
         let in_flight = Rc::new(InFlight::new(served, handler.as_ref().map(|known| known.opcode)));
         self.slots[slot].opcode = Some(in_flight.declaration());
         self.slots[slot].in_flight = Some(in_flight.clone());

@@ -76,3 +76,25 @@ fn a_quick_client_is_followed_only_where_a_scan_is_long_and_starves_nobody() {
         assert_eq!(region.load(layout.outbox(Side::Server, 9), Order::Acquire, Scope::System), 1);
     }
 }
+
+#[test]
+fn a_long_scan_is_broken_off_for_the_followed_port_and_misses_no_other() {
+    let layout = PortLayout::new(Release::Llvm22, 1300, 32).unwrap();
+    let memory = SharedMemory::zeroed(layout.region_bytes());
+    let region = Arc::new(Chatty { memory, layout, answered: AtomicUsize::new(0) });
+    let builder = Server::builder(Host::os(".").unwrap(), Arc::new(OsThreads));
+    let mut server = builder.ports(layout, region.clone()).manual().unwrap();
+    region.post(0);
+    server.poll();
+
+    let others = [512, 1023, 1024, 1299];
+    others.into_iter().for_each(|port| region.post(port));
+    region.answered.store(0, Ordering::Relaxed);
+    server.poll();
+    // Once in the first of the three stretches, and once before each of the others.
+    assert_eq!(region.answered.load(Ordering::Relaxed), 3);
+    for port in others {
+        let answered = layout.outbox(Side::Server, port);
+        assert_eq!(region.load(answered, Order::Acquire, Scope::System), 1, "port {port}");
+    }
+}

@@ -13,6 +13,7 @@ mod garbage;
 mod lifecycle;
 mod limits;
 mod mood;
+mod packed;
 mod port_call;
 mod setup;
 mod waiting;

@@ -129,6 +129,7 @@ pub enum Message {
 
 impl Message {
     /// How many of a slot's words it needs, from the first on.
+    #[inline]
     pub fn words(self) -> usize {
         let end =
             |field: &Field| if field.role == Role::Text { Packet::WORDS } else { field.word + 1 };
@@ -158,6 +159,7 @@ pub enum Step {
 }
 
 impl Step {
+    #[inline]
     pub(super) fn message(&self) -> Option<(Side, Message)> {
         match *self {
             Self::Client(message) => Some((Side::Client, message)),

@@ -20,11 +20,13 @@ pub struct Exchange {
     pending: Vec<Pending>,
     /// `None` if no condition could ask.
     set_fields: Option<Vec<&'static str>>,
-    next: Option<(Side, Message)>,
+    /// A step that is a message.
+    next: Option<&'static Step>,
 }
 
 impl Exchange {
     /// The start of a call.
+    #[inline]
     pub fn new(opcode: &PortOpcode) -> Self {
         let current = opcode.exchange;
         let set_fields = current.iter().any(|step| step.message().is_none()).then(Vec::new);
@@ -34,13 +36,16 @@ impl Exchange {
     }
 
     /// Who sends what next, or `None` at the end.
+    #[inline]
     pub fn next_message(&self) -> Option<(Side, Message)> {
-        self.next
+        self.next?.message()
     }
 
     /// Moves past the next message. If that is a packet, `packets` holds each lane's.
     pub fn advance(&mut self, packets: &[Packet]) {
-        if let (Some((_, Message::Packet(fields))), Some(set)) = (self.next, &mut self.set_fields) {
+        if let Some(set) = &mut self.set_fields
+            && let Some((_, Message::Packet(fields))) = self.next.and_then(Step::message)
+        {
             for field in fields {
                 set.retain(|name| *name != field.name);
                 if packets.iter().any(|packet| field.is_set(packet)) {
@@ -55,7 +60,7 @@ impl Exchange {
         self.set_fields.as_ref().is_some_and(|set| set.contains(&condition))
     }
 
-    fn find_next(&mut self) -> Option<(Side, Message)> {
+    fn find_next(&mut self) -> Option<&'static Step> {
         loop {
             let steps = self.current;
             let (after, inner) = match steps {
@@ -65,7 +70,7 @@ impl Exchange {
                 [Step::Repeat { first, .. }, ..] => (Some(Pending::Test(steps)), *first),
                 [step, rest @ ..] => {
                     self.current = rest;
-                    return step.message();
+                    return Some(step);
                 }
                 [] => match self.pending.pop()? {
                     Pending::Test(steps @ [Step::Repeat { while_set, then, .. }, ..])

@@ -39,11 +39,13 @@ impl ServerPort {
     }
 
     /// The client's mailbox as last seen.
+    #[inline]
     pub fn inbox(&self) -> u32 {
         self.inbox
     }
 
     /// Whether the server may touch the header and the slots.
+    #[inline]
     pub fn owns(&self) -> bool {
         self.inbox != self.outbox
     }
@@ -79,18 +81,16 @@ impl ServerPort {
         region.prefetch(slots..self.layout.slot(self.port, self.layout.lanes() - 1) + 1);
     }
 
-    /// Replaces `packets` with the slots of `lanes`, which must be lanes that the layout has. Of packed
-    /// ones it takes only the first `words`.
-    pub fn read(
-        &self,
-        region: &dyn Memory,
-        lanes: LaneMask,
-        packets: &mut Vec<Packet>,
-        words: usize,
-    ) {
+    /// How many of each slot's words move, for a message that needs `words`.
+    #[inline]
+    pub fn words_moved(&self, words: usize) -> usize {
+        if self.layout.is_packed() { words } else { Packet::WORDS }
+    }
+
+    /// Copies the slots of `lanes`, which the layout must have, to one of `packets` each. Of packed
+    /// ones it copies only the first `words`.
+    pub fn read(&self, region: &dyn Memory, lanes: LaneMask, packets: &mut [Packet], words: usize) {
         debug_assert!(self.owns());
-        packets.clear();
-        packets.resize(lanes.count() as usize, Packet::ZERO);
         for run in lanes.runs() {
             let into = &mut packets[lanes.rank(run.start) as usize..][..run.len()];
             if !self.layout.is_packed() {

@@ -46,6 +46,7 @@ inline void store(unsigned* at, unsigned word) { __atomic_store_n(at, word, __AT
 inline unsigned or_acquire_device(unsigned* at, unsigned word) {
   return __sync_fetch_and_or(at, word);
 }
+inline void fence_release_system() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
 constexpr auto load_relaxed_device = load, load_acquire_device = load;
 constexpr auto load_relaxed_system = load, load_acquire_system = load;
 constexpr auto store_relaxed_device = store, store_release_device = store;
