@@ -12,7 +12,7 @@ use crate::case::Plan;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Client {
-    /// The Rust client, which makes the same accesses as the device headers.
+    /// The Rust client, which models the device headers.
     #[default]
     Model,
     /// [The script kernel](crate::kernel), as the compiler made it from the device headers.

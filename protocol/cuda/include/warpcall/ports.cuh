@@ -1,4 +1,5 @@
-// The lockstep ports' client. It makes the same accesses as warpcall_wire::ports::PortClient.
+// The lockstep ports' client. It makes the same accesses as warpcall_wire::ports::PortClient, but
+// spares a look in lock_any(), and flips with a fence and a store in place of a releasing store.
 //
 // Only a group's lowest lane touches the mailboxes and the lock. Warp barriers extend what it
 // acquires to the other lanes, and gather their accesses before what it releases. A group that
@@ -215,8 +216,8 @@ class Port {
     // Each warp starts at a port of its own, so that a full GPU does not queue at port 0.
     const u32 first = warp_id() % client_->port_count;
     index_ = first;
-    // That one is seldom taken, and a look would last as long as locking it.
-    if (try_lock()) return true;
+    // A look lasts as long as locking. Where warps share ports it is what gives a waiter its chance.
+    if (warp_count() <= client_->port_count && try_lock()) return true;
     for (Backoff backoff(client_->stop);;) {
       for (u32 step = 0; step < client_->port_count; step++) {
         index_ = (first + step) % client_->port_count;

@@ -87,7 +87,7 @@ pub(crate) struct PortEndpoint {
     tasks: Tasks<Outcome>,
     /// Empty between polls, and kept for its room.
     changed: Vec<usize>,
-    /// The port that was last busy, if it was the only one.
+    /// The port that a scan last listed alone, unless one has listed several since.
     followed: Option<usize>,
     /// That of the last call to end, whose allocation the next one takes.
     spare_progress: Option<Rc<RefCell<Progress>>>,
@@ -175,7 +175,8 @@ impl PortEndpoint {
         _ = (0..FOLLOWED_TURNS_MAX).all(|_| self.serve_within(looks, index, admit));
     }
 
-    /// Lists the ports whose mailboxes have changed. Returns whether it served the followed one meanwhile.
+    /// Lists the ports whose mailboxes have changed, but serves the followed one at once if it is the
+    /// first. Returns whether that led to any work.
     fn scan(&mut self, changed: &mut Vec<usize>, admit: bool) -> bool {
         let stretch = if self.followed.is_some() { STRETCH_PORTS } else { self.ports.len() };
         let mut found_work = false;

@@ -1,5 +1,5 @@
-//! The ports' client end. `warpcall/ports.cuh` makes the same accesses in the same order, but
-//! flips with a fence and a relaxed store, since it looks at its stop word between the two.
+//! The ports' client end. `warpcall/ports.cuh` makes the same accesses in the same order, apart
+//! from two savings of time that it lists.
 //!
 //! Only a group's lowest lane touches the mailboxes and the lock. Warp barriers extend what it
 //! acquires to the other lanes, and gather their accesses before what it releases.
@@ -82,17 +82,10 @@ impl PortClient {
     /// Returns a port that is locked and client-owned, and its outbox.
     async fn lock_any(&self, lane: &impl Lane) -> (u32, u32) {
         let ports = self.layout.ports();
-        // Each warp starts at a port of its own, so that a full GPU does not queue at port 0.
-        let first = lane.warp() % ports;
-        // That one is seldom taken, and a look would last as long as locking it.
-        if let Some(outbox) = self.try_lock(lane, first).await {
-            return (first, outbox);
-        }
         loop {
-            for port in (0..ports).map(|step| (first + step) % ports) {
-                if self.outbox_if_free(lane, port).await.is_some()
-                    && let Some(outbox) = self.try_lock(lane, port).await
-                {
+            // Each warp starts at a port of its own, so that a full GPU does not queue at port 0.
+            for port in (0..ports).map(|step| (lane.warp() % ports + step) % ports) {
+                if let Some(outbox) = self.try_lock(lane, port).await {
                     return (port, outbox);
                 }
             }
@@ -100,18 +93,15 @@ impl PortClient {
         }
     }
 
-    /// Looking first keeps waiting warps from fighting over locks that are of no use to them.
-    async fn outbox_if_free(&self, lane: &impl Lane, port: u32) -> Option<u32> {
-        // Relaxed: `try_lock` takes the lock, and checks the port again.
-        let seen = self.locks.load(lock_word(port), Order::Relaxed, Scope::Device);
-        if lane.after(seen).await & LOCKED != 0 {
-            return None;
-        }
-        self.outbox_if_owned(lane, port, seen).await
-    }
-
     async fn try_lock(&self, lane: &impl Lane, port: u32) -> Option<u32> {
         let word = lock_word(port);
+        // Looking first keeps waiting warps from fighting over locks that are of no use to them.
+        // Relaxed: the lock is taken, and the port checked again, below.
+        let seen = lane.after(self.locks.load(word, Order::Relaxed, Scope::Device)).await;
+        if seen & LOCKED != 0 {
+            return None;
+        }
+        self.outbox_if_owned(lane, port, seen).await?;
         // Acquire: the previous holder's accesses, and all that it acquired, come first.
         let old = self.locks.update(word, Update::Or(LOCKED), Order::Acquire, Scope::Device);
         if lane.after(old).await & LOCKED != 0 {

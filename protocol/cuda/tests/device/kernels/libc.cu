@@ -118,9 +118,9 @@ KERNEL(libc_exit) {
     while (libc::fflush(ports) == 0) {
     }
   } else if (thread_id() != 0) {
-    // No bare port opens once the stop is there.
+    // No bare port sends once the stop is there.
     while (detail::load_relaxed_system(ports.stop) == 0) __nanosleep(1000);
-    ports::Port::open(ports, ports.libc_opcode(0));
+    ports::Port::open(ports, ports.libc_opcode(0)).send({});
   } else if (libc::puts(ports, "last words"); data[0] != 0) {
     libc::abort(ports);
   } else {
