@@ -107,6 +107,7 @@ impl<'a> Lowering<'a> {
         let (survey, mut added) = (Survey::of(&mut steps, &mut body), Insertions::default());
         swap_loops::relax_first_loads(&this.swaps, &mut steps, &survey);
         widening::drop_unused_elements(&mut steps, &survey, &mut added);
+        widening::glance_at_unused(&this.suspects.elements, &mut steps, &survey);
         this.suspects.defer(&mut steps, &mut body, &survey, &mut added);
         added.apply(&mut steps, &mut this.origins);
         merging::merge(&mut steps, &mut this.origins, &mut body);

@@ -17,6 +17,10 @@ use crate::types::Type;
 const REACH_MAX: usize = 256;
 /// A function may grow by this many steps, and by as many again as it has.
 const GROWTH_MAX: usize = 4096;
+/// Unrolled loops are full of vectors, so their elements get a smaller allowance, of their own.
+const ELEMENTS_GROWTH_MAX: usize = 1024;
+/// An element that more steps compute with is being summed up, and following it would be slow.
+const ELEMENT_COMPUTATIONS_MAX: usize = 16;
 
 type Marks = u16;
 
@@ -67,6 +71,8 @@ const MARK: Formula = Formula::new(|_, marks, bit, _, _| marks | bit, 0);
 pub(super) struct Suspects {
     /// The loads that name a variable, in order.
     pub(super) loads: Vec<usize>,
+    /// Those of them that are elements of a vector.
+    pub(super) elements: Vec<usize>,
     pub(super) gates: BTreeMap<usize, Gate>,
 }
 
@@ -148,6 +154,11 @@ impl Trail {
         bits
     }
 
+    fn computations(&self, steps: &[Step]) -> usize {
+        let writes = |at: &&usize| self.bits_of(&steps[**at].operation, Role::Written) != 0;
+        self.within.iter().filter(writes).count()
+    }
+
     /// The marks of the registers that `operation` puts to use, and does not only compute with.
     fn used_by(&self, operation: &Operation) -> Marks {
         let passes_on = computation(operation).is_some_and(|(to, _)| self.bit(to) != 0);
@@ -206,15 +217,23 @@ impl Suspects {
         added: &mut Insertions,
     ) {
         // A gate does not heed what depends on a later load, or two loads could each excuse the other.
-        let mut unheeded = BTreeSet::new();
+        let (mut unheeded, mut for_elements) = (BTreeSet::new(), 0);
         for &load in self.loads.iter().rev() {
             let Operation::Read { to, element, address } = steps[load].operation else { continue };
-            if added.count > GROWTH_MAX + steps.len() || survey.usage(to).readers.is_empty() {
+            let (is_element, before) = (self.elements.binary_search(&load).is_ok(), added.count);
+            let is_grown = match is_element {
+                true => for_elements > ELEMENTS_GROWTH_MAX,
+                false => before - for_elements > GROWTH_MAX + steps.len(),
+            };
+            if is_grown || survey.usage(to).readers.is_empty() {
                 continue;
             }
             let trail = Trail::of(load, to, steps, survey);
             // The marks are cleared before the first step, so a trail must not come back to that.
-            if trail.within.contains(&0) || self.is_surely_used(load, &trail, steps) {
+            if trail.within.contains(&0)
+                || self.is_surely_used(load, &trail, steps)
+                || is_element && trail.computations(steps) > ELEMENT_COMPUTATIONS_MAX
+            {
                 continue;
             }
             let marks = body.add_register();
@@ -253,6 +272,7 @@ impl Suspects {
             add(load, Operation::Compute2 { formula: MARK, to: marks, sources });
             steps[load].operation = Operation::Glance { to, element, address };
             unheeded.extend(trail.registers);
+            for_elements += if is_element { added.count - before } else { 0 };
         }
     }
 }

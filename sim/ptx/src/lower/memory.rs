@@ -78,6 +78,21 @@ impl Lowering<'_> {
         if let Operand::Address { base: Some(name), .. } = *from
             && matches!(self.find(name), Some(Name::Shared(_) | Name::Variable(_)))
         {
+            // PTX takes an ordinary vector for so many scalars. A misaligned one stays whole, to fault.
+            if let (Address::Computed { base, offset, space }, [_, _, ..]) = (address, &results[..])
+                && ordering.is_none()
+                && !is_read_only
+                && offset % i64::from(form.bytes()) == 0
+            {
+                for (index, to) in (0..).zip(results) {
+                    let offset = offset.wrapping_add(i64::from(index * element.bytes()));
+                    self.suspects.loads.push(self.steps.len());
+                    self.suspects.elements.push(self.steps.len());
+                    let address = Address::Computed { base, offset, space };
+                    self.emit(Operation::Read { to, element, address });
+                }
+                return Ok(());
+            }
             self.suspects.loads.push(self.steps.len());
         }
         self.emit(match (&results[..], ordering) {

@@ -28,3 +28,14 @@ pub(super) fn drop_unused_elements(steps: &mut [Step], survey: &Survey, added: &
         }
     }
 }
+
+/// The same for the `elements` of vectors that have been taken apart.
+pub(super) fn glance_at_unused(elements: &[usize], steps: &mut [Step], survey: &Survey) {
+    for &at in elements {
+        if let Operation::Read { to, element, address } = steps[at].operation
+            && (to == SINK || survey.usage(to).is_unread())
+        {
+            steps[at].operation = Operation::Glance { to, element, address };
+        }
+    }
+}

@@ -40,6 +40,38 @@ fn a_hoisted_load_races_only_in_the_threads_that_use_it() {
 }
 
 #[test]
+fn each_element_of_a_hoisted_vector_races_only_in_the_threads_that_use_it() {
+    for space in ["shared", "global"] {
+        let test = |at: u32, rest: &str| {
+            let write = format!("@%first st.{space}.u32 [all+4], 7; setp.ne.u32 %p3, %t, 0;");
+            let load = format!("ld.{space}.v4.u32 {{%r5, %r0, %r6, _}}, [all+{at}];");
+            let declarations = format!(".shared .u32 near; .{space} .align 16 .u32 all[6];");
+            kernel(1, 3, &format!("{write} {load} st.u32 [%own+128], %r5;\n{rest}"))
+                .with(&declarations)
+        };
+        for rest in HOISTED.into_iter().filter(|rest| !rest.contains("near")) {
+            test(0, rest).gives(&[7, 0, 0]);
+        }
+        test(0, "st.u32 [%own], %r6;").gives(&[0, 0, 0]);
+        test(0, "@%p3 st.u32 [%own], %r0;").finds(Race, &["byte 4", "`all`"]);
+        test(4, "").finds(Fault, &["reads 16 bytes", "misaligned"]);
+        test(16, "").finds(Fault, &["`all`"]);
+    }
+}
+
+#[test]
+fn an_unrolled_loop_of_vectors_does_not_keep_a_hoisted_load_from_being_excused() {
+    let load = "ld.shared.v2.u32 {%r4, %r5}, [tile];";
+    for turn in ["mad.lo.u32 %r6, %r4, %r5, %r6;", "@%first st.v2.u32 [%out+64], {%r4, %r5};"] {
+        let turns = format!("{load} {turn}").repeat(200);
+        let hoisted = format!("ld.shared.u32 %r0, [near]; {} bar.sync 0;", HOISTED[0]);
+        after_a_write(&format!("{hoisted} {turns} st.u32 [%own+128], %r6;"))
+            .with(".shared .u32 near; .global .u32 far; .shared .align 8 .u32 tile[2];")
+            .gives(&[7, 0, 0]);
+    }
+}
+
+#[test]
 fn a_value_that_gets_past_its_gate_still_races() {
     let gated = "setp.eq.u32 %p0, %r0, 7; and.pred %p1, %p0, %first;";
     for rest in [
