@@ -164,8 +164,10 @@ impl PortEndpoint {
     fn serve_within(&mut self, looks: usize, index: usize, admit: bool) -> bool {
         let mut turns = (0..looks).map(|_| self.ports[index].borrow_mut().poll(&*self.region));
         let Some(turn) = turns.find(|&turn| turn != Turn::Unchanged) else { return false };
-        // Otherwise the slots would be asked for only once the header has come.
-        self.prefetch(index);
+        if matches!(self.states[index], State::Free) {
+            // Otherwise the slots would be asked for only once the header has come.
+            self.prefetch(index);
+        }
         self.act_on(turn, index, admit)
     }
 
