@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use warpcall_server::Server;
+use warpcall_server::{ManualServer, Server};
 use warpcall_wire::ports::{PortLayout, Release, Side, opcodes};
 use warpcall_world::{Host, Memory, Order, OsThreads, Scope, SharedMemory, Update};
 
@@ -60,32 +60,34 @@ impl Memory for Chatty {
     }
 }
 
-#[test]
-fn a_quick_client_is_followed_only_where_a_scan_is_long_and_starves_nobody() {
-    for (ports, calls_in_a_poll) in [(15, 1), (16, 65)] {
-        let layout = PortLayout::new(Release::Llvm22, ports, 32).unwrap();
-        let memory = SharedMemory::zeroed(layout.region_bytes());
-        let region = Arc::new(Chatty { memory, layout, answered: AtomicUsize::new(0) });
-        let builder = Server::builder(Host::os(".").unwrap(), Arc::new(OsThreads));
-        let mut server = builder.ports(layout, region.clone()).manual().unwrap();
-        region.post(0);
-        server.poll();
-        assert_eq!(region.answered.load(Ordering::Relaxed), calls_in_a_poll);
-        region.post(9);
-        server.poll();
-        assert_eq!(region.load(layout.outbox(Side::Server, 9), Order::Acquire, Scope::System), 1);
-    }
-}
-
-#[test]
-fn a_long_scan_is_broken_off_for_the_followed_port_and_misses_no_other() {
-    let layout = PortLayout::new(Release::Llvm22, 1300, 32).unwrap();
+fn after_one_poll(ports: u32) -> (Arc<Chatty>, ManualServer) {
+    let layout = PortLayout::new(Release::Llvm22, ports, 32).unwrap();
     let memory = SharedMemory::zeroed(layout.region_bytes());
     let region = Arc::new(Chatty { memory, layout, answered: AtomicUsize::new(0) });
     let builder = Server::builder(Host::os(".").unwrap(), Arc::new(OsThreads));
     let mut server = builder.ports(layout, region.clone()).manual().unwrap();
     region.post(0);
     server.poll();
+    (region, server)
+}
+
+#[test]
+fn a_quick_client_is_followed_only_where_a_scan_is_long_and_starves_nobody() {
+    for (ports, calls_in_a_poll) in [(15, 1), (16, 65)] {
+        let (region, mut server) = after_one_poll(ports);
+        assert_eq!(region.answered.load(Ordering::Relaxed), calls_in_a_poll);
+        region.post(9);
+        server.poll();
+        assert_eq!(
+            region.load(region.layout.outbox(Side::Server, 9), Order::Acquire, Scope::System),
+            1
+        );
+    }
+}
+
+#[test]
+fn a_long_scan_is_broken_off_for_the_followed_port_and_misses_no_other() {
+    let (region, mut server) = after_one_poll(1300);
 
     let others = [512, 1023, 1024, 1299];
     others.into_iter().for_each(|port| region.post(port));
@@ -94,7 +96,7 @@ fn a_long_scan_is_broken_off_for_the_followed_port_and_misses_no_other() {
     // Once in the first of the three stretches, and once before each of the others.
     assert_eq!(region.answered.load(Ordering::Relaxed), 3);
     for port in others {
-        let answered = layout.outbox(Side::Server, port);
+        let answered = region.layout.outbox(Side::Server, port);
         assert_eq!(region.load(answered, Order::Acquire, Scope::System), 1, "port {port}");
     }
 }
