@@ -2,7 +2,7 @@
 
 use crate::SetupError;
 
-/// A sorted list, which is quicker than a map both to search and, for a simulation's many servers, to build.
+/// A sorted list, since it never changes once it is built.
 pub(crate) struct ByNumber<H> {
     numbers: Vec<u32>,
     handlers: Vec<H>,

@@ -260,7 +260,8 @@ impl Call {
         self.site = Location::caller();
         // Not built on `take`: each layer of futures copies the packets' handle once more.
         async move {
-            self.require_packet(Side::Client, "receives a packet")?;
+            let declared = matches!(self.next_message(), Some((Side::Client, Message::Packet(_))));
+            self.require(declared, "receives a packet")?;
             self.acknowledge();
             self.await_turn().await;
             let packets = self.read(self.lanes);
@@ -302,22 +303,16 @@ impl Call {
         self.give_streams(streams)
     }
 
-    #[inline]
-    fn require_packet(&self, from: Side, did: &str) -> Result<(), Quarantine> {
-        self.require(
-            matches!(self.next_message(), Some((side, Message::Packet(_))) if side == from),
-            did,
-        )
-    }
-
     async fn give_packets(
         &mut self,
         packets: impl IntoIterator<Item = Packet>,
     ) -> Result<(), Quarantine> {
-        self.require_packet(Side::Server, "sends a packet")?;
+        let declared = matches!(self.next_message(), Some((Side::Server, Message::Packet(_))));
+        self.require(declared, "sends a packet")?;
         let shape = (self.lanes.count() as usize, self.words());
         let packets = Packets::gather(&self.region, shape, packets)
             .map_err(|count| self.blame_for_answering(count))?;
+        // Not `give`, for the reason that `recv` is not `take`.
         self.await_turn().await;
         self.write(self.lanes, &packets);
         self.advance(&packets, NO_STREAMS);

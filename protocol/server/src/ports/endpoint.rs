@@ -174,7 +174,11 @@ impl PortEndpoint {
     /// Stays with the only busy port for as long as its client answers sooner than a scan would end.
     fn follow(&mut self, index: usize, admit: bool) {
         let looks = self.ports.len() / PORTS_PER_LOOK;
-        _ = (0..FOLLOWED_TURNS_MAX).all(|_| self.serve_within(looks, index, admit));
+        for _ in 0..FOLLOWED_TURNS_MAX {
+            if !self.serve_within(looks, index, admit) {
+                return;
+            }
+        }
     }
 
     /// Lists the ports whose mailboxes have changed, but serves the followed one at once if it is the
@@ -192,8 +196,7 @@ impl PortEndpoint {
             changed[earlier..].iter_mut().for_each(|index| *index += start);
             if let Some(index) = self.followed.filter(|it| changed[..] == [*it]) {
                 changed.clear();
-                self.prefetch(index);
-                found_work |= self.serve(index, admit);
+                found_work |= self.serve_within(1, index, admit);
             }
         }
         found_work

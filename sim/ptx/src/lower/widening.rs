@@ -4,18 +4,21 @@
 
 use super::insertions::Insertions;
 use super::usage::Survey;
-use crate::code::{Address, Operation, SINK, Source, Step};
+use crate::code::{Address, Operation, Register, SINK, Source, Step};
+
+fn is_unused(register: Register, survey: &Survey) -> bool {
+    register == SINK || survey.usage(register).is_unread()
+}
 
 pub(super) fn drop_unused_elements(steps: &mut [Step], survey: &Survey, added: &mut Insertions) {
     for at in 0..steps.len() {
         let Operation::Load(load) = &mut steps[at].operation else { continue };
-        let is_unused = |register| register == SINK || survey.usage(register).is_unread();
-        let unused = load.results.iter().filter(|&&it| is_unused(it)).count();
+        let unused = load.results.iter().filter(|&&it| is_unused(it, survey)).count();
         let Address::Computed { base, offset, space } = load.address else { continue };
         if load.ordering.is_some() || !(1..load.results.len()).contains(&unused) {
             continue;
         }
-        load.results.iter_mut().filter(|it| is_unused(**it)).for_each(|it| *it = SINK);
+        load.results.iter_mut().filter(|it| is_unused(**it, survey)).for_each(|it| *it = SINK);
         let (results, bytes) = (load.results.clone(), load.element.bytes());
         let before = at.checked_sub(1).map(|it| &mut steps[it].operation);
         if let Some(check @ Operation::RequireUnwritten { .. }) = before {
@@ -33,7 +36,7 @@ pub(super) fn drop_unused_elements(steps: &mut [Step], survey: &Survey, added: &
 pub(super) fn glance_at_unused(elements: &[usize], steps: &mut [Step], survey: &Survey) {
     for &at in elements {
         if let Operation::Read { to, element, address } = steps[at].operation
-            && (to == SINK || survey.usage(to).is_unread())
+            && is_unused(to, survey)
         {
             steps[at].operation = Operation::Glance { to, element, address };
         }
