@@ -23,6 +23,12 @@ pub(crate) struct Atomic {
     pub(crate) may_be_late: bool,
 }
 
+/// What an access adds to the trace.
+#[inline(always)]
+pub(crate) fn event_of(region: usize, at: usize, length: usize) -> u64 {
+    (region as u64) << 56 ^ (length as u64) << 32 ^ at as u64
+}
+
 impl Engine {
     pub(crate) fn name(&self, region: usize, at: usize) -> String {
         (self.regions[region].namer)(at)
@@ -30,18 +36,28 @@ impl Engine {
 
     #[inline(always)]
     pub(crate) fn trace_access(&mut self, region: usize, at: usize, length: usize) {
-        self.trace((region as u64) << 56 ^ (length as u64) << 32 ^ at as u64);
+        self.trace(event_of(region, at, length));
     }
 
-    /// The range of an access, if that is legal.
+    /// Traces an access, and gives its range if that is legal.
     #[inline(always)]
     pub(crate) fn reach(
+        &mut self,
+        region: usize,
+        shape @ (at, length, _): (usize, usize, usize),
+        site: Site,
+    ) -> Option<Range<usize>> {
+        self.trace_access(region, at, length);
+        self.legal_range(region, shape, site)
+    }
+
+    #[inline(always)]
+    fn legal_range(
         &mut self,
         region: usize,
         (at, length, alignment): (usize, usize, usize),
         site: Site,
     ) -> Option<Range<usize>> {
-        self.trace_access(region, at, length);
         let (size, placement) = (self.regions[region].size, self.regions[region].placement);
         let fits = at <= size && length <= size - at;
         let is_aligned = at & (alignment - 1) == 0;
@@ -112,6 +128,7 @@ impl Engine {
         self.check_flushed(region, range, access)
     }
 
+    /// The caller traces it.
     #[inline(always)]
     pub(crate) fn read(
         &mut self,
@@ -120,7 +137,7 @@ impl Engine {
         into: &mut [u8],
         site: Site,
     ) -> Option<()> {
-        let range = self.reach(region, (at, into.len(), 1), site)?;
+        let range = self.legal_range(region, (at, into.len(), 1), site)?;
         self.check_payload(region, &range, Kind::Read, site)?;
         into.copy_from_slice(&self.regions[region].bytes[at..][..into.len()]);
         self.log_access((region, at), Touch::Read { bytes: into.len() }, site);
@@ -145,7 +162,7 @@ impl Engine {
         let access =
             as_twin.unwrap_or_else(|| self.check_payload(region, &range, Kind::Write, site))?;
         self.note_write(region, range, access);
-        self.regions[region].bytes[at..][..bytes.len()].copy_from_slice(bytes);
+        self.regions[region].bytes.edit(at..at + bytes.len()).copy_from_slice(bytes);
         if self.regions[region].is_polled {
             self.regions[region].start_afresh(&(at..at + bytes.len()), &mut self.woken);
             self.wake_pollers();

@@ -81,7 +81,7 @@ pub use interleaving::{Arrow, ArrowKind, Interleaving, Moment};
 pub use lane::{SimLane, launch};
 pub use log::{Deed, LogEntry, Touch, last_race, mark, note};
 pub use memory::SimMemory;
-pub use model::Placement;
+pub use model::{Placement, WarpReads};
 pub use observer::{Sighting, observe_processors};
 pub use panics::hushed;
 pub use processor::{

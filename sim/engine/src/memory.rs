@@ -53,7 +53,7 @@ impl SimMemory {
     /// If the range is out of bounds.
     pub fn poke(&self, at: usize, bytes: &[u8]) {
         with_engine(|engine| {
-            engine.regions[self.region].bytes[at..][..bytes.len()].copy_from_slice(bytes)
+            engine.regions[self.region].bytes.edit(at..at + bytes.len()).copy_from_slice(bytes)
         });
     }
 
@@ -112,8 +112,8 @@ impl Engine {
         namer: Namer,
     ) -> SimMemory {
         let size = bytes.len();
-        let new = Region::new(bytes, placement, namer);
         let region = self.freed_regions.pop().unwrap_or(self.regions.len());
+        let new = Region::new(bytes, placement, namer, self.regions.get(region));
         match self.regions.get_mut(region) {
             Some(freed) => *freed = new,
             None => self.regions.push(new),
@@ -169,7 +169,10 @@ impl Memory for SimMemory {
     }
 
     fn read(&self, at: usize, into: &mut [u8]) {
-        enter(|engine, site| engine.read(self.region, at, into, site));
+        enter(|engine, site| {
+            engine.trace_access(self.region, at, into.len());
+            engine.read(self.region, at, into, site)
+        });
     }
 
     fn write(&self, at: usize, bytes: &[u8]) {

@@ -130,6 +130,18 @@ impl<'a> Core<'a> {
         &self.engine.regions[memory.region].bytes
     }
 
+    /// A number that changes whenever those bytes may have.
+    #[inline(always)]
+    pub fn version(&self, memory: SimMemory) -> u64 {
+        self.engine.regions[memory.region].bytes.version()
+    }
+
+    /// Whether accesses may take short ways: the run is neither logged nor observed.
+    #[inline(always)]
+    pub fn is_quiet(&self) -> bool {
+        self.is_quiet
+    }
+
     /// What reports call the byte at `at`.
     pub fn name(&self, memory: SimMemory, at: usize) -> String {
         self.engine.name(memory.region, at)

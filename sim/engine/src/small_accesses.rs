@@ -1,11 +1,14 @@
 //! A processor's payload accesses. Nearly all are of a few aligned bytes, are legal and race with
 //! nothing, and those take a short way to the same result.
 
+use std::rc::Rc;
+
 use warpcall_world::Scope;
 
+use crate::accesses::event_of;
 use crate::engine::Engine;
 use crate::model::{Kind, Region, View, Word};
-use crate::{Core, Placement, SimMemory, Site};
+use crate::{Core, Placement, SimMemory, Site, WarpReads};
 
 impl Core<'_> {
     /// Copies payload out.
@@ -52,6 +55,23 @@ impl Core<'_> {
         self.read_any_number::<BYTES>(memory, at, site)
     }
 
+    /// Makes a lane's reads of each series, if it is plain that none races. Returns whether it did,
+    /// and otherwise nothing has happened.
+    #[inline]
+    pub fn try_read_series(&mut self, all: &[Rc<WarpReads>], lane: u32) -> bool {
+        let Engine { regions, agents, current, trace_hash, .. } = &mut *self.engine;
+        let view = &agents[*current].view;
+        let is_taken = |series: &Rc<WarpReads>| regions[series.memory().region].takes_series();
+        if !(self.is_quiet && view.reaches_device && all.iter().all(is_taken)) {
+            return false;
+        }
+        for series in all {
+            regions[series.memory().region].note_series(series, lane, view);
+            *trace_hash = trace_hash.wrapping_add(series.events_of(lane));
+        }
+        true
+    }
+
     #[inline(never)]
     fn read_any_number<const BYTES: usize>(
         &mut self,
@@ -73,6 +93,7 @@ impl Core<'_> {
         site: Site,
     ) -> Option<()> {
         self.show_payload((memory, at, into.len()), None);
+        self.engine.trace_processor_read(memory.region, at, into.len());
         self.engine.read(memory.region, at, into, site)
     }
 
@@ -111,6 +132,12 @@ impl Engine {
         self.observer.is_none() && self.log.is_none() && !self.streams.has_remote_writes()
     }
 
+    /// These are only summed, so that a whole [series](WarpReads) is one addition. The next event mixes them in.
+    #[inline(always)]
+    fn trace_processor_read(&mut self, region: usize, at: usize, length: usize) {
+        self.trace_hash = self.trace_hash.wrapping_add(event_of(region, at, length));
+    }
+
     /// Does as [`read`](Self::read) in a [quiet](Self::is_quiet) run for a lane's usual read, provided
     /// that `note` takes it. Otherwise nothing has happened.
     #[inline(always)]
@@ -123,7 +150,7 @@ impl Engine {
         if !(view.reaches_device && memory.has_small(word) && note(memory, view)) {
             return None;
         }
-        self.trace_access(region, word.at, word.bytes);
+        self.trace_processor_read(region, word.at, word.bytes);
         Some(&self.regions[region].bytes[word.at..][..word.bytes])
     }
 
@@ -149,7 +176,7 @@ impl Engine {
             return None;
         }
         memory.note_small_write(word, site, view).then_some(())?;
-        memory.bytes[word.range()].copy_from_slice(bytes);
+        memory.bytes.edit(word.range()).copy_from_slice(bytes);
         self.trace_access(region, at, word.bytes);
         Some(changes)
     }

@@ -11,11 +11,11 @@ use warpcall_sim::{
 use warpcall_world::Memory;
 
 use crate::address::{Allocations, Use};
-use crate::code::Extent;
+use crate::code::{Callee, Extent};
 use crate::module::{Program, Variable};
 use crate::origin::demangled;
-use crate::shortcut::Shortcut;
-use crate::thread::{Identity, Thread};
+use crate::shortcut::{Shortcut, is_long_stretch};
+use crate::thread::{Identity, Rehearsals, Thread};
 use crate::{Entry, Launch, LaunchError, Module};
 
 /// What cooperative groups' grid barrier is given.
@@ -47,6 +47,8 @@ pub(crate) struct Context {
     pub(crate) entry: Entry,
     pub(crate) launch: Launch,
     pub(crate) is_on_host: bool,
+    pub(crate) starts_with_long_stretch: bool,
+    pub(crate) rehearsals: RefCell<Rehearsals>,
     pub(crate) number: u64,
     pub(crate) workspace: u64,
     /// The arguments end to end, and where each lies.
@@ -214,6 +216,9 @@ impl Loaded {
             variables: self.variables.clone(),
             entry: entry.clone(),
             is_on_host,
+            starts_with_long_stretch: matches!(&self.program.functions[entry.function],
+                Callee::Kernel(body) if is_long_stretch(&self.program.shortcuts, body.start as usize)),
+            rehearsals: RefCell::default(),
             workspace,
             arguments: launch.arguments.concat(),
             argument_extents: argument_extents.collect(),
@@ -236,7 +241,7 @@ impl Prepared {
         launch_processors_as(origin, self.grid, move |block, thread| self.thread(block, thread))
     }
 
-    /// One of its threads, by the block's number and its own within the block.
+    /// One of its threads, by the block's number and its own within the block. Make each only once.
     pub fn thread(&self, block: u32, thread: u32) -> Box<dyn Processor> {
         Thread::new(self.context.clone(), Identity { block, thread })
     }

@@ -10,6 +10,10 @@ use crate::arithmetic::{Formula, Primitive};
 use crate::code::{Address, Meeting, Operation, Register, SINK, Source, Special, Step, ZERO};
 use crate::types::{Space, Type};
 
+const LONG_STRETCH_STEPS: usize = 32;
+/// No more ways through the branches are followed in search of one.
+const WAYS_MAX: usize = 8;
+
 /// What a shortcut does with its operands `a`, `b` and `c`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -37,7 +41,8 @@ pub(crate) enum Kind {
     WriteShared8,
     /// A check of that address, which is done if its allocation has never been written.
     Unwritten,
-    /// A wait for the whole block at barrier `c`, with no vote. `b` is 1 if it is aligned.
+    /// A wait for the whole block at barrier `c`, with no vote. `b` is 1 if it is aligned, and `a` if a
+    /// [long stretch](is_long_stretch) follows.
     Barrier,
     Return,
     /// The step has to be run.
@@ -93,10 +98,42 @@ pub(crate) fn of(steps: &[Step]) -> Arc<[Shortcut]> {
             ..shortcut
         }
     };
-    steps.iter().enumerate().map(shorten).collect()
+    let mut shortcuts: Vec<_> = steps.iter().enumerate().map(shorten).collect();
+    for index in 0..shortcuts.len() {
+        if shortcuts[index].kind == Kind::Barrier {
+            shortcuts[index].a = is_long_stretch(&shortcuts, index + 1).into();
+        }
+    }
+    shortcuts.into()
+}
+
+/// Whether some way from step `start` does nothing but compute and read for a good while.
+pub(crate) fn is_long_stretch(shortcuts: &[Shortcut], start: usize) -> bool {
+    let mut places = vec![start];
+    for _ in 0..LONG_STRETCH_STEPS {
+        places =
+            places.iter().flat_map(|&at| shortcuts[at].quiet_successors(at)).flatten().collect();
+        places.sort_unstable();
+        places.dedup();
+        places.truncate(WAYS_MAX);
+    }
+    !places.is_empty()
 }
 
 impl Shortcut {
+    /// The steps that can follow it, at index `at`, if it changes nothing but a register.
+    fn quiet_successors(&self, at: usize) -> [Option<usize>; 2] {
+        use Kind::*;
+        match self.kind {
+            _ if self.primitive.is_some() => [Some(at + 1), Option::None],
+            Branch => [(self.a != ZERO).then_some(at + 1), Some(self.c as usize)],
+            WriteGlobal4 | WriteGlobal8 | WriteShared4 | WriteShared8 | Barrier | Return | None => {
+                [Option::None; 2]
+            }
+            _ => [Some(at + 1), Option::None],
+        }
+    }
+
     fn of(operation: &Operation) -> Option<Self> {
         let giving = |kind, to| Self { kind, to, ..NONE };
         Some(match *operation {

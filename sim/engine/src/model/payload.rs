@@ -1,12 +1,13 @@
 //! Checking and remembering the payload accesses to an allocation.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use warpcall_world::Scope;
 
 use super::line::Span;
 use super::lines::spans_of;
-use super::{Access, Kind, Race, Region, View, Word};
+use super::{Access, Kind, Race, Region, View, WarpReads, Word};
 use crate::Site;
 use crate::agent::Roster;
 
@@ -29,6 +30,17 @@ impl Region {
     #[inline(always)]
     pub(crate) fn note_next_read(&mut self, word: Word, site: Site, view: &View) -> bool {
         self.is_pristine() && self.log.extend(word, site, view)
+    }
+
+    /// Whether the same holds for a series of them.
+    #[inline]
+    pub(crate) fn takes_series(&self) -> bool {
+        self.is_pristine() && self.log.takes_series()
+    }
+
+    #[inline]
+    pub(crate) fn note_series(&mut self, reads: &Rc<WarpReads>, lane: u32, view: &View) {
+        self.log.add_series(reads, lane, view);
     }
 
     /// Remembers a small read that plainly races with nothing. Returns whether it did, and otherwise

@@ -2,11 +2,14 @@
 //!
 //! A read is remembered only for the sake of a later write, and mostly none comes before a barrier
 //! settles it or the run ends. A log takes it in 8 bytes next to the one before, where its line would
-//! take 24 that are seldom in the cache. Of a loop with fixed strides it keeps only two turns.
+//! take 24 that are seldom in the cache. Of a loop with fixed strides it keeps only two turns, and of
+//! a [series](WarpReads) only a reference.
+
+use std::rc::Rc;
 
 use warpcall_world::Scope;
 
-use super::{Access, Kind, View, Word};
+use super::{Access, Kind, View, WarpReads, Word};
 use crate::Site;
 
 /// A log holds this many entries for each line of its allocation, and no more than the second in all.
@@ -56,6 +59,14 @@ struct Gap {
     count: usize,
 }
 
+/// One lane's share of a warp's reads, which come before its reader's own entries.
+struct Series {
+    /// An index into the readers.
+    reader: usize,
+    lane: u32,
+    reads: Rc<WarpReads>,
+}
+
 pub(super) struct ReadLog {
     reads: Vec<Read>,
     latest: Reader,
@@ -66,13 +77,14 @@ pub(super) struct ReadLog {
     /// Who made the reads before each index, but for the latest reader.
     readers: Vec<(Reader, u32)>,
     gaps: Vec<Gap>,
+    series: Vec<Series>,
     entries_max: usize,
 }
 
 impl ReadLog {
     pub(super) fn for_lines(lines: usize) -> Self {
         let entries_max = lines.saturating_mul(ENTRIES_PER_LINE).min(ENTRIES_MAX);
-        let (reads, readers, gaps) = Default::default();
+        let (reads, readers, gaps, series) = Default::default();
         Self {
             reads,
             latest: Reader::default(),
@@ -80,13 +92,14 @@ impl ReadLog {
             limit: entries_max,
             readers,
             gaps,
+            series,
             entries_max,
         }
     }
 
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
-        self.reads.is_empty()
+        self.reads.is_empty() && self.series.is_empty()
     }
 
     /// Adds a read of some bytes that are aligned to their number, if that takes only a few stores.
@@ -118,13 +131,33 @@ impl ReadLog {
             return false;
         };
         if view.moment() != self.latest {
-            if self.reads.len() - self.latest_start >= LOOP_READS_MIN {
-                self.fold_loop(self.latest_start);
-            }
-            self.change_reader(view, self.reads.len());
+            self.fold_and_change_reader(view);
         }
         self.reads.push(read);
         true
+    }
+
+    /// A series is never folded, so the second half of the log is left to reads that can be.
+    #[inline]
+    pub(super) fn takes_series(&self) -> bool {
+        self.limit > self.reads.len() + self.entries_max / 2
+    }
+
+    #[inline]
+    pub(super) fn add_series(&mut self, reads: &Rc<WarpReads>, lane: u32, view: &View) {
+        self.fold_and_change_reader(view);
+        // The first lane to come pays for what they share.
+        let shared = if Rc::strong_count(reads) == 1 { reads.footprint() } else { 0 };
+        self.limit = self.limit.saturating_sub((size_of::<Series>() + shared) / size_of::<Read>());
+        self.series.push(Series { reader: self.readers.len(), lane, reads: reads.clone() });
+    }
+
+    #[inline(always)]
+    fn fold_and_change_reader(&mut self, view: &View) {
+        if self.reads.len() - self.latest_start >= LOOP_READS_MIN {
+            self.fold_loop(self.latest_start);
+        }
+        self.change_reader(view, self.reads.len());
     }
 
     #[inline(always)]
@@ -167,7 +200,8 @@ impl ReadLog {
     #[inline]
     pub(super) fn drain(&mut self, mut take: impl FnMut(Word, Access)) {
         let (mut start, mut gaps, mut unfolded) = (0, self.gaps.iter().peekable(), Vec::new());
-        let latest = (self.latest, self.reads.len() as u32);
+        let (latest, mut series) =
+            ((self.latest, self.reads.len() as u32), self.series.iter().peekable());
         for (index, &((agent, epoch, beat), end)) in
             self.readers.iter().chain([&latest]).enumerate()
         {
@@ -176,10 +210,14 @@ impl ReadLog {
                 gap.unfold(reads, &mut unfolded);
                 reads = &unfolded;
             }
-            for read in reads {
-                let (kind, scope) = (Kind::Read, Scope::System);
-                take(read.word(), Access { agent, epoch, beat, kind, scope, site: read.site });
+            let (kind, scope) = (Kind::Read, Scope::System);
+            let access = |site| Access { agent, epoch, beat, kind, scope, site };
+            if let Some(Series { lane, reads, .. }) = series.next_if(|it| it.reader == index) {
+                reads
+                    .of_lane(*lane)
+                    .for_each(|(at, bytes, site)| take(Word { at, bytes }, access(site)));
             }
+            reads.iter().for_each(|read| take(read.word(), access(read.site)));
         }
         self.clear();
     }
@@ -188,9 +226,11 @@ impl ReadLog {
         self.reads.clear();
         self.readers.clear();
         self.gaps.clear();
+        self.series.clear();
         (self.latest_start, self.limit) = (0, self.entries_max);
         self.reads.shrink_to(ENTRIES_KEPT);
         self.readers.shrink_to(ENTRIES_KEPT);
+        self.series.shrink_to(ENTRIES_KEPT);
     }
 }
 
@@ -209,6 +249,7 @@ mod tests {
 
     use super::*;
     use crate::agent::Home;
+    use crate::{Placement, SimMemory, Simulation};
 
     /// Each site's width as a power of two, first index and stride, and how many turns they take.
     type Loop = (Vec<(u32, i64, i64)>, i64);
@@ -228,13 +269,35 @@ mod tests {
         })
     }
 
+    /// Reads of 4 bytes, each with lane 0's index and the distance from one lane's to the next.
+    fn series_of(reads: &[(u32, u32)]) -> Rc<WarpReads> {
+        let allocate = || SimMemory::zeroed("words", 4096, Placement::Device);
+        let mut series = WarpReads::new(Simulation::seeded(0).run(allocate).value.unwrap());
+        for (site, (first, distance)) in (0..).zip(reads) {
+            let offsets = std::array::from_fn(|lane| 4 * (first + lane as u32 * distance));
+            series.push::<4>(&offsets, Site::numbered(site));
+        }
+        series.into()
+    }
+
     proptest! {
         #[test]
-        fn a_log_gives_back_exactly_what_it_took(turns in prop::collection::vec((0..3u32, loops()), 0..8)) {
+        fn a_log_gives_back_exactly_what_it_took(
+            turns in prop::collection::vec((0..3u32, prop::option::of(0..32u32), loops()), 0..8),
+            shared in prop::collection::vec((0..500u32, 0..8u32), 1..20),
+        ) {
+            let series = series_of(&shared);
             let (mut log, mut taken, mut given) = (ReadLog::for_lines(1), Vec::new(), Vec::new());
             let mut keep = |word: Word, read: Access| given.push((word.range(), read.agent, read.site));
-            for (agent, loops) in turns {
+            for (agent, lane, loops) in turns {
                 let view = View::new(agent, Home::Host, Default::default());
+                if let Some(lane) = lane.filter(|_| log.takes_series()) {
+                    log.add_series(&series, lane, &view);
+                    for (site, (first, distance)) in (0..).zip(&shared) {
+                        let at = 4 * (first + lane * distance) as usize;
+                        taken.push((at..at + 4, agent, Site::numbered(site)));
+                    }
+                }
                 for (word, site) in loops.iter().flat_map(reads_of) {
                     if !log.extend(word, site, &view) && !log.add(word, site, &view) {
                         log.drain(&mut keep);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use warpcall_world::Scope;
 
+use super::contents::Contents;
 use super::flag::{Flag, Store};
 use super::line::{LINE_BYTES, Line, Span};
 use super::lines::{Lines, spans_of};
@@ -56,7 +57,7 @@ pub(crate) struct Region {
     pub(crate) namer: Namer,
     pub(crate) size: usize,
     /// The newest value of every byte, and of those that fill up the last 32-bit word.
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bytes: Contents,
     pub(crate) scanned: Vec<Scanned>,
     /// Whether it has ever had a flag, or been scanned.
     pub(crate) is_polled: bool,
@@ -86,7 +87,13 @@ fn value_at(bytes: &[u8], word: Word) -> u64 {
 }
 
 impl Region {
-    pub(crate) fn new(mut bytes: Vec<u8>, placement: Placement, namer: Namer) -> Self {
+    /// One that takes the place of `earlier`, if that is given.
+    pub(crate) fn new(
+        mut bytes: Vec<u8>,
+        placement: Placement,
+        namer: Namer,
+        earlier: Option<&Self>,
+    ) -> Self {
         let size = bytes.len();
         bytes.reserve_exact(size.next_multiple_of(4) - size);
         bytes.resize(size.next_multiple_of(4), 0);
@@ -95,7 +102,7 @@ impl Region {
             placement,
             namer,
             size,
-            bytes,
+            bytes: earlier.map_or(&Contents::default(), |it| &it.bytes).successor(bytes),
             scanned: Vec::new(),
             is_polled: false,
             is_freed: false,
@@ -113,7 +120,7 @@ impl Region {
     pub(crate) fn free(&mut self, woken: &mut Vec<Sleeper>) {
         let flags = self.lines.touched().flat_map(|line| &mut line.flags);
         woken.extend(flags.flat_map(|flag| flag.sleepers.drain(..)));
-        *self = Self::new(Vec::new(), self.placement, self.namer.clone());
+        *self = Self::new(Vec::new(), self.placement, self.namer.clone(), Some(self));
         self.is_freed = true;
     }
 
@@ -236,7 +243,7 @@ impl Region {
             if !flag.sleepers.is_empty() {
                 woken.append(&mut flag.sleepers);
             }
-            match &mut self.bytes[word.range()] {
+            match self.bytes.edit(word.range()) {
                 bytes @ [_, _, _, _] => bytes.copy_from_slice(&value.to_le_bytes()[..4]),
                 bytes => bytes.copy_from_slice(&value.to_le_bytes()[..word.bytes]),
             }

@@ -8,7 +8,7 @@ use rustc_apfloat::{Float, FloatConvert, Round};
 use super::format::{
     FLOATS, FLUSH, Format, RECTIFY, ROUNDINGS, SATURATE, Style, single, single_result, with_float,
 };
-use super::{Arithmetic, Decoded, Formula, Modifiers, TOO_NEW, approximate};
+use super::{Arithmetic, Decoded, Formula, Modifiers, Primitive, TOO_NEW, approximate};
 use crate::error::Rejection;
 use crate::types::Type::{F32, F64};
 
@@ -106,7 +106,15 @@ pub(super) fn formula(operation: Operation, style: Style) -> Formula {
         Reciprocal => native!(style, Reciprocal, |x| x.recip()),
         SquareRoot => native!(style, SquareRoot, |x| x.sqrt()),
     };
-    Formula::new(compute, style.with_detail(operation as u32).0)
+    let primitive = match operation {
+        _ if !style.is_plain() || style.format() != Format::Single => None,
+        Add => Some(Primitive::AddF32),
+        Subtract => Some(Primitive::SubtractF32),
+        Multiply => Some(Primitive::MultiplyF32),
+        MultiplyAdd => Some(Primitive::MultiplyAddF32),
+        Divide | Reciprocal | SquareRoot => None,
+    };
+    Formula::new(compute, style.with_detail(operation as u32).0).same_as(primitive)
 }
 
 /// Only doubles pass a NaN's payload on. PTX does not say whose: this is the hardware's order.

@@ -26,7 +26,7 @@ mod tests;
 mod video;
 
 use self::modifiers::Modifiers;
-pub(crate) use self::primitive::Primitive;
+pub(crate) use self::primitive::{Primitive, Row};
 use crate::error::Rejection;
 use crate::types::Type;
 

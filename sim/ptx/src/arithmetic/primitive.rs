@@ -1,10 +1,41 @@
-//! The integer formulas that most of a kernel is made of, which are worth computing without a call.
+//! The formulas that most of a kernel is made of, which are worth computing without a call.
 
+use super::format::{single, single_result};
 use crate::types::Type;
 
-/// Each gives exactly what the formula does that is marked with it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Primitive {
+/// A value for each lane of a warp.
+pub(crate) type Row<T = u64> = [T; 32];
+
+macro_rules! primitives {
+    ($($name:ident,)*) => {
+        /// Each gives exactly what the formula does that is marked with it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Primitive {
+            $($name,)*
+        }
+
+        impl Primitive {
+            /// [`apply`](Self::apply) in each lane. `b` gives a lane's second operand.
+            #[inline(always)]
+            pub(crate) fn apply_to_rows(
+                self,
+                is_negated: bool,
+                a: &Row,
+                b: impl Fn(usize) -> u64,
+                c: &Row,
+            ) -> Row {
+                // Each has a loop of its own, which the compiler can vectorise.
+                match self {
+                    $(Self::$name => std::array::from_fn(|lane| {
+                        Self::$name.apply(&is_negated, a[lane], b(lane), || c[lane])
+                    }),)*
+                }
+            }
+        }
+    };
+}
+
+primitives! {
     AddU32,
     AddS32,
     Add64,
@@ -39,6 +70,10 @@ pub(crate) enum Primitive {
     GreaterS32,
     GreaterU64,
     GreaterS64,
+    AddF32,
+    SubtractF32,
+    MultiplyF32,
+    MultiplyAddF32,
 }
 
 impl Primitive {
@@ -59,6 +94,7 @@ impl Primitive {
         matches!(self, AddU32 | AddS32 | Add64 | MultiplyAddU32 | MultiplyAddS32 | MultiplyAdd64)
             || matches!(self, WideMultiplyAddU32 | WideMultiplyAddS32)
             || matches!(self, And32 | And64 | Or32 | Or64 | Xor32 | Xor64)
+            || matches!(self, AddF32 | MultiplyF32 | MultiplyAddF32)
     }
 
     /// `c` fetches the third operand, which few have. A comparison gives the opposite if it `is_negated`.
@@ -101,6 +137,10 @@ impl Primitive {
             Self::GreaterS32 => truth(a as i32 > b as i32),
             Self::GreaterU64 => truth(a > b),
             Self::GreaterS64 => truth(a as i64 > b as i64),
+            Self::AddF32 => single_result(single(a) + single(b)),
+            Self::SubtractF32 => single_result(single(a) - single(b)),
+            Self::MultiplyF32 => single_result(single(a) * single(b)),
+            Self::MultiplyAddF32 => single_result(single(a).mul_add(single(b), single(c()))),
         }
     }
 }

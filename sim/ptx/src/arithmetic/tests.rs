@@ -149,7 +149,7 @@ fn a_primitive_gives_what_its_formula_does() {
             }
         }
     }
-    assert_eq!(seen.len(), super::Primitive::GreaterS64 as usize + 1);
+    assert_eq!(seen.len(), super::Primitive::MultiplyAddF32 as usize + 1);
 }
 
 #[test]

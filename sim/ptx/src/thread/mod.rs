@@ -5,9 +5,11 @@ mod meeting;
 mod memory;
 mod outlook;
 mod place;
+mod rehearsal;
 mod sprint;
 mod stack;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use warpcall_sim::{Arrival, Core, Outlook, Processor, Site, Stop, Turn};
@@ -16,6 +18,8 @@ pub(crate) use self::identity::Identity;
 pub use self::identity::MULTIPROCESSORS;
 use self::meeting::Met;
 pub(crate) use self::memory::Port;
+pub(crate) use self::rehearsal::Rehearsals;
+use self::rehearsal::Stage;
 use self::stack::Stack;
 use crate::address::FUNCTIONS;
 use crate::code::{Call, Callee, Operation, Source};
@@ -43,12 +47,15 @@ pub(crate) struct Thread {
 struct State {
     identity: Identity,
     pending: Pending,
+    /// The act of its warp's script that its next turn may begin with.
+    next_act: Option<u8>,
     /// How many of the block's threads had ended as it entered.
     ended_threads: u32,
     turns: u32,
     stack: Stack,
     /// What its latest collectives came to, for its outlook.
     met: Vec<Met>,
+    stage: Option<Rc<RefCell<Stage>>>,
     /// What it has added to the device's `thread_bytes`.
     charged_bytes: usize,
 }
@@ -84,12 +91,13 @@ impl Thread {
         thread
     }
 
-    /// Gives up its launch, and its share of the device's `thread_bytes`.
+    /// Gives up its launch, its stage, and its share of the device's `thread_bytes`.
     #[inline]
     fn leave(&mut self) -> Option<Rc<Context>> {
         let (context, charged) =
             (self.context.take()?, std::mem::take(&mut self.state.charged_bytes));
         context.device.thread_bytes.update(|bytes| bytes - charged);
+        self.state.leave_stage(&context);
         Some(context)
     }
 }
@@ -129,9 +137,18 @@ impl Processor for Thread {
 impl State {
     /// Makes it as new, but for its identity and the room that it has.
     fn clear(&mut self) {
-        let Self { identity: _, pending, ended_threads, turns, stack, met, charged_bytes: _ } =
-            self;
-        (*pending, *ended_threads, *turns) = (Pending::Start, 0, 0);
+        let Self {
+            identity: _,
+            pending,
+            next_act,
+            ended_threads,
+            turns,
+            stack,
+            met,
+            stage: _,
+            charged_bytes: _,
+        } = self;
+        (*pending, *next_act, *ended_threads, *turns) = (Pending::Start, None, 0, 0);
         stack.clear();
         met.clear();
     }
@@ -153,6 +170,9 @@ impl State {
         }
         let mut next =
             self.stack.next + usize::from(matches!(pending, Pending::Meeting | Pending::Barrier));
+        if let Some(act) = self.next_act.take() {
+            next = self.perform((act, next), context, core, instructions)?;
+        }
         loop {
             let (shortcut, at) = self.sprint(next, context, core, instructions)?;
             self.stack.next = at;
@@ -171,6 +191,9 @@ impl State {
                         is_aligned: shortcut.b != 0,
                     });
                     self.pending = Pending::Barrier;
+                    if shortcut.a != 0 && core.is_quiet() {
+                        self.offer_for_rehearsal(at + 1, context);
+                    }
                     return Some((Stop::Switch, at));
                 }
                 Kind::Return if self.stack.is_outermost() => Flow::End,
@@ -206,6 +229,9 @@ impl State {
             return None;
         };
         self.stack.open_frame(context.entry.function, body);
+        if context.starts_with_long_stretch && core.is_quiet() {
+            self.join_rehearsal(context);
+        }
         self.charge(context, core, context.listing.site(body.start))
     }
 

@@ -8,7 +8,7 @@ use warpcall_world::Memory;
 use super::stack::number;
 use super::{Identity, QUANTUM, State};
 use crate::address::{Use, WINDOWED};
-use crate::code::{Operation, Special};
+use crate::code::{Operation, Register, Source, Special};
 use crate::machine::Context;
 use crate::shortcut::{Kind, Shortcut};
 
@@ -54,7 +54,10 @@ impl State {
                 }};
             }
             let access = match this.kind {
-                Kind::Compute => give!(compute(&context.program.steps[at()].operation, registers)),
+                Kind::Compute => {
+                    let operation = &context.program.steps[at()].operation;
+                    give!(compute(operation, |register| registers[register as usize]))
+                }
                 Kind::Ask => give!(ask(at(), &self.identity, context)),
                 Kind::Thread => give!(self.identity.special(Special::Thread(0), context)),
                 Kind::BlockSize => give!(self.identity.special(Special::BlockSize(0), context)),
@@ -123,20 +126,21 @@ fn run_primitives<'a>(
 }
 
 #[inline(always)]
-fn compute(operation: &Operation, registers: &[u64]) -> u64 {
+pub(super) fn compute(operation: &Operation, register: impl Fn(Register) -> u64) -> u64 {
+    let get = |source: Source| register(source.register) ^ source.flip;
     match *operation {
         Operation::Compute2 { formula, sources: [a, b], .. } => {
-            formula.apply([a.get(registers), b.get(registers), 0, 0])
+            formula.apply([get(a), get(b), 0, 0])
         }
         Operation::Compute4 { formula, sources: [a, b, c, d], .. } => {
-            formula.apply([a.get(registers), b.get(registers), c.get(registers), d.get(registers)])
+            formula.apply([get(a), get(b), get(c), get(d)])
         }
         _ => unreachable!("a shortcut is of its step's kind"),
     }
 }
 
 #[inline(never)]
-fn ask(step: usize, identity: &Identity, context: &Context) -> u64 {
+pub(super) fn ask(step: usize, identity: &Identity, context: &Context) -> u64 {
     match context.program.steps[step].operation {
         Operation::Special { special, .. } => identity.special(special, context),
         Operation::Argument { element, offset, .. } => context.argument(element, offset),
@@ -146,7 +150,7 @@ fn ask(step: usize, identity: &Identity, context: &Context) -> u64 {
 
 /// The memory and the offset of an access that is aligned, and lies within an ordinary variable.
 #[inline(always)]
-fn find<const BYTES: usize, const IS_SHARED: bool>(
+pub(super) fn find<const BYTES: usize, const IS_SHARED: bool>(
     context: &Context,
     core: &Core,
     address: u64,

@@ -7,6 +7,7 @@ mod faults;
 mod idioms;
 mod observation;
 mod ordering;
+mod rehearsals;
 mod rejections;
 mod short_ways;
 mod spins;
@@ -28,6 +29,7 @@ struct Test {
     steps_max: u64,
 }
 
+#[derive(Debug, PartialEq)]
 struct Ran {
     out: Vec<u32>,
     finding: Option<Finding>,

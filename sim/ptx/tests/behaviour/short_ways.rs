@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use warpcall_sim::FindingKind::Race;
 use warpcall_sim::Simulation;
 
-use crate::{Ran, kernel};
+use crate::kernel;
 
 /// One line of a kernel, in which `%d0` is a thread's place in shared memory and `%d1` is everyone's.
 fn line() -> impl Strategy<Value = String> {
@@ -36,8 +36,7 @@ proptest! {
         let body = format!("mov.u64 %d1, words; mad.wide.u32 %d0, %t, 4, %d1;\n{}", lines.join("\n"));
         let test = kernel(2, 5, &body).with(".shared .align 4 .b8 words[1024];");
         let simulation = || Simulation::seeded(seed).collecting_races(|_| true);
-        let outcome = |Ran { out, finding, races, steps, trace_hash }| (out, finding, races, steps, trace_hash);
-        prop_assert_eq!(outcome(test.run_in(simulation())), outcome(test.run_in(simulation().logged())));
+        prop_assert_eq!(test.run_in(simulation()), test.run_in(simulation().logged()));
     }
 }
 
