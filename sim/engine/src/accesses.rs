@@ -25,8 +25,15 @@ pub(crate) struct Atomic {
 
 /// What an access adds to the trace.
 #[inline(always)]
-pub(crate) fn event_of(region: usize, at: usize, length: usize) -> u64 {
+fn event_of(region: usize, at: usize, length: usize) -> u64 {
     (region as u64) << 56 ^ (length as u64) << 32 ^ at as u64
+}
+
+/// The same for one that is only summed. It is not linear, so that two offsets' changes do not cancel.
+#[inline(always)]
+pub(crate) fn summand_of(region: usize, at: usize, length: usize) -> u64 {
+    let low = at as u32;
+    event_of(region, at, length).wrapping_add(u64::from(low) * u64::from(low))
 }
 
 impl Engine {

@@ -136,10 +136,10 @@ impl<'a> Core<'a> {
         self.engine.regions[memory.region].bytes.version()
     }
 
-    /// Whether accesses may take short ways: the run is neither logged nor observed.
+    /// Whether the run is logged or observed.
     #[inline(always)]
-    pub fn is_quiet(&self) -> bool {
-        self.is_quiet
+    pub fn is_watched(&self) -> bool {
+        self.engine.is_watched()
     }
 
     /// What reports call the byte at `at`.

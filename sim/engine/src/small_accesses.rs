@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use warpcall_world::Scope;
 
-use crate::accesses::event_of;
+use crate::accesses::summand_of;
 use crate::engine::Engine;
 use crate::model::{Kind, Region, View, Word};
 use crate::{Core, Placement, SimMemory, Site, WarpReads};
@@ -129,13 +129,18 @@ impl Engine {
     /// Whether nobody asks to be told of a payload access, and no remote write needs a thought.
     #[inline(always)]
     pub(crate) fn is_quiet(&self) -> bool {
-        self.observer.is_none() && self.log.is_none() && !self.streams.has_remote_writes()
+        !self.is_watched() && !self.streams.has_remote_writes()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_watched(&self) -> bool {
+        self.observer.is_some() || self.log.is_some()
     }
 
     /// These are only summed, so that a whole [series](WarpReads) is one addition. The next event mixes them in.
     #[inline(always)]
     fn trace_processor_read(&mut self, region: usize, at: usize, length: usize) {
-        self.trace_hash = self.trace_hash.wrapping_add(event_of(region, at, length));
+        self.trace_hash = self.trace_hash.wrapping_add(summand_of(region, at, length));
     }
 
     /// Does as [`read`](Self::read) in a [quiet](Self::is_quiet) run for a lane's usual read, provided

@@ -124,7 +124,10 @@ fn a_replay_says_whether_a_change_has_mended_the_kernel() {
 fn a_replay_file_of_format_1_still_opens_and_grants_nothing() {
     let (rig, stored) = (Rig::new(), include_str!("kernels/replay-format-1.json"));
     rig.write("old.json", format!("\u{FEFF}{}", stored.replace('\n', "\r\n")));
-    rig.call("replay old.json").reports(1, &[FINDINGS[2]]);
+    rig.call("replay old.json").reports(1, &[FINDINGS[2], "stale"]);
+    // Whatever changes this hash makes users' files stale too.
+    rig.write("fitting.json", stored.replace("e25d08b58783853a", "1ac5d1bd1ffd6033"));
+    rig.call("replay fitting.json").reports(1, &[FINDINGS[2], "reproduced"]);
     for (from, to, cause) in [
         ("\"format\": 1", "\"format\": 2", "it has format 2"),
         ("\"explore\"", "\"run\"", "not one of `explore`"),

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use crate::accesses::event_of;
+use crate::accesses::summand_of;
 use crate::{SimMemory, Site};
 
 /// How far back a read's pattern is looked for. A loop's reads mostly share one or two.
@@ -45,7 +45,7 @@ impl WarpReads {
         let pattern = self.index_of(&pattern) as u32;
         self.reads.push(Read { offset: offsets[0], pattern, bytes: BYTES as u32, site });
         for (events, &offset) in self.events.iter_mut().zip(offsets) {
-            *events = events.wrapping_add(event_of(self.memory.region, offset as usize, BYTES));
+            *events = events.wrapping_add(summand_of(self.memory.region, offset as usize, BYTES));
         }
     }
 
@@ -75,7 +75,9 @@ impl WarpReads {
 
     /// The host memory that it takes.
     pub fn footprint(&self) -> usize {
-        size_of::<Self>() + size_of_val(&self.reads[..]) + size_of_val(&self.patterns[..])
+        size_of::<Self>()
+            + self.reads.capacity() * size_of::<Read>()
+            + self.patterns.capacity() * size_of::<[u32; 32]>()
     }
 
     pub(crate) fn events_of(&self, lane: u32) -> u64 {

@@ -191,7 +191,7 @@ impl State {
                         is_aligned: shortcut.b != 0,
                     });
                     self.pending = Pending::Barrier;
-                    if shortcut.a != 0 && core.is_quiet() {
+                    if shortcut.a != 0 && !core.is_watched() {
                         self.offer_for_rehearsal(at + 1, context);
                     }
                     return Some((Stop::Switch, at));
@@ -229,7 +229,7 @@ impl State {
             return None;
         };
         self.stack.open_frame(context.entry.function, body);
-        if context.starts_with_long_stretch && core.is_quiet() {
+        if context.starts_with_long_stretch && !core.is_watched() {
             self.join_rehearsal(context);
         }
         self.charge(context, core, context.listing.site(body.start))

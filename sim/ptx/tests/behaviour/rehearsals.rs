@@ -108,6 +108,27 @@ fn a_later_write_races_with_the_one_lane_that_read_there() {
 }
 
 #[test]
+fn a_read_that_races_with_an_earlier_write_ends_the_run_at_its_own_step() {
+    let mixing = mixing_loop("%d0", "ld.global.u32 %r2, [%d3];", "60", 4);
+    let body =
+        format!("@%home bra WRITE; {mixing} ret;\nWRITE: @%first st.global.u32 [%d0+200], 1;");
+    let (test, plain) = (with_tables(2, 32, &body), || Simulation::departing(Vec::new()));
+    test.finds(Race, &["byte 200 of `table`", "block 1 thread 0 reads"]);
+    assert_eq!(test.run_in(plain()), test.run_in(plain().logged()));
+}
+
+#[test]
+fn reads_whose_offsets_have_the_same_sum_leave_different_traces() {
+    let trace = |first, second| {
+        let body = format!(
+            "ld.global.u32 %r2, [%d0+{first}]; ld.global.u32 %r3, [%d0+{second}]; add.u32 %r2, %r2, %r3; st.u32 [%own], %r2;"
+        );
+        with_tables(1, 1, &body).plain().trace_hash
+    };
+    assert_ne!(trace(0, 12), trace(4, 8));
+}
+
+#[test]
 fn a_lane_sees_what_an_earlier_one_has_written_since_the_rehearsal() {
     let mixing = mixing_loop("%d2", "ld.global.u32 %r2, [%d3];", "12", 0);
     let test = with_tables(

@@ -69,18 +69,26 @@ impl Rehearsals {
         registers <= REGISTERS_MAX && self.gains.get(&start).is_none_or(|&gain| gain > -LOSS_MAX)
     }
 
-    fn build_stage(&mut self, identity: Identity, stage: Stage) -> Option<Rc<RefCell<Stage>>> {
+    fn build_stage(
+        &mut self,
+        identity: Identity,
+        build: impl FnOnce() -> Stage,
+    ) -> Option<Rc<RefCell<Stage>>> {
         self.is_crowded |= self.stages.len() == STAGES_MAX;
-        let build = || self.stages.entry(identity.warp()).or_insert(Rc::new(stage.into())).clone();
-        (!self.is_crowded).then(build)
+        (!self.is_crowded).then_some(())?;
+        Some(self.stages.entry(identity.warp()).or_insert(Rc::new(build().into())).clone())
     }
 }
 
 impl Stage {
     fn rehearse(&mut self, identity: Identity, context: &Context, core: &Core) {
-        let lanes = std::mem::take(&mut self.offered);
+        let Rehearsals { gains, restless_reads, .. } = &mut *context.rehearsals.borrow_mut();
+        let (lanes, gain) =
+            (std::mem::take(&mut self.offered), gains.entry(self.start).or_default());
+        let spent = INSTRUCTIONS_SPENT + self.registers.len() as i64 / 2;
         self.cast = if lanes.count() < LANES_MIN { LaneMask::EMPTY } else { lanes };
         if self.cast.is_empty() {
+            *gain -= spent;
             return;
         }
         // The other lanes copy the leader, so that no step has to tell them apart.
@@ -93,11 +101,9 @@ impl Stage {
                 self.registers.iter_mut().for_each(|it| it[lane as usize] = it[leader as usize]);
             }
         }
-        let Rehearsals { gains, restless_reads, .. } = &mut *context.rehearsals.borrow_mut();
-        let spent = INSTRUCTIONS_SPENT + self.registers.len() as i64 / 2;
         let mut chorus =
             Chorus::new((&mut self.registers, identities), restless_reads, context, core);
-        let (gain, mut next) = (gains.entry(self.start).or_default(), Some(self.start));
+        let mut next = Some(self.start);
         self.script.clear();
         while let Some(start) = next.filter(|_| script::has_room(&self.script)) {
             let act = chorus.act(start);
@@ -119,10 +125,10 @@ impl State {
                 LaneMask::first(threads.saturating_sub(self.identity.thread / 32 * 32).min(32));
             let count = self.stack.registers_mut().len();
             (lanes.count() >= LANES_MIN && rehearsals.is_worthwhile(start, count)).then_some(())?;
-            let registers = vec![[0; _]; count];
-            let stage =
-                Stage { offered: lanes, unstarted: lanes, start, registers, ..Stage::default() };
-            rehearsals.build_stage(self.identity, stage)
+            rehearsals.build_stage(self.identity, || {
+                let registers = vec![[0; _]; count];
+                Stage { offered: lanes, unstarted: lanes, start, registers, ..Stage::default() }
+            })
         });
         // A stage that was built at a barrier has nothing for a thread that starts.
         let lane = LaneMask::only(self.identity.lane());
@@ -142,7 +148,7 @@ impl State {
         if self.stage.is_none() {
             rehearsals.is_worthwhile(start, registers.len()).then_some(())?;
             let known = rehearsals.stages.get(&self.identity.warp()).cloned();
-            self.stage = known.or_else(|| rehearsals.build_stage(self.identity, Stage::default()));
+            self.stage = known.or_else(|| rehearsals.build_stage(self.identity, Stage::default));
         }
         let (stage, lane) = (&mut *self.stage.as_ref()?.borrow_mut(), self.identity.lane());
         if stage.offered.is_empty() {
